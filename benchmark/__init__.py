@@ -1,0 +1,1 @@
+"""The benchmark as a library: catalog, medals, statistics, data and the sandbox."""
