@@ -1,0 +1,49 @@
+"""What metrics and checks work on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from graders import limits
+from graders.lazy import np, pl
+from graders.report import Report, counted, quoted, some_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Parsed columns, row for row in the answers' order; columns in their declared order."""
+
+    keys: pl.DataFrame
+    truth: pl.DataFrame
+    predicted: pl.DataFrame
+    row_numbers: pl.Series
+    report: Report
+
+    def column_pairs(self) -> list[tuple[Floats, Floats]]:
+        """(truth, predicted) for each numeric target. Further answer columns are left out."""
+        return [
+            (truth.cast(pl.Float64).to_numpy(), predicted.cast(pl.Float64).to_numpy())
+            for truth, predicted in zip(self.truth, self.predicted, strict=False)
+        ]
+
+    def refuse(self, where: pl.Series, fault: str, *, showing: pl.Series | None = None) -> None:
+        """Report the rows "with" a fault. Running agents read this: never show the truth."""
+        if not where.any():
+            return
+        positions = where.arg_true()
+        # Examples follow the submission's order, since the answers' order may follow their values.
+        first = positions.gather(self.row_numbers.gather(positions).arg_sort())
+        examples = (
+            f"row {self.row_numbers[position]:,}"
+            + ("" if showing is None else f" ({quoted(showing[position])})")
+            for position in first.head(limits.MAX_EXAMPLES)
+        )
+        self.report.refuse(
+            f"{counted(len(positions), 'row')} with {fault}: {some_of(examples, len(positions))}."
+        )

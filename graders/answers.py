@@ -1,0 +1,70 @@
+"""Load a competition's answers. Whatever is wrong with them is our fault."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graders.declaration import Grader
+from graders.errors import GradingFault, Unreadable
+from graders.lazy import pl
+from graders.matching import comparable, has_repeats
+from graders.parsing import column_types, parse_columns, parse_keys
+from graders.reading import Table, read_table
+from graders.registry import ANSWER_READERS
+from graders.report import Report, abridged
+
+# An answer reader may add this Boolean column. Rows where it is false are known but not
+# required: a submission may leave them out or repeat them.
+SCORED = "__scored__"
+
+
+@dataclass(frozen=True)
+class Answers:
+    keys: pl.DataFrame
+    truth: pl.DataFrame
+    unscored_keys: pl.DataFrame | None
+
+
+def load_answers(grader: Grader, path: Path) -> Answers:
+    report = Report()
+    table, unscored = _read(grader, path, report)
+    keys = parse_keys(grader, table, report)
+    truth = parse_columns(grader.answer_kinds, table, report)
+    if report.problems:
+        raise _fault(path, report.problems)
+    if not grader.repeated_keys and has_repeats(keys):
+        raise _fault(path, ["An id appears more than once."])
+    return Answers(keys, truth, unscored)
+
+
+def read_answer_columns(path: Path, *names: str) -> pl.DataFrame:
+    """Columns of a CSV as text, for answer readers to start from."""
+    report = Report()
+    table = read_table(path, dict.fromkeys(names, pl.String), report)
+    if report.problems:
+        raise _fault(path, report.problems)
+    return table.frame
+
+
+def _read(grader: Grader, path: Path, report: Report) -> tuple[Table, pl.DataFrame | None]:
+    try:
+        if grader.answer_reader is None:
+            return read_table(path, column_types(grader, grader.answer_kinds), report), None
+        frame = ANSWER_READERS[grader.answer_reader](path)
+    except (Unreadable, OSError) as error:
+        raise _fault(path, [str(error)]) from error
+    if absent := [name for name in (*grader.key, *grader.answer_kinds) if name not in frame]:
+        raise _fault(path, [f"The answer reader gave no column {absent[0]!r}."])
+    if SCORED not in frame:
+        return _numbered(frame), None
+    unscored = parse_keys(grader, _numbered(frame.filter(~pl.col(SCORED))), report)
+    return _numbered(frame.filter(SCORED)), comparable(unscored, repeated=False)
+
+
+def _numbered(frame: pl.DataFrame) -> Table:
+    return Table(frame, pl.int_range(1, frame.height + 1, eager=True))
+
+
+def _fault(path: Path, problems: list[str]) -> GradingFault:
+    return GradingFault(f"The answers at {path} cannot be used. {' '.join(abridged(problems))}")

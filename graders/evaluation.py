@@ -1,0 +1,120 @@
+"""Judge one submission: read, check, align, score."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from graders.aligned import Aligned
+from graders.answers import Answers, load_answers
+from graders.declaration import Grader
+from graders.errors import GradingFault, Unreadable
+from graders.lazy import np, pl
+from graders.matching import comparable, find_permutation, match_or_explain
+from graders.parsing import column_types, parse_columns, parse_keys
+from graders.reading import Table, read_table
+from graders.registry import CHECKS, METRICS, split_use
+from graders.report import Report, abridged, column_names
+
+SCORE_DECIMALS = 5
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: float | None
+    problems: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def valid(self) -> bool:
+        return not self.problems
+
+
+def evaluate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
+    """Score a submission, or list its problems.
+
+    Raises `GradingFault` for wrong answers or a crash. Its message may quote the answers, so it
+    is for operators only.
+    """
+    return _judge(grader, Path(submission), Path(answers), scoring=True)
+
+
+def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
+    """Run the checks of `evaluate` without computing a score. Safe to show to a running agent."""
+    return _judge(grader, Path(submission), Path(answers), scoring=False)
+
+
+def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) -> Evaluation:
+    report = Report()
+    try:
+        rows = _checked_rows(grader, submission, load_answers(grader, answers), report)
+        score = _score(grader, rows) if scoring and rows and not report.problems else None
+    except GradingFault:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise GradingFault(f"The grader crashed: {type(error).__name__}: {error}") from error
+    return Evaluation(score, abridged(report.problems), abridged(report.notices))
+
+
+def _checked_rows(grader: Grader, path: Path, answers: Answers, report: Report) -> Aligned | None:
+    try:
+        table = read_table(
+            path,
+            column_types(grader, grader.predicted_kinds),
+            report,
+            upstream_refuses_extra_columns=grader.upstream_refuses_extra_columns,
+        )
+    except Unreadable as error:
+        report.refuse(str(error))
+        return None
+    rows = _align(grader, table, answers, report)
+    if rows is not None:
+        for name, options in map(split_use, grader.row_checks):
+            CHECKS[name](rows, **options)
+    return rows
+
+
+def _align(grader: Grader, table: Table, answers: Answers, report: Report) -> Aligned | None:
+    keys = parse_keys(grader, table, report)
+    row_numbers: pl.Series | None = table.row_numbers
+    positions = None
+    if keys.width < len(grader.key):
+        row_numbers = None
+    elif not keys.equals(answers.keys):
+        positions = _positions(grader, keys, table, answers, report)
+        row_numbers = None if positions is None else table.row_numbers.gather(positions)
+    predicted = parse_columns(grader.predicted_kinds, table, report)
+    if row_numbers is None or predicted.width < len(grader.targets):
+        return None
+    if positions is not None:
+        predicted = predicted[positions]
+    return Aligned(answers.keys, answers.truth, predicted, row_numbers, report)
+
+
+def _positions(
+    grader: Grader, keys: pl.DataFrame, table: Table, answers: Answers, report: Report
+) -> pl.Series | None:
+    expected = comparable(answers.keys, repeated=grader.repeated_keys)
+    given = comparable(keys, repeated=grader.repeated_keys)
+    if (positions := find_permutation(expected, given)) is not None:
+        return positions
+    return match_or_explain(
+        expected,
+        given,
+        table.row_numbers,
+        report,
+        label=column_names(list(grader.key)),
+        unscored=answers.unscored_keys,
+        ignore_unknown=grader.ignore_unknown_keys,
+    )
+
+
+def _score(grader: Grader, rows: Aligned) -> float | None:
+    with np.errstate(all="ignore"):
+        score = float(METRICS[grader.metric].compute(rows, **grader.options))
+    if not math.isfinite(score):
+        rows.report.refuse("These predictions have no finite score. Look for extreme values.")
+    if rows.report.problems:
+        return None
+    return round(score, SCORE_DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0

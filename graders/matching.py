@@ -1,0 +1,153 @@
+"""Match the submission's rows with the answers' by id."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from graders import limits
+from graders.lazy import np, pl
+from graders.report import Report, counted, quoted, some_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_POSITION = "position"
+
+
+def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
+    """Keys under neutral names; if they may repeat, made unique by counting occurrences."""
+    keys = pl.DataFrame({f"part{index}": column for index, column in enumerate(keys)})
+    if not repeated:
+        return keys
+    return keys.with_columns(occurrence=pl.int_range(pl.len()).over(keys.columns))
+
+
+def has_repeats(keys: pl.DataFrame) -> bool:
+    hashes = _hashes(keys)
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any()) and bool(keys.is_duplicated().any())
+
+
+def find_permutation(expected: pl.DataFrame, given: pl.DataFrame) -> pl.Series | None:
+    """For each of the unique expected keys its position in `given`, if that holds just those.
+
+    Sorting hashes is several times faster than a join. Equal hashes prove nothing, so the keys
+    are then compared, and the few that a collision misplaced are joined.
+    """
+    if expected.height != given.height:
+        return None
+    guess = np.empty(expected.height, dtype=np.uint32)
+    guess[_order_by_hash(expected)] = _order_by_hash(given)
+    positions = pl.Series(guess)
+    differs = pl.DataFrame(
+        [
+            ours.ne_missing(theirs.gather(positions))
+            for ours, theirs in zip(expected, given, strict=True)
+        ]
+    )
+    misplaced = differs.select(pl.any_horizontal(pl.all())).to_series().arg_true()
+    if misplaced.is_empty():
+        return positions
+    spare = positions.gather(misplaced)
+    candidates = given[spare].with_columns(spare.alias(_POSITION))
+    found = expected[misplaced].join(candidates, on=expected.columns, maintain_order="left")
+    if found.height != len(misplaced) or has_repeats(found.drop(_POSITION)):
+        return None
+    return positions.scatter(misplaced, found[_POSITION])
+
+
+def match_or_explain(
+    expected: pl.DataFrame,
+    given: pl.DataFrame,
+    row_numbers: pl.Series,
+    report: Report,
+    *,
+    label: str,
+    unscored: pl.DataFrame | None,
+    ignore_unknown: bool,
+) -> pl.Series | None:
+    """The position in `given` of each expected key, or None with the differences reported."""
+    on = expected.columns
+    # A null key has been refused already, as a cell.
+    rows = given.with_row_index(_POSITION).drop_nulls()
+    known = rows.join(expected, on=on, how="semi", maintain_order="left")
+    unknown = rows.join(expected, on=on, how="anti", maintain_order="left")
+    if unscored is not None:
+        unknown = unknown.join(unscored, on=unscored.columns, how="anti", maintain_order="left")
+    if ignore_unknown and unknown.height:
+        report.note(f"{counted(unknown.height, 'row')} ignored: their {label} is not scored.")
+        unknown = unknown.clear()
+    missing = expected.join(known, on=on, how="anti")
+    repeats = known.filter(~pl.struct(on).is_first_distinct())
+    if not (missing.height or unknown.height or repeats.height):
+        return expected.join(known, on=on, maintain_order="left")[_POSITION]
+
+    if missing.height:
+        # Sorted, since the answers' order may follow their values.
+        first = missing.bottom_k(limits.MAX_EXAMPLES, by=on).sort(on)
+        examples = some_of(map(_spell, first.iter_rows(named=True)), missing.height)
+        report.refuse(f"{counted(missing.height, 'id')} missing from {label}: {examples}.")
+    if unknown.height:
+        report.refuse(
+            f"{counted(unknown.height, 'id')} in {label} not in the test set: "
+            f"{_spell_rows(unknown, row_numbers)}.{_likely_cause(expected, missing, unknown)}"
+        )
+    if repeats.height:
+        report.refuse(
+            f"{counted(repeats.height, 'id')} repeated in {label}: "
+            f"{_spell_rows(repeats, row_numbers)}."
+        )
+    return None
+
+
+def _hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:
+    hashes = keys.to_series().hash() if keys.width == 1 else keys.hash_rows()
+    return hashes.to_numpy(writable=True)
+
+
+def _order_by_hash(keys: pl.DataFrame) -> NDArray[np.uint32]:
+    # Each position rides in the low bits of its hash: sorting is far faster than argsort.
+    low_bits = np.uint64((1 << keys.height.bit_length()) - 1)
+    packed = _hashes(keys)
+    packed &= ~low_bits
+    packed |= np.arange(keys.height, dtype=np.uint32)
+    packed.sort()
+    packed &= low_bits
+    return packed.astype(np.uint32)
+
+
+def _spell(row: dict[str, object]) -> str:
+    parts = [quoted(value) for name, value in row.items() if name.startswith("part")]
+    occurrence = row.get("occurrence")
+    again = f" (occurrence {occurrence + 1})" if isinstance(occurrence, int) and occurrence else ""
+    return " / ".join(parts) + again
+
+
+def _spell_rows(rows: pl.DataFrame, row_numbers: pl.Series) -> str:
+    examples = (
+        f"{_spell(row)} (row {row_numbers[row[_POSITION]]:,})"
+        for row in rows.head(limits.MAX_EXAMPLES).iter_rows(named=True)
+    )
+    return some_of(examples, rows.height)
+
+
+def _likely_cause(expected: pl.DataFrame, missing: pl.DataFrame, unknown: pl.DataFrame) -> str:
+    text = pl.col(pl.String)
+    respellings = {
+        "the spaces around them": text.str.strip_chars(),
+        "letter case": text.str.to_lowercase(),
+        "leading zeros": text.str.strip_chars_start("0"),
+        "a file extension or decimal ending": text.str.replace(r"\.\w{1,4}$", ""),
+    }
+    if missing.height and pl.String in missing.dtypes:
+        sample = unknown.head(100)
+        for difference, respell in respellings.items():
+            ours, theirs = missing.with_columns(respell), sample.with_columns(respell)
+            if theirs.join(ours, on=expected.columns, how="anti").is_empty():
+                return f" They differ from missing ids only in {difference}."
+    if unknown.height > max(expected.height // 2, 1):
+        return (
+            f" This may be a file for another test set: this one has "
+            f"{counted(expected.height, 'row')}."
+        )
+    return ""

@@ -1,0 +1,87 @@
+"""Numbers as people and spreadsheets write them."""
+
+from __future__ import annotations
+
+from graders.cells import MISSING_WORDS, Cells
+from graders.lazy import pl
+
+_DECIMAL_COMMA = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
+_THOUSANDS_COMMA = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
+_EXACT_IN_A_FLOAT = 2**53
+
+
+def parse_floats(cells: Cells, *, booleans: bool = False, optional: bool = False) -> pl.Series:
+    """Floats, null where a cell is missing or was refused. Infinities are left to the caller."""
+    if cells.values.dtype.is_numeric():
+        numbers = cells.values.cast(pl.Float64)
+        if not numbers.has_nulls() and not numbers.is_nan().any():
+            return numbers
+        numbers = numbers.fill_nan(None)
+        missing = numbers.is_null()
+    else:
+        text = cells.text().str.strip_chars()
+        numbers = text.cast(pl.Float64, strict=False)
+        missing = text.is_null() | text.is_in(["", *MISSING_WORDS]) | numbers.is_nan()
+        missing = missing.fill_null(False)
+        numbers = numbers.fill_nan(None)
+        if (numbers.is_null() & ~missing).any():
+            numbers = _respell(cells, text, numbers, missing, booleans=booleans)
+    if not optional:
+        cells.refuse(missing, "empty or missing")
+    return numbers
+
+
+def parse_integers(cells: Cells, *, optional: bool = False) -> pl.Series:
+    """Exact 64-bit integers; `007`, `7.0` and `7e0` are all 7. Null where missing or refused."""
+    if cells.values.dtype.is_integer():
+        integers = cells.values.cast(pl.Int64)
+        missing = integers.is_null()
+    else:
+        text = cells.text(missing_words=True).str.strip_chars()
+        missing = text.fill_null("") == ""
+        integers = text.cast(pl.Int64, strict=False)
+        if (integers.is_null() & ~missing).any():
+            integers = whole_numbers(text)
+            cells.refuse(integers.is_null() & ~missing, "not a whole number")
+    if not optional:
+        cells.refuse(missing, "empty or missing")
+    return integers
+
+
+def whole_numbers(text: pl.Series) -> pl.Series:
+    """The integer that each text spells, or null."""
+    # Zeros are cut from the text, as long ids lose digits in a float. `1,000` is not cut to 1.
+    exact = text.str.replace(r"(\.0*|,00?)$", "").cast(pl.Int64, strict=False)
+    floats = text.cast(pl.Float64, strict=False)
+    is_whole = ((floats == floats.floor()) & (floats.abs() < _EXACT_IN_A_FLOAT)).fill_null(False)
+    return exact.fill_null(floats.set(~is_whole, None).cast(pl.Int64))
+
+
+def truth_values(text: pl.Series) -> pl.Series:
+    """1 for the word true and 0 for false, in any case; otherwise null."""
+    words = {"true": 1, "false": 0}
+    return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Int64)
+
+
+def _respell(
+    cells: Cells, text: pl.Series, numbers: pl.Series, missing: pl.Series, *, booleans: bool
+) -> pl.Series:
+    if booleans and not (words := truth_values(text)).filter(~missing).has_nulls():
+        cells.report.note("True and false were read as 1 and 0.")
+        return words.cast(pl.Float64)
+    if text.str.contains("−", literal=True).any():
+        text = text.str.replace_all("−", "-", literal=True)
+        numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
+        cells.report.repaired("Typographic minus signs were read as plain ones.")
+    has_comma = text.str.contains(_DECIMAL_COMMA).fill_null(False)
+    cells.refuse(numbers.is_null() & ~missing & ~has_comma, "not a number")
+    if not has_comma.any():
+        return numbers
+    if text.filter(numbers.is_not_null()).str.contains(".", literal=True).any():
+        cells.refuse(has_comma, "written with a comma, while other rows have a decimal point,")
+    elif cells.separator != ";" and text.filter(has_comma).str.contains(_THOUSANDS_COMMA).all():
+        cells.refuse(has_comma, "ambiguous (the comma may mark decimals or thousands)")
+    else:
+        cells.report.repaired("Decimal commas were read as decimal points.")
+        return text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    return numbers

@@ -1,0 +1,50 @@
+"""Apply a grader's cell kinds to a table, for the submission and the answers alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from graders.cells import Cells
+from graders.declaration import Grader
+from graders.lazy import pl
+from graders.numerals import parse_integers
+from graders.reading import Table
+from graders.registry import CELL_KINDS, Use, split_use
+from graders.report import Report
+
+
+def column_types(grader: Grader, kinds: Mapping[str, Use]) -> dict[str, type[pl.DataType]]:
+    """The types for the reader to try first."""
+    types: dict[str, type[pl.DataType]] = {
+        name: pl.Int64 if name in grader.numeric_key else pl.String for name in grader.key
+    }
+    for name, use in kinds.items():
+        types[name] = pl.Float64 if CELL_KINDS[split_use(use)[0]].numeric else pl.String
+    return types
+
+
+def parse_keys(grader: Grader, table: Table, report: Report) -> pl.DataFrame:
+    """The key columns that the table has."""
+    keys = {}
+    for name in grader.key:
+        if name not in table.frame:
+            continue
+        cells = Cells(table.frame[name], table.row_numbers, report, table.separator)
+        if name in grader.numeric_key:
+            keys[name] = parse_integers(cells)
+        else:
+            keys[name] = cells.text()
+            cells.refuse(keys[name].is_null(), "empty")
+    return pl.DataFrame(keys)
+
+
+def parse_columns(kinds: Mapping[str, Use], table: Table, report: Report) -> pl.DataFrame:
+    """The columns among `kinds` that the table has."""
+    parsed = {}
+    for name, use in kinds.items():
+        if name not in table.frame:
+            continue
+        kind, options = split_use(use)
+        cells = Cells(table.frame[name], table.row_numbers, report, table.separator)
+        parsed[name] = CELL_KINDS[kind].parse(cells, **options)
+    return pl.DataFrame(parsed)

@@ -1,0 +1,90 @@
+"""From bytes in any common encoding to UTF-8 with lines of bounded length."""
+
+import codecs
+import re
+
+from graders import limits
+from graders.errors import Unreadable
+from graders.report import Report
+
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "UTF-32",
+    codecs.BOM_UTF32_BE: "UTF-32",
+    codecs.BOM_UTF16_LE: "UTF-16",
+    codecs.BOM_UTF16_BE: "UTF-16",
+}
+_CHUNK_BYTES = 4 * 1024**2
+_DOS_END_OF_FILE = b"\x1a"
+
+
+def to_utf8(data: bytes, report: Report) -> bytes:
+    if encoding := _wide_encoding(data):
+        data = _transcode(data, encoding, report)
+    if data.startswith(codecs.BOM_UTF8):
+        data = data.removeprefix(codecs.BOM_UTF8)
+        report.note("A byte-order mark was skipped.")
+    if b"\0" in data:
+        line = _line_at(data, data.index(b"\0"))
+        raise Unreadable(f"The file is not CSV text: line {line:,} holds a zero byte.")
+    if data.endswith(_DOS_END_OF_FILE):
+        data = data[:-1]
+        report.repaired("An end-of-file mark was skipped.")
+    if not data or data.isspace():
+        raise Unreadable("The file is empty.")
+    _limit_line_length(data)
+    if not data.isascii() and not _is_utf8(data):
+        data = _transcode(data, "Windows-1252", report)
+    return data
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    if re.match(rb"(?:[^\0]\0){4}", data):
+        return "UTF-16-LE"
+    if re.match(rb"(?:\0[^\0]){4}", data):
+        return "UTF-16-BE"
+    return None
+
+
+def _is_utf8(data: bytes) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in range(0, len(data), _CHUNK_BYTES):
+            decoder.decode(data[start : start + _CHUNK_BYTES])
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _transcode(data: bytes, encoding: str, report: Report) -> bytes:
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise Unreadable(
+            f"The file is neither UTF-8 nor {encoding} text (see line "
+            f"{_line_at(data, error.start):,}). Save it as UTF-8."
+        ) from None
+    report.repaired(f"The file is not UTF-8 and was read as {encoding}.")
+    return text.encode()
+
+
+def _limit_line_length(data: bytes) -> None:
+    # Jumping to the last line end within reach touches only a few bytes of a normal file.
+    start = 0
+    while len(data) - start > limits.MAX_LINE_BYTES:
+        reach = start + limits.MAX_LINE_BYTES + 1
+        end = data.rfind(b"\n", start, reach)
+        if end < 0:
+            end = data.rfind(b"\r", start, reach)
+        if end < 0:
+            limit = limits.describe_bytes(limits.MAX_LINE_BYTES)
+            raise Unreadable(f"Line {_line_at(data, start):,} is longer than the limit of {limit}.")
+        start = end + 1
+
+
+def _line_at(data: bytes, offset: int) -> int:
+    return data.count(b"\n", 0, offset) + 1
