@@ -1,0 +1,1 @@
+"""Agents that ship with Medalboard. Each folder is a Docker build context."""
