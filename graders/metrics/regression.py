@@ -40,4 +40,5 @@ def rmsle(rows: Aligned) -> float:
 
 
 def _root_mean_square(errors: Floats) -> float:
-    return float(np.sqrt(np.square(errors).mean()))
+    """Overwrites `errors`."""
+    return float(np.sqrt(np.square(errors, out=errors).mean()))

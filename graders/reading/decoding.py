@@ -15,6 +15,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "UTF-16",
 }
 _CHUNK_BYTES = 4 * 1024**2
+_CODE_FENCE = b"```"
 _DOS_END_OF_FILE = b"\x1a"
 
 
@@ -30,6 +31,9 @@ def to_utf8(data: bytes, report: Report) -> bytes:
     if data.endswith(_DOS_END_OF_FILE):
         data = data[:-1]
         report.repaired("An end-of-file mark was skipped.")
+    if data.startswith(_CODE_FENCE):
+        data = data.rstrip().removesuffix(_CODE_FENCE)
+        report.repaired("A Markdown code fence was skipped.")
     if not data or data.isspace():
         raise Unreadable("The file is empty.")
     _limit_line_length(data)

@@ -15,6 +15,9 @@ from graders.reading.tidying import is_standard, tidy_body
 from graders.reading.unpacking import read_bytes
 from graders.report import Report, counted
 
+# polars would inflate whatever starts like this, past our limits.
+_ZLIB = (b"x\x01", b"x^")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -46,6 +49,7 @@ def read_table(
 
     types = {position: columns[name] for name, position in found.items()}
     body = _parse_body(data, header, types, report)
+    del data
     first_row = header.row + 1
     row_numbers = pl.int_range(first_row, first_row + body.height, dtype=pl.UInt32, eager=True)
     blank = _blank_rows(body)
@@ -55,7 +59,8 @@ def read_table(
     if body.is_empty():
         raise Unreadable("The file has a header but no rows.")
     frame = pl.DataFrame({name: body.to_series(position) for name, position in found.items()})
-    return Table(frame, row_numbers, header.separator)
+    # In one piece, a column is gathered six times as fast and reaches NumPy without a copy.
+    return Table(frame.rechunk(), row_numbers, header.separator)
 
 
 def _parse_body(
@@ -63,11 +68,11 @@ def _parse_body(
 ) -> pl.DataFrame:
     max_rows = min(limits.MAX_ROWS, limits.MAX_CELLS // len(header.names))
     body = None
-    if is_standard(data, header):
+    if is_standard(data, header) and not data.startswith(_ZLIB):
         body = _parse(data, header, types, skip_lines=header.row, max_rows=max_rows)
     if body is None:
         tidy = tidy_body(data, header, report, max_rows=max_rows)
-        body = _parse(tidy, header, types, skip_lines=0, max_rows=max_rows)
+        body = _parse(tidy, header, types, skip_lines=1, max_rows=max_rows)
     if body is None:
         raise Unreadable("The rows below the header cannot be read as CSV.")
     if body.height > max_rows:

@@ -28,11 +28,12 @@ def is_standard(data: bytes, header: Header) -> bool:
 
 
 def tidy_body(data: bytes, header: Header, report: Report, *, max_rows: int) -> bytes:
-    """The rows below the header, one for one, none wider than it. Stops past `max_rows`."""
+    """One header line, then the rows one for one, each as wide as it. Stops past `max_rows`."""
     width = len(header.names)
     tidy = io.StringIO()
     # With CRLF as the terminator, the writer quotes cells that hold either character.
     writer = csv.writer(tidy, delimiter=header.separator, lineterminator="\r\n")
+    writer.writerow(range(width))
     examples: list[str] = []
     too_wide = padded = 0
     for row, cells in _rows(data, header):
@@ -42,7 +43,7 @@ def tidy_body(data: bytes, header: Header, report: Report, *, max_rows: int) -> 
                 if too_wide <= limits.MAX_EXAMPLES:
                     examples.append(f"row {row:,} has {len(cells):,}")
             padded += 1
-        writer.writerow(cells[:width])
+        writer.writerow(cells[:width] + [""] * (width - len(cells)))
         if row - header.row > max_rows:
             break
     if too_wide:

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import pytest
+
+from graders import (
+    Grader,
+    InvalidDeclaration,
+    UnknownGrader,
+    catalog,
+    get_grader,
+    has_grader,
+)
+from tests.needs import REPOSITORY
+
+MINIMAL = {"key": ["id"], "targets": ["y"], "metric": "rmse"}
+
+
+def run_python(code, *paths):
+    prelude = f"import sys; sys.path += {[str(path) for path in paths]}\n"
+    command = [sys.executable, "-c", prelude + code]
+    return subprocess.check_output(command, cwd=REPOSITORY, text=True).strip()
+
+
+def test_a_minimal_declaration_stays_minimal():
+    grader = Grader.from_dict(MINIMAL)
+    assert (grader.metric, grader.lower_is_better, grader.to_dict()) == ("rmse", True, MINIMAL)
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ([], "is a table"),
+        ({"key": ["id"], "metric": "rmse"}, "needs `targets`"),
+        (MINIMAL | {"target": ["y"]}, "Did you mean 'targets'"),
+        (MINIMAL | {"key": "id"}, "list of column names"),
+        (MINIMAL | {"key": []}, "at least one column"),
+        (MINIMAL | {"key": [1]}, "must hold column names"),
+        (MINIMAL | {"key": ["y"]}, "named twice"),
+        (MINIMAL | {"numeric_key": ["y"]}, "only name columns of `key`"),
+        (MINIMAL | {"columns": {"z": "number"}}, "only name columns of `targets`"),
+        (MINIMAL | {"metric": "acuracy"}, "Did you mean 'accuracy'"),
+        (MINIMAL | {"metric": "multiclass-log-loss"}, "2 or more targets"),
+        (MINIMAL | {"metric": "accuracy", "targets": ["a", "b"]}, "at most 1"),
+        (MINIMAL | {"options": {"colour": 1}}, "no option 'colour'"),
+        (MINIMAL | {"cells": {"name": "number", "minimum": "0"}}, "must be float"),
+        (MINIMAL | {"cells": {"minimum": 0}}, "Expected a name"),
+        (MINIMAL | {"checks": ["sums-to-one"]}, "needs the option 'tolerance'"),
+        (MINIMAL | {"answer_reader": "absent"}, "no answer reader"),
+        (MINIMAL | {"options": {"clip": float("nan")}}, "only JSON values"),
+    ],
+)
+def test_a_wrong_declaration_is_explained(declared, message):
+    with pytest.raises(InvalidDeclaration, match=message):
+        Grader.from_dict(declared)
+
+
+def test_unknown_competitions_and_versions_get_a_hint():
+    assert has_grader("spaceship-titanic")
+    assert not has_grader("spaceship-titanic", 2)
+    with pytest.raises(UnknownGrader, match="Did you mean 'spaceship-titanic'"):
+        get_grader("spaceship-titanik")
+    with pytest.raises(UnknownGrader, match="no version 2; it has 1"):
+        get_grader("spaceship-titanic", 2)
+
+
+def test_a_later_version_replaces_only_the_fields_it_names(tmp_path, monkeypatch):
+    declared = '[demo]\nkey = ["id"]\ntargets = ["y"]\nmetric = "rmse"\nv2.metric = "mae"\n'
+    (tmp_path / "demo.toml").write_text(declared)
+    monkeypatch.setattr(catalog, "DECLARATIONS", tmp_path)
+    monkeypatch.setattr(catalog, "_declarations", catalog._declarations.__wrapped__)
+    assert get_grader("demo").to_dict() == MINIMAL
+    assert get_grader("demo", 2).to_dict() == MINIMAL | {"metric": "mae"}
+
+
+def test_reading_declarations_imports_no_numerical_library():
+    code = (
+        "import graders, graders.limits, graders.isolated\n"
+        "[graders.get_grader(*known).lower_is_better for known in graders.known_graders()]\n"
+        "print({'numpy', 'polars', 'pandas', 'scipy', 'sklearn'} & set(sys.modules))"
+    )
+    assert run_python(code) == "set()"
+
+
+def test_a_package_adds_a_metric_through_an_entry_point(tmp_path):
+    (tmp_path / "plugin.py").write_text(
+        "from graders.registry import metric\n"
+        "metric('ours', lower_is_better=True, predicted='number', truth='number')(lambda rows: 0)"
+    )
+    metadata = tmp_path / "plugin-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[medalboard.metrics]\nours = plugin\n")
+    code = "import graders; print(graders.Grader(('id',), ('y',), 'ours').lower_is_better)"
+    assert run_python(code, tmp_path) == "True"
