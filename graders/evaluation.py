@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
 def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) -> Evaluation:
     report = Report()
     try:
-        rows = _checked_rows(grader, submission, load_answers(grader, answers), report)
+        rows = _checked_rows(grader, submission, answers, report)
         score = _score(grader, rows) if scoring and rows and not report.problems else None
     except GradingFault:
         raise
@@ -57,18 +58,21 @@ def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) ->
     return Evaluation(score, abridged(report.problems), abridged(report.notices))
 
 
-def _checked_rows(grader: Grader, path: Path, answers: Answers, report: Report) -> Aligned | None:
-    try:
-        table = read_table(
-            path,
-            column_types(grader, grader.predicted_kinds),
-            report,
-            upstream_refuses_extra_columns=grader.upstream_refuses_extra_columns,
-        )
-    except Unreadable as error:
-        report.refuse(str(error))
-        return None
-    rows = _align(grader, table, answers, report)
+def _checked_rows(
+    grader: Grader, submission: Path, answers: Path, report: Report
+) -> Aligned | None:
+    types = column_types(grader, grader.predicted_kinds)
+    strict = grader.upstream_refuses_extra_columns
+    # Much of reading a file uses one core, so the two files are read side by side.
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        loading = pool.submit(load_answers, grader, answers)
+        try:
+            table = read_table(submission, types, report, upstream_refuses_extra_columns=strict)
+        except Unreadable as error:
+            loading.result()  # wrong answers are our fault even beside a bad submission
+            report.refuse(str(error))
+            return None
+    rows = _align(grader, table, loading.result(), report)
     if rows is not None:
         for name, options in map(split_use, grader.row_checks):
             CHECKS[name](rows, **options)

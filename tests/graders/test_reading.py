@@ -9,10 +9,10 @@ import pytest
 from graders import Grader, evaluate, limits
 
 GRADER = Grader.from_dict({"key": ["id"], "targets": ["sale price"], "metric": "mae"})
-ANSWERS = "id,sale price\nNA,1\n007,2\ncafé,3\n7,4\n"
-CLEAN = "id,sale price\n7,4.5\nNA,1.5\ncafé,3.0\n007,-1.0\n"
+ANSWERS = "id,sale price\nNA,1\n007,2\ncafe,3\n7,4\n"
+CLEAN = "id,sale price\n7,4.5\nNA,1.5\ncafe,3.0\n007,-1.0\n"
 SCORE = (0.5 + 0.5 + 0 + 3) / 4
-INDEXED = ",id,sale price\n0,7,4.5\n1,NA,1.5\n2,café,3.0\n3,007,-1.0\n"
+INDEXED = ",id,sale price\n0,7,4.5\n1,NA,1.5\n2,cafe,3.0\n3,007,-1.0\n"
 
 
 def zipped(members):
@@ -28,14 +28,13 @@ REPAIRED = {
     "bom": (CLEAN.encode("utf-8-sig"), "byte-order mark", False),
     "utf-16": (CLEAN.encode("utf-16"), "UTF-16", True),
     "utf-16-unmarked": (CLEAN.encode("utf-16-be"), "UTF-16", True),
-    "windows-1252": (CLEAN.encode("cp1252"), "Windows-1252", True),
     "crlf": (CLEAN.replace("\n", "\r\n"), "line ends", False),
     "cr": (CLEAN.replace("\n", "\r"), "line ends", False),
     "cr-cr-lf": (CLEAN.replace("\n", "\r\r\n"), "line ends", False),
     "semicolons": (CLEAN.replace(",", ";"), "semicolons", True),
     "tabs": (CLEAN.replace(",", "\t"), "tabs", True),
     "decimal-commas": (CLEAN.replace(",", ";").replace(".", ","), "Decimal commas", True),
-    "quoted-commas": ('id,sale price\n7,"4,5"\nNA,"1,5"\ncafé,3\n007,-1\n', "Decimal commas", True),
+    "quoted-commas": ('id,sale price\n7,"4,5"\nNA,"1,5"\ncafe,3\n007,-1\n', "Decimal commas", True),
     "header-spelling": (CLEAN.replace("id,sale price", " ID , Sale_Price"), "header", True),
     "index-column": (INDEXED, "pandas index", False),
     "blank-rows": (CLEAN.replace("\nNA", "\n\n,\n  \nNA") + "\n\n", "5 blank rows", False),
@@ -57,8 +56,8 @@ REFUSED = {
     "bare-decimal-commas": (CLEAN.replace(".", ","), "4 rows with more cells"),
     "last-row-too-wide": (CLEAN.rstrip() + ",5", "row 5 has 3"),
     "open-quote": (CLEAN.replace("NA", '"NA'), "Row 3 opens a quote"),
-    "thousands": ('id,sale price\n7,"4,500"\nNA,1\ncafé,3\n007,1\n', "ambiguous"),
-    "mixed-marks": ("id;sale price\n7;4,5\nNA;1.500\ncafé;3\n007;1\n", "decimal point"),
+    "thousands": ('id,sale price\n7,"4,500"\nNA,1\ncafe,3\n007,1\n', "ambiguous"),
+    "mixed-marks": ("id;sale price\n7;4,5\nNA;1.500\ncafe;3\n007;1\n", "decimal point"),
     "lost-zeros": (CLEAN.replace("007", "07"), "only in leading zeros"),
     "padded-ids": (CLEAN.replace("NA", "NA "), "only in the spaces around them"),
     "zero-byte": (CLEAN.replace("NA", "N\0"), "line 3 holds a zero byte"),
@@ -99,6 +98,14 @@ def test_a_repair_keeps_the_score_and_is_reported(grade, name):
     assert ("Upstream" in notice) == beyond_upstream
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+def test_accented_ids_match_in_any_encoding(grade, encoding):
+    content = CLEAN.replace("cafe", "café€").encode(encoding)
+    result = grade(content, ANSWERS.replace("cafe", "café€"))
+    assert result.score == SCORE
+    assert (f"read as {encoding}" in " ".join(result.notices).lower()) == (encoding != "utf-8")
+
+
 def test_repairs_combine(grade):
     text = "Results\n" + INDEXED.replace(",", "\t").replace(".", ",").replace("id", "Id")
     assert grade(gzip.compress(text.replace("\n", "\r\n").encode("utf-16"))).score == SCORE
@@ -120,7 +127,7 @@ def test_quotes_and_line_ends_inside_cells_are_kept(grade):
 def test_a_refusal_lists_every_kind_of_problem_with_spreadsheet_row_numbers(grade):
     result = grade("Title\nid,sale price\n7,abc\n\n7,inf\nx,\nNA,1\n")
     assert result.problems == (
-        "2 ids missing from `id`: '007', 'café'.",
+        "2 ids missing from `id`: '007', 'cafe'.",
         "1 id in `id` not in the test set: 'x' (row 6).",
         "1 id repeated in `id`: '7' (row 5).",
         "`sale price` is not a number on 1 row: row 3 ('abc').",
