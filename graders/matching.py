@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _POSITION = "position"
+_ANSWER = "answer"
 
 
 def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
@@ -70,17 +71,19 @@ def match_or_explain(
     on = expected.columns
     # A null key has been refused already, as a cell.
     rows = given.with_row_index(_POSITION).drop_nulls()
-    known = rows.join(expected, on=on, how="semi", maintain_order="left")
-    unknown = rows.join(expected, on=on, how="anti", maintain_order="left")
+    rows = rows.join(expected.with_row_index(_ANSWER), on=on, how="left", maintain_order="left")
+    known, unknown = rows.drop_nulls(_ANSWER), rows.filter(pl.col(_ANSWER).is_null())
     if unscored is not None:
         unknown = unknown.join(unscored, on=unscored.columns, how="anti", maintain_order="left")
     if ignore_unknown and unknown.height:
         report.note(f"{counted(unknown.height, 'row')} ignored: their {label} is not scored.")
         unknown = unknown.clear()
-    missing = expected.join(known, on=on, how="anti")
-    repeats = known.filter(~pl.struct(on).is_first_distinct())
+    copies = np.bincount(known[_ANSWER].to_numpy(), minlength=expected.height)
+    missing = expected.filter(pl.Series(copies == 0))
+    repeats = known.filter(pl.Series(copies > 1).gather(known[_ANSWER]))
+    repeats = repeats.filter(~pl.col(_ANSWER).is_first_distinct())
     if not (missing.height or unknown.height or repeats.height):
-        return expected.join(known, on=on, maintain_order="left")[_POSITION]
+        return known.sort(_ANSWER)[_POSITION]
 
     if missing.height:
         # Sorted, since the answers' order may follow their values.

@@ -14,10 +14,13 @@ from graders.report import Report, counted, some_of
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r(?!\n)")
 # No decoded file holds a zero byte, so this row cannot be mistaken for one of the file's.
 _LAST_ROW = "\0"
+_ENOUGH_WIDE_ROWS = 1_000
 
 
 def is_standard(data: bytes, header: Header) -> bool:
     """Whether lines end in LF or CRLF, and quotes only enclose whole cells or come doubled."""
+    if _starts_too_wide(data, header):
+        return False
     if b"\r" in data and _LONE_CARRIAGE_RETURN.search(data):
         return False
     if b'"' not in data:
@@ -37,18 +40,22 @@ def tidy_body(data: bytes, header: Header, report: Report, *, max_rows: int) -> 
     examples: list[str] = []
     too_wide = padded = 0
     for row, cells in _rows(data, header):
+        if len(cells) > limits.MAX_COLUMNS:
+            raise Unreadable(f"Row {row:,} passes the limit of {limits.MAX_COLUMNS:,} columns.")
         if len(cells) > width:
             if "".join(cells[width:]).strip():
                 too_wide += 1
                 if too_wide <= limits.MAX_EXAMPLES:
                     examples.append(f"row {row:,} has {len(cells):,}")
             padded += 1
-        writer.writerow(cells[:width] + [""] * (width - len(cells)))
-        if row - header.row > max_rows:
+        if not too_wide:
+            writer.writerow(cells[:width] + [""] * (width - len(cells)))
+        if row - header.row > max_rows or too_wide == _ENOUGH_WIDE_ROWS:
             break
     if too_wide:
+        at_least = "At least " if too_wide == _ENOUGH_WIDE_ROWS else ""
         raise Unreadable(
-            f"{counted(too_wide, 'row')} with more cells than the header's {width}: "
+            f"{at_least}{counted(too_wide, 'row')} with more cells than the header's {width}: "
             f"{some_of(examples, too_wide)}. Name every column, write decimals with a point, "
             f"and put quotes around a cell that holds {header.separator!r}."
         )
@@ -57,6 +64,14 @@ def tidy_body(data: bytes, header: Header, report: Report, *, max_rows: int) -> 
             f"Empty cells past the last column were ignored on {counted(padded, 'row')}."
         )
     return tidy.getvalue().encode()
+
+
+def _starts_too_wide(data: bytes, header: Header) -> bool:
+    # polars builds a column for each cell of the first row before it compares with the schema.
+    separator = re.escape(header.separator.encode())
+    cell = rb'(?:[^"\n%b]++|"[^"]*+")*+%b' % (separator, separator)
+    too_wide = re.compile(rb"[\r\n]*+(?:%b){%d}" % (cell, len(header.names)))
+    return too_wide.match(data, header.body_offset) is not None
 
 
 def _rows(data: bytes, header: Header) -> Iterator[tuple[int, list[str]]]:

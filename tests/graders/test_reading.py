@@ -55,6 +55,8 @@ REFUSED = {
     "column-twice": ("id,sale price,sale price\n7,1,2\n", "more than once in the header"),
     "bare-decimal-commas": (CLEAN.replace(".", ","), "4 rows with more cells"),
     "last-row-too-wide": (CLEAN.rstrip() + ",5", "row 5 has 3"),
+    "all-rows-too-wide": ("id,sale price\n" + "7,4,5\n" * 5000, "At least 1,000 rows"),
+    "endless-row": ("id,sale price\n" + "," * 100_000, "Row 2 passes the limit of 5,000 columns"),
     "open-quote": (CLEAN.replace("NA", '"NA'), "Row 3 opens a quote"),
     "thousands": ('id,sale price\n7,"4,500"\nNA,1\ncafe,3\n007,1\n', "ambiguous"),
     "mixed-marks": ("id;sale price\n7;4,5\nNA;1.500\ncafe;3\n007;1\n", "decimal point"),
