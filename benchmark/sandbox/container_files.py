@@ -1,0 +1,128 @@
+"""Reading files out of a container, as a stream, with nothing unpacked on the host."""
+
+import base64
+import io
+import json
+import re
+import shutil
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from docker.errors import APIError
+from docker.models.containers import Container
+
+# Bits of Go's FileMode, in which the engine reports a file's type.
+GO_TYPE_BITS = 0x8F280000
+GO_SYMLINK = 0x08000000
+# The engine answers 500, not 404, when a path's parent is a file or a loop of links.
+NO_SUCH_PATH = re.compile("not a directory|too many l(inks|evels)|name too long")
+MAX_KEPT_FILES = 20_000
+BLOCK_BYTES = 1024**2
+
+
+class UnusableFile(Exception):
+    """The path exists, but may not leave the container. The message says why."""
+
+
+def exists(container: Container, path: str) -> bool:
+    """Whether the path is a regular file or a link."""
+    with _fetch(container, path) as found:
+        return found is not None and found[1]["mode"] & GO_TYPE_BITS in (0, GO_SYMLINK)
+
+
+def copy_file(container: Container, path: str, target: IO[bytes], *, max_bytes: int) -> bool:
+    """Copy one regular file. False when there is none."""
+    with _fetch(container, path) as found:
+        if found is None:
+            return False
+        blocks, status = found
+        if status["mode"] & GO_TYPE_BITS:
+            raise UnusableFile("irregular")
+        if status["size"] > max_bytes:
+            raise UnusableFile("too-large")
+        with _as_tar(blocks) as archive:
+            member = archive.next()
+            content = archive.extractfile(member) if member and member.isreg() else None
+            if content is None:
+                raise UnusableFile("irregular")
+            shutil.copyfileobj(content, target)
+    return True
+
+
+def pack_folders(container: Container, paths: list[str], target: Path, *, max_bytes: int) -> bool:
+    """Write the folders' regular files to a .tar.gz. False when a limit left some out."""
+    with tarfile.open(target, "w:gz", compresslevel=1) as packed:
+        # Each folder has its own allowance, so that huge logs cannot push out the code.
+        return all([_pack_folder(container, path, packed, max_bytes) for path in paths])  # noqa: C419
+
+
+def _pack_folder(container: Container, path: str, packed: tarfile.TarFile, room: int) -> bool:
+    with _fetch(container, path) as found:
+        if found is None:
+            return True
+        whole = True
+        with _as_tar(found[0]) as archive:
+            for count, member in enumerate(archive):
+                if count >= MAX_KEPT_FILES:
+                    return False
+                name = PurePosixPath(member.name)
+                if not member.isreg() or name.is_absolute() or ".." in name.parts:
+                    continue
+                if member.size > 100 * room:
+                    return False  # a sparse file can claim terabytes, too many to skip over
+                if member.size > room:
+                    whole = False
+                    continue
+                room -= member.size
+                plain = tarfile.TarInfo(member.name)  # without owners or special mode bits
+                plain.size, plain.mtime = member.size, member.mtime
+                packed.addfile(plain, archive.extractfile(member))
+        return whole
+
+
+@contextmanager
+def _fetch(
+    container: Container, path: str
+) -> Iterator[tuple[Iterator[bytes], dict[str, Any]] | None]:
+    # The engine locks the container until the response is read or closed, and the SDK's own
+    # `get_archive` gives no way to close one half read.
+    assert container.client is not None
+    api = container.client.api
+    with api.get(
+        f"{api.base_url}/v{api.api_version}/containers/{container.id}/archive",
+        params={"path": path},
+        headers={"Accept-Encoding": "identity"},
+        stream=True,
+        timeout=api.timeout,
+    ) as response:
+        if response.ok:
+            status = json.loads(base64.b64decode(response.headers["X-Docker-Container-Path-Stat"]))
+            yield response.iter_content(BLOCK_BYTES), status
+        elif response.status_code == 404 or NO_SUCH_PATH.search(response.text):
+            container.reload()  # raises when it is the container that has gone
+            yield None
+        else:
+            raise APIError("Cannot read a container's file", response, response.text)
+
+
+def _as_tar(blocks: Iterator[bytes]) -> tarfile.TarFile:
+    return tarfile.open(fileobj=io.BufferedReader(_BlockReader(blocks)), mode="r|")
+
+
+class _BlockReader(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count] = self._rest[:count]
+        self._rest = self._rest[count:]
+        return count

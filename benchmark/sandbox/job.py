@@ -1,0 +1,58 @@
+"""What a sandbox is asked to run, and what comes of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+from graders import Grader
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpus: int
+    memory_bytes: int
+    disk_bytes: int
+    shm_bytes: int
+    pids: int
+    time_limit_s: int
+
+
+@dataclass(frozen=True)
+class Job:
+    image: str
+    arguments: tuple[str, ...]
+    competition_id: str
+    seed: int
+    limits: Limits
+    public_dir: Path  # the only part of the competition that is mounted
+    grader: Grader
+    answers: Path  # for the gateway, which runs on the host
+
+
+class Ending(StrEnum):
+    EXITED = "exited"
+    DEADLINE = "deadline"
+    OUT_OF_MEMORY = "out-of-memory"
+    OUT_OF_DISK = "out-of-disk"
+
+
+class SubmissionFound(StrEnum):
+    OK = "ok"
+    MISSING = "missing"
+    IRREGULAR = "irregular"
+    TOO_LARGE = "too-large"
+
+
+@dataclass(frozen=True)
+class Result:
+    """The files last until the sandbox is removed."""
+
+    ending: Ending
+    exit_code: int
+    ended_at: datetime
+    found: SubmissionFound
+    submission: Path | None
+    log: str
+    kept_files: Path  # /home/logs and /home/code, as a .tar.gz
+    kept_whole: bool

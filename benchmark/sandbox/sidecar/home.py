@@ -1,0 +1,78 @@
+"""The sidecar's work on the agent's /home. Everything in there is hostile: no link is followed."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+OUTPUT_FOLDERS = ("submission", "logs", "code")
+BLOCK_BYTES = 1024**2
+
+
+def hand_over(home: Path, given: Path, uid: int, gid: int) -> None:
+    """Add what the contract gives, and make all of it the agent's own."""
+    for name in OUTPUT_FOLDERS:
+        if (home / name).is_symlink() or not (home / name).is_dir():
+            _remove(home / name)
+            (home / name).mkdir()
+    for source in given.iterdir():
+        _remove(home / source.name)
+        shutil.copy(source, home / source.name)
+    for path, status in [(home, home.lstat()), *_walk(home)]:
+        os.lchown(path, uid, gid)
+        if stat.S_ISDIR(status.st_mode):
+            path.chmod(status.st_mode & 0o777 | stat.S_IRWXU)
+        elif stat.S_ISREG(status.st_mode):
+            path.chmod(status.st_mode & 0o777 | stat.S_IRUSR | stat.S_IWUSR)
+
+
+def bytes_used(home: Path) -> int:
+    # Hard links are counted once; an empty file still takes an inode.
+    sizes = {status.st_ino: max(status.st_blocks, 1) * 512 for _, status in _walk(home)}
+    return sum(sizes.values())
+
+
+def freeze_submission(home: Path, target: Path, max_bytes: int) -> str:
+    """Copy the submission as it stands now. Gives ok, missing, irregular or too-large."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # opening a pipe must not wait
+    with ExitStack() as opened:
+        try:
+            folder = os.open(home / "submission", flags | os.O_DIRECTORY)
+            opened.callback(os.close, folder)
+            source = os.open("submission.csv", flags, dir_fd=folder)
+            opened.callback(os.close, source)
+        except OSError as error:
+            return "missing" if error.errno == errno.ENOENT else "irregular"
+        status = os.fstat(source)
+        if not stat.S_ISREG(status.st_mode):
+            return "irregular"
+        if status.st_size > max_bytes:
+            return "too-large"
+        with target.open("wb") as copy:
+            left = status.st_size  # what is appended from now on is too late
+            while left and (block := os.read(source, min(left, BLOCK_BYTES))):
+                left -= copy.write(block)
+    return "ok"
+
+
+def _walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    folders = [root]
+    while folders:
+        # Files come and go while the agent runs.
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(Path(entry.path))
+                    yield Path(entry.path), status
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

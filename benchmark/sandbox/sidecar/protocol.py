@@ -1,0 +1,17 @@
+"""The names that the worker and the sidecar agree on."""
+
+HOME = "/agent-home"  # the volume that the agent sees as /home
+CONTROL = "/control"
+GATEWAY = "/gateway"
+GIVEN = "/given"
+SOCKET = "gateway.sock"
+VALIDATOR_PORT = 5000
+
+# Files in the control folder, written by the worker:
+SETTINGS = "settings.json"
+DEADLINE = "deadline"  # seconds since the epoch
+# and by the sidecar:
+READY = "ready"
+DISK_USED = "disk-used"  # bytes under /home
+FROZEN_SUBMISSION = "submission.csv"
+FROZEN = "frozen"  # written last: ok, missing, irregular or too-large

@@ -1,0 +1,58 @@
+"""Passes the agent's loopback connections to the gateway's Unix socket, unread."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+MAX_CONNECTIONS = 16
+# An agent's call waits this long for a gateway that is restarting.
+GATEWAY_WAIT_SECONDS = 60
+BLOCK_BYTES = 64 * 1024
+
+
+def listen(port: int) -> socket.socket:
+    return socket.create_server(("127.0.0.1", port))
+
+
+def relay_forever(listener: socket.socket, gateway_path: str, sandbox_name: str) -> None:
+    slots = threading.Semaphore(MAX_CONNECTIONS)
+
+    def serve(agent: socket.socket) -> None:
+        try:
+            with suppress(OSError), agent, _connect(gateway_path) as gateway:
+                # The first line says who calls. It comes from us, so the agent cannot forge it.
+                gateway.sendall(f"{sandbox_name}\n".encode())
+                upload = threading.Thread(target=_pump, args=(agent, gateway), daemon=True)
+                upload.start()
+                _pump(gateway, agent)
+                upload.join(timeout=5)
+                agent.shutdown(socket.SHUT_RDWR)
+        finally:
+            slots.release()
+
+    while slots.acquire():
+        threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
+
+
+def _connect(path: str) -> socket.socket:
+    give_up = time.monotonic() + GATEWAY_WAIT_SECONDS
+    while True:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(path)
+        except OSError:
+            connection.close()
+            if time.monotonic() > give_up:
+                raise
+            time.sleep(0.2)
+        else:
+            return connection
+
+
+def _pump(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        while block := source.recv(BLOCK_BYTES):
+            target.sendall(block)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)

@@ -1,0 +1,34 @@
+"""A few seconds in the real sandbox, to learn whether an image can start at all."""
+
+import re
+import time
+
+from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.job import Job
+from benchmark.sandbox.sandbox import Sandbox
+
+SMOKE_SECONDS = 5
+LOG_LINES = 100
+MAX_LOG_CHARACTERS = 20_000
+# All that a container prints when the kernel will not execute its first program.
+EXEC_FAILURE = re.compile(
+    r"(exec \S+|standard_init_linux\.go:\d+: exec user process caused):? [^\n]{1,200}\n?"
+)
+
+
+def smoke_run(sandbox: Sandbox, job: Job) -> str:
+    """Give the end of what the image printed. Raises `BadImage` only if it cannot start.
+
+    An agent that starts and then crashes passes: it may only lack the data that it expects.
+    """
+    sandbox.remove()
+    try:
+        sandbox.launch(job)
+        while not sandbox.stop_if_late():
+            time.sleep(0.2)
+        log = sandbox.log(last_lines=LOG_LINES)[-MAX_LOG_CHARACTERS:]
+    finally:
+        sandbox.remove()
+    if EXEC_FAILURE.fullmatch(log):
+        raise BadImage(f"The image cannot start: {log.strip()}")
+    return log

@@ -1,0 +1,89 @@
+"""Reading a clone of openai/mle-bench. Only data files are read; none of its code runs."""
+
+import csv
+import io
+import math
+import re
+from pathlib import Path, PurePosixPath
+
+import yaml
+
+MAX_FILE_BYTES = 16 * 1024**2
+LFS_POINTER = b"version https://git-lfs"
+
+
+class UpstreamError(Exception):
+    """A file of upstream's that cannot be used. The message names it and says how to mend it."""
+
+
+class Checkout:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._competitions = root / "mlebench" / "competitions"
+        if not self._competitions.is_dir():
+            raise UpstreamError(
+                f"{root} is not a clone of openai/mle-bench: it has no mlebench/competitions."
+            )
+
+    def description(self, competition_id: str) -> str | None:
+        return read_text(self._competitions / competition_id / "description.md")
+
+    def leaderboard(self, competition_id: str) -> list[float] | None:
+        """The human teams' scores, in the file's order, which is best first."""
+        path = self._competitions / competition_id / "leaderboard.csv"
+        text = read_text(path)
+        if text is None:
+            return None
+        rows = csv.DictReader(io.StringIO(text, newline=""))
+        try:
+            scores = [float(row["score"]) for row in rows]
+        except KeyError:
+            raise UpstreamError(f"{path} has no `score` column.") from None
+        except (csv.Error, TypeError, ValueError):
+            raise UpstreamError(f"{path}, line {rows.line_num}: no score can be read.") from None
+        if not scores or not all(map(math.isfinite, scores)):
+            raise UpstreamError(f"{path} must list at least one score, and only finite ones.")
+        return scores
+
+    def checksums(self, competition_id: str) -> dict[str, str]:
+        """The md5 of each file that upstream checks, by its path under prepared/."""
+        path = self._competitions / competition_id / "checksums.yaml"
+        text = read_text(path)
+        if text is None:
+            raise UpstreamError(f"{path} is missing, so the data cannot be checked.")
+        try:
+            # BaseLoader keeps every value as text: an md5 can look like a number.
+            parts = yaml.load(text, Loader=yaml.BaseLoader)
+            listed = {
+                f"{part}/{name}": md5
+                for part in ("private", "public")
+                for name, md5 in parts[part].items()
+            }
+        except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+            raise UpstreamError(f"{path} does not list `public` and `private` md5s.") from None
+        for name, md5 in listed.items():
+            if ".." in PurePosixPath(name).parts or not re.fullmatch("[0-9a-f]{32}", str(md5)):
+                raise UpstreamError(f"{path} has a bad entry for {name}.")
+        return listed
+
+
+def read_text(path: Path) -> str | None:
+    """A small text file of upstream's, or None when it does not exist."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UpstreamError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UpstreamError(f"{path} is larger than {MAX_FILE_BYTES // 1024**2} MiB.")
+    if content.startswith(LFS_POINTER):
+        raise UpstreamError(f"{path} is a Git LFS pointer. Run `git lfs pull` in the clone.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise UpstreamError(f"{path} is not UTF-8 text. Restore it with `git checkout`.")
+    return text
