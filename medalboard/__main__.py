@@ -1,0 +1,3 @@
+from medalboard.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,27 @@
+"""Exit status: 0 done, 1 refused, 2 wrong usage."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from medalboard.commands import import_, password, score, serve, token
+from medalboard.errors import Refused
+
+COMMANDS = (serve, import_, token, password, score)
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="medalboard", description="A leaderboard for MLE-bench.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        status: int = options.run(options)
+    except Refused as refusal:
+        print(f"medalboard: {refusal}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

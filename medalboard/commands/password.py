@@ -1,0 +1,29 @@
+import argparse
+
+from medalboard.commands import Commands
+from medalboard.errors import Refused
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "password", help="set and print a new password, creating the user if need be"
+    )
+    parser.add_argument("name", metavar="NAME")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    from medalboard.site import open_site
+
+    open_site()
+
+    from django.core.exceptions import ValidationError
+
+    from webapp.accounts.services import OPERATOR_NAME, ensure_user, reset_password
+
+    try:
+        user = ensure_user(username=options.name, staff=options.name == OPERATOR_NAME)
+    except ValidationError as error:
+        raise Refused(" ".join(error.messages)) from None
+    print(reset_password(user))
+    return 0

@@ -1,0 +1,40 @@
+import argparse
+import json
+from pathlib import Path
+
+from benchmark import GradeResult, grade
+from graders import GradingFault, UnknownGrader
+from medalboard.commands import Commands
+from medalboard.errors import Refused
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("score", help="score one file against its answers, with no site")
+    parser.add_argument("competition", metavar="COMPETITION")
+    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("--answers", metavar="FILE", type=Path, required=True)
+    parser.add_argument("--version", metavar="N", type=int, default=1, help="default: 1")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    try:
+        result = grade(options.competition, options.file, options.answers, options.version)
+    except (GradingFault, UnknownGrader) as error:
+        raise Refused(str(error)) from None
+    if options.json:
+        fields = ("valid", "score", "medal", "above_median", "problems", "notices")
+        print(json.dumps({name: getattr(result, name) for name in fields}))
+    else:
+        print(_describe(result))
+    return 0 if result.valid else 1
+
+
+def _describe(result: GradeResult) -> str:
+    if result.valid:
+        no_medal = f"no medal, {'above' if result.above_median else 'not above'} the median"
+        lines = [f"Score {result.score:.5f}: {result.medal or no_medal}"]
+    else:
+        lines = ["Refused:", *(f"  {problem}" for problem in result.problems)]
+    return "\n".join([*lines, *(f"Notice: {notice}" for notice in result.notices)])

@@ -1,0 +1,32 @@
+import argparse
+
+from medalboard.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("serve", help="run the site, a worker and the sweep")
+    parser.add_argument("--port", type=_port, default=8000, help="on 127.0.0.1 (default: 8000)")
+    parser.add_argument(
+        "--keep-runs",
+        action="store_true",
+        help="on stopping, leave agents running for the next start to pick up",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    from medalboard.site import open_site
+
+    print("Starting Medalboard.", flush=True)
+    open_site()
+
+    from medalboard.serving import serve
+
+    serve(port=options.port, keep_runs=options.keep_runs)
+    return 0
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**16):
+        raise argparse.ArgumentTypeError("must be a number from 1 to 65535")
+    return int(text)

@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """A command cannot do what was asked. The message is for the user."""

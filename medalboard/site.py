@@ -1,0 +1,49 @@
+"""Opening the site under MEDALBOARD_HOME, for the commands that need it."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from medalboard.errors import Refused
+from webapp.home import home_path
+
+
+def open_site() -> None:
+    """Start Django, and bring the database up to date. Any command may be the first to run."""
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import call_command
+    from django.db import DatabaseError
+
+    home = home_path()
+    os.environ["MEDALBOARD_HOME"] = str(home)  # absolute, for the processes that we start
+    os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+    try:
+        django.setup()
+    except OSError as error:
+        raise Refused(f"MEDALBOARD_HOME cannot be {home}: {error.strerror}.") from error
+    except (ImproperlyConfigured, ValueError) as error:
+        raise Refused(f"A MEDALBOARD_ variable cannot be used: {error}") from error
+
+    from webapp.competitions.catalog import load_catalog
+    from webapp.entries.tracks import local_track
+
+    with locked(home / "setup.lock", wait=True):
+        try:
+            call_command("migrate", verbosity=0, skip_checks=True)
+        except DatabaseError as error:
+            raise Refused(f"The database cannot be used: {error}") from error
+        load_catalog()
+        local_track()
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool) -> Iterator[None]:
+    with path.open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise Refused(f"A site is already running from {path.parent}.") from None
+        yield

@@ -1,0 +1,43 @@
+// Draws each element with a data-figure. Plotly is large, so it loads only when there is one.
+(() => {
+  const plotlyUrl = document.currentScript.dataset.plotly;
+  let loading;
+
+  function loadPlotly() {
+    loading ??= new Promise((resolve, reject) => {
+      const script = document.createElement("script");
+      document.head.append(Object.assign(script, { src: plotlyUrl, onload: resolve, onerror: reject }));
+    });
+    return loading;
+  }
+
+  function themed(layout, element) {
+    const style = getComputedStyle(element);
+    const colour = (name) => style.getPropertyValue(name).trim();
+    const axis = { gridcolor: colour("--border"), zeroline: false, fixedrange: true, automargin: true };
+    const narrow = element.clientWidth < 700;
+    return {
+      ...layout,
+      xaxis: { ...axis, ...layout.xaxis },
+      yaxis: { ...axis, ...layout.yaxis },
+      font: { family: style.fontFamily, color: colour("--muted"), size: 13 },
+      legend: narrow ? { orientation: "h", y: 1.02, yanchor: "bottom" } : { tracegroupgap: 2 },
+      margin: { t: 24, r: 8, b: 48, l: 56 },
+      paper_bgcolor: colour("--surface"),
+      plot_bgcolor: colour("--surface"),
+    };
+  }
+
+  async function drawAll() {
+    for (const element of document.querySelectorAll("[data-figure]")) {
+      await loadPlotly();
+      const { data, layout } = JSON.parse(document.getElementById(element.dataset.figure).textContent);
+      const config = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["toImage"]] };
+      Plotly.react(element, data, themed(layout, element), config);
+    }
+  }
+
+  drawAll();
+  document.addEventListener("htmx:afterSettle", drawAll);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+})();

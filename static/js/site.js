@@ -1,0 +1,26 @@
+// Forms that ask first (data-confirm), and buttons that cannot be pressed twice (data-busy).
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !window.confirm(question)) {
+    event.preventDefault();
+    return;
+  }
+  const button = event.submitter;
+  if (button?.dataset.busy) {
+    const label = button.textContent;
+    button.textContent = button.dataset.busy;
+    button.disabled = true;
+    // The back button can bring the page back as it was left.
+    window.addEventListener("pageshow", () => Object.assign(button, { textContent: label, disabled: false }), { once: true });
+  }
+});
+
+// A live page holds still while its reader selects text or has scrolled back in a log.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const live = event.detail.target;
+  const selection = window.getSelection();
+  const selecting = !selection.isCollapsed && live.contains(selection.anchorNode);
+  if (selecting || live.querySelector(".log-frame")?.scrollTop < -4) {
+    event.detail.shouldSwap = false;
+  }
+});

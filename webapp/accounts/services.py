@@ -1,0 +1,78 @@
+import hashlib
+import secrets
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.http import HttpRequest
+from rest_framework.request import Request
+
+from webapp.accounts.models import ApiToken, User
+from webapp.home import kept
+
+OPERATOR_NAME = "operator"
+MAX_TOKENS = 1000
+
+
+def signed_in(request: HttpRequest | Request) -> User:
+    """The user, in a view that has already turned anonymous visitors away."""
+    assert isinstance(request.user, User)
+    return request.user
+
+
+@transaction.atomic
+def ensure_user(*, username: str, staff: bool = False) -> User:
+    """Create the user if need be. An existing one can gain operator rights, but not lose them."""
+    username = User.normalize_username(username)
+    user = User.objects.filter(username=username).first()
+    if user is None:
+        user = User(username=username)
+        user.set_unusable_password()
+    user.is_active = True
+    if staff:
+        user.is_staff = user.is_superuser = True
+    user.full_clean()
+    user.save()
+    return user
+
+
+def issue_token(*, user: User, name: str) -> str:
+    """Only the token's hash is stored, so this is the one chance to see it."""
+    if user.api_tokens.count() >= MAX_TOKENS:
+        raise ValidationError(f"A user can have {MAX_TOKENS} tokens at most. Revoke one first.")
+    token = f"mb_{secrets.token_urlsafe(32)}"
+    ApiToken.objects.create(user=user, name=name, sha256=_hash(token))
+    return token
+
+
+def user_for_token(token: str) -> User | None:
+    return User.objects.filter(api_tokens__sha256=_hash(token), is_active=True).first()
+
+
+def reset_password(user: User) -> str:
+    password = _new_password()
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    return password
+
+
+def first_operator_password() -> str | None:
+    """Create the operator on the first start. Gives the generated password until it is changed."""
+    file = Path(settings.HOME) / "operator-password"
+    operator = User.objects.filter(username=OPERATOR_NAME).first()
+    if operator is None or not operator.has_usable_password():
+        operator = ensure_user(username=OPERATOR_NAME, staff=True)
+        operator.set_password(kept(file, _new_password))
+        operator.save(update_fields=["password"])
+    elif file.exists() and not operator.check_password(kept(file)):
+        file.unlink()
+    return kept(file) if file.exists() else None
+
+
+def _new_password() -> str:
+    return "-".join(secrets.token_hex(3) for _ in range(4))
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,30 @@
+"""The routes under /api/v1/."""
+
+from django.urls import path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from webapp.boards import api as boards
+from webapp.competitions import api as competitions
+from webapp.entries.api import agents, entries, runs
+
+app_name = "api"
+
+urlpatterns = [
+    path("agents/", agents.AgentList.as_view()),
+    path("agents/<int:pk>/", agents.AgentDetail.as_view()),
+    path("competitions/", competitions.CompetitionList.as_view()),
+    path("competitions/<slug:pk>/", competitions.CompetitionDetail.as_view()),
+    path("competitions/<slug:pk>/leaderboard/", boards.CompetitionBoard.as_view()),
+    path("entries/", entries.EntryList.as_view()),
+    path("entries/<int:pk>/", entries.EntryDetail.as_view()),
+    path("entries/<int:pk>/pass-at-k/", boards.PassAtK.as_view()),
+    path("runs/<int:pk>/", runs.RunDetail.as_view()),
+    path("runs/<int:pk>/cancel/", runs.RunCancel.as_view()),
+    path("runs/<int:pk>/log/", runs.RunLog.as_view()),
+    path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("submissions/", runs.SubmissionUpload.as_view()),
+    path("suites/", competitions.SuiteList.as_view()),
+    path("suites/<slug:pk>/", competitions.SuiteDetail.as_view()),
+    path("suites/<slug:pk>/leaderboard/", boards.SuiteBoard.as_view()),
+    path("tracks/", entries.TrackList.as_view()),
+]

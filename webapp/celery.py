@@ -1,0 +1,15 @@
+"""The Celery app. A message only says which row to look at; the database holds the state."""
+
+import os
+
+from celery import Celery
+from kombu.transport import sqlalchemy
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
+
+# As a transport option this would be passed on to SQLAlchemy, which refuses it.
+sqlalchemy.Transport.polling_interval = 0.2
+
+app = Celery("medalboard")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()

@@ -1,0 +1,1 @@
+"""Competitions, their versions and data, and suites."""

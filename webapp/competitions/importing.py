@@ -1,0 +1,107 @@
+"""Importing a clone of upstream, and the data that it has prepared. It can be repeated."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from benchmark import catalog
+from benchmark.medals import Thresholds
+from benchmark.upstream import prepared
+from benchmark.upstream.checkout import Checkout, UpstreamError, read_text
+from webapp.competitions.models import CompetitionVersion, InstalledData
+
+
+@dataclass
+class ImportReport:
+    leaderboards: int = 0
+    descriptions: int = 0
+    installed: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)  # data that is there, but is not upstream's
+    warnings: list[str] = field(default_factory=list)
+
+
+def import_checkout(
+    checkout: Checkout, *, data_dir: Path, on_read: Callable[[int], object] = lambda _: None
+) -> ImportReport:
+    """One bad file is reported, and does not keep the rest out."""
+    report = ImportReport()
+    for listed in catalog.competitions().values():
+        folder = prepared.prepared_dir(data_dir.resolve(), listed.id)
+        with _noted_in(report.warnings):
+            report.leaderboards += _import_leaderboard(checkout, listed)
+        with _noted_in(report.warnings):
+            report.descriptions += _import_description(checkout, listed, folder)
+        if folder.is_dir():
+            with _noted_in(report.refused):
+                _install(checkout, listed, folder, on_read)
+                report.installed.append(listed.id)
+                report.warnings += _agent_warnings(folder / "public")
+    return report
+
+
+@contextmanager
+def _noted_in(messages: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except UpstreamError as error:
+        messages.append(str(error))
+
+
+def _import_leaderboard(checkout: Checkout, listed: catalog.CatalogCompetition) -> bool:
+    scores = checkout.leaderboard(listed.id)
+    if scores is None:
+        return False
+    lower_is_better = listed.thresholds.lower_is_better
+    found = Thresholds.from_field(scores, lower_is_better=lower_is_better)
+    same_lines = all(map(math.isclose, astuple(found), astuple(listed.thresholds)))
+    if len(scores) != listed.teams or not same_lines:
+        raise UpstreamError(
+            f"The leaderboard of {listed.id} does not give the catalog's {listed.teams} teams and "
+            "medal lines, so it was left out. Restore it with `git checkout`."
+        )
+    versions = CompetitionVersion.objects.filter(competition_id=listed.id)
+    versions.update(field_scores=sorted(scores, reverse=not lower_is_better))
+    return True
+
+
+def _import_description(
+    checkout: Checkout, listed: catalog.CatalogCompetition, folder: Path
+) -> bool:
+    text = checkout.description(listed.id) or read_text(folder / "public" / "description.md")
+    if text:
+        CompetitionVersion.objects.filter(competition_id=listed.id).update(description=text)
+    return bool(text)
+
+
+def _install(
+    checkout: Checkout,
+    listed: catalog.CatalogCompetition,
+    folder: Path,
+    on_read: Callable[[int], object],
+) -> None:
+    # The answers must be those that the catalog's thresholds and scores were made for.
+    checksums = checkout.checksums(listed.id) | {listed.answers: listed.answers_md5}
+    versions = CompetitionVersion.objects.filter(
+        competition_id=listed.id, answers_md5=listed.answers_md5
+    )
+    try:
+        prepared.verify(folder, checksums, on_read)
+    except UpstreamError:
+        # Data that changed since it was installed must not be graded against any longer.
+        InstalledData.objects.filter(version__in=versions, location=str(folder)).delete()
+        raise
+    for version in versions:
+        facts = {"location": str(folder), "checksums": checksums}
+        InstalledData.objects.update_or_create(version=version, defaults=facts)
+
+
+def _agent_warnings(public: Path) -> Iterator[str]:
+    if not (public / "description.md").exists():
+        yield f"{public} has no description.md for agents to read. Copy it there from the clone."
+    if hidden := prepared.hidden_from_agents(public):
+        yield (
+            f"Agents will not be able to read {', '.join(hidden[:5])} in {public}. "
+            "Run `chmod -R a+rX` on that folder, and replace any link that leads out of it."
+        )

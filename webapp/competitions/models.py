@@ -1,0 +1,173 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+import graders
+from benchmark.catalog import KNOWN_ISSUES
+from benchmark.medals import Thresholds
+from benchmark.placing import Placing, place
+
+
+class Complexity(models.TextChoices):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Competition(models.Model):
+    id = models.SlugField(primary_key=True, max_length=100)
+    title = models.CharField(max_length=200)
+    category = models.CharField(max_length=60, blank=True)
+    complexity = models.CharField(max_length=10, choices=Complexity, blank=True)
+    size_gb = models.FloatField(null=True, blank=True)
+    known_issue = models.CharField(max_length=30, blank=True)
+    source_url = models.URLField(blank=True)
+    is_downloadable = models.BooleanField(
+        default=False, help_text="Whether its licence lets visitors download the public files."
+    )
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("competition", args=[self.pk])
+
+    @property
+    def known_issue_text(self) -> str:
+        return KNOWN_ISSUES.get(self.known_issue, self.known_issue)
+
+    @property
+    def default_version(self) -> "CompetitionVersion":
+        """The first, whose scores can be compared with published ones."""
+        return self.versions.all()[0]
+
+
+class FieldKind(models.TextChoices):
+    HUMANS = "humans", "human teams"
+    BASELINES = "baselines", "baseline models"
+
+
+class CompetitionVersion(models.Model):
+    """What a score means: answers, grader and thresholds. These never change.
+
+    An import may fill in the description and the whole field, which the catalog cannot carry.
+    """
+
+    competition = models.ForeignKey(Competition, models.PROTECT, related_name="versions")
+    number = models.PositiveSmallIntegerField()
+    description = models.TextField(blank=True)
+
+    metric = models.CharField(max_length=80)
+    declared_grader = models.JSONField(
+        null=True, blank=True, help_text="Empty for a grader that ships with Medalboard."
+    )
+    answers = models.CharField(max_length=200, help_text="Relative to the prepared folder.")
+    answers_md5 = models.CharField(max_length=32)
+    sample_submission = models.CharField(max_length=200)
+    sample_score = models.FloatField(null=True, blank=True)
+
+    lower_is_better = models.BooleanField()
+    gold = models.FloatField()
+    silver = models.FloatField()
+    bronze = models.FloatField()
+    median = models.FloatField()
+    field_kind = models.CharField(max_length=10, choices=FieldKind)
+    field_size = models.PositiveIntegerField()
+    field_scores = models.JSONField(help_text="Best first: every score, or each percentile.")
+
+    class Meta:
+        ordering = ["competition_id", "number"]
+        constraints = [
+            models.UniqueConstraint(fields=["competition", "number"], name="one_version_per_number")
+        ]
+
+    def __str__(self) -> str:
+        return self.competition_id + (f" (version {self.number})" if self.number > 1 else "")
+
+    def get_absolute_url(self) -> str:
+        query = {"version": self.number} if self.number > 1 else None
+        return reverse("competition", args=[self.competition_id], query=query)
+
+    @property
+    def key(self) -> str:
+        """What stands for it in a form."""
+        return self.competition_id + (f"@{self.number}" if self.number > 1 else "")
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(self.gold, self.silver, self.bronze, self.median, self.lower_is_better)
+
+    @property
+    def grader(self) -> graders.Grader:
+        if self.declared_grader:
+            return graders.Grader.from_dict(self.declared_grader)
+        return graders.get_grader(self.competition_id, self.number)
+
+    @property
+    def is_installed(self) -> bool:
+        return hasattr(self, "data")
+
+    @property
+    def is_gradable(self) -> bool:
+        return bool(self.declared_grader) or graders.has_grader(self.competition_id, self.number)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it can take uploads and runs."""
+        return self.is_installed and self.is_gradable
+
+    def placing(self, score: float) -> Placing:
+        return place(
+            score, self.field_scores, teams=self.field_size, lower_is_better=self.lower_is_better
+        )
+
+
+class InstalledData(models.Model):
+    """Where a version's prepared files lie. They are referenced in place, never copied."""
+
+    version = models.OneToOneField(CompetitionVersion, models.CASCADE, related_name="data")
+    location = models.TextField(help_text="Absolute, or relative to MEDALBOARD_HOME.")
+    checksums = models.JSONField(help_text="The md5 of each file that was checked, by its path.")
+    installed_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "installed data"
+
+    def __str__(self) -> str:
+        return self.location
+
+    @property
+    def prepared_dir(self) -> Path:
+        return Path(settings.HOME) / self.location
+
+    @property
+    def public_dir(self) -> Path:
+        return self.prepared_dir / "public"
+
+    @property
+    def answers_path(self) -> Path:
+        return self.prepared_dir / self.version.answers
+
+
+class Suite(models.Model):
+    """A frozen list of competition versions."""
+
+    id = models.SlugField(primary_key=True, max_length=100)
+    title = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    position = models.PositiveSmallIntegerField(default=100)
+    versions = models.ManyToManyField(CompetitionVersion, related_name="suites")
+
+    class Meta:
+        ordering = ["position", "id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("suite", args=[self.pk])

@@ -1,0 +1,58 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from django.core.exceptions import ValidationError
+from django.db.models import Prefetch, QuerySet
+from django.http import Http404
+
+from webapp.competitions.models import Competition, CompetitionVersion
+
+MAX_NAMED = 5
+
+
+def listed_versions() -> QuerySet[CompetitionVersion]:
+    """Versions without their two large columns."""
+    versions = CompetitionVersion.objects.select_related("competition", "data")
+    return versions.defer("description", "field_scores")
+
+
+def listed_competitions() -> QuerySet[Competition]:
+    return Competition.objects.prefetch_related(Prefetch("versions", listed_versions()))
+
+
+def open_versions() -> list[CompetitionVersion]:
+    installed = (
+        listed_versions().filter(data__isnull=False).order_by("competition__title", "number")
+    )
+    return [version for version in installed if version.is_open]
+
+
+def find_version(competition_id: str, number: int | str | None = None) -> CompetitionVersion:
+    """The version with this number, or the default one. Raises `Http404`."""
+    versions = CompetitionVersion.objects.select_related("competition", "data")
+    for version in versions.filter(competition_id=competition_id):
+        if not number or str(version.number) == str(number):
+            return version
+    wanted = f"version {number} of {competition_id}" if number else f"competition {competition_id}"
+    raise Http404(f"There is no {wanted}.")
+
+
+def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
+    versions = list(versions)
+    if absent := [version for version in versions if not version.is_installed]:
+        advice = "An operator installs data with `medalboard import`."
+        raise ValidationError({field: f"The data is not installed for {_name(absent)}. {advice}"})
+    if ungradable := [version for version in versions if not version.is_gradable]:
+        raise ValidationError({field: f"This site has no grader for {_name(ungradable)}."})
+
+
+def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
+    if not (version.competition.is_downloadable and version.is_installed):
+        return {}
+    found = sorted(version.data.public_dir.glob("*"))
+    return {path.name: path for path in found if path.is_file() and not path.is_symlink()}
+
+
+def _name(versions: list[CompetitionVersion]) -> str:
+    names = ", ".join(map(str, versions[:MAX_NAMED]))
+    return names + (f" and {len(versions) - MAX_NAMED} more" if len(versions) > MAX_NAMED else "")

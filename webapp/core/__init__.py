@@ -1,0 +1,1 @@
+"""What the apps share: background steps, request limits, API conventions, formatting."""

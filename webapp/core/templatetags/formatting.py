@@ -1,0 +1,34 @@
+"""Filters that every template can use."""
+
+from django import template
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+
+from benchmark.medals import SCORE_DECIMALS
+
+register = template.Library()
+
+# Raw HTML stays text, and an image would tell another site who reads the page.
+_markdown = MarkdownIt("js-default", {"html": False}).disable("image")
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    """Headings move down two levels, below the page's own."""
+    tokens = _markdown.parse(text)
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+    return SafeString(_markdown.renderer.render(tokens, _markdown.options, {}))
+
+
+@register.filter
+def score(value: object) -> str:
+    return f"{value:.{SCORE_DECIMALS}f}" if isinstance(value, int | float) else "–"
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    hours, rest = divmod(round(seconds), 3600)
+    parts = [(hours, "h"), (rest // 60, "min"), (0 if hours else rest % 60, "s")]
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"

@@ -1,0 +1,79 @@
+"""Limits on request bodies, checked before a byte of them is read, and where uploads are kept."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import filesizeformat
+from django.utils.deprecation import MiddlewareMixin
+
+from webapp.core.views import error_response, is_api
+
+MAX_PLAIN_BODY_BYTES = 1024**2
+View = TypeVar("View")
+
+
+def accepts_upload(max_bytes: int) -> Callable[[View], View]:
+    """Lets a view, or a view class, receive a file of this size from a signed-in user."""
+
+    def mark(view: View) -> View:
+        view.max_upload_bytes = max_bytes  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+class BodyLimitMiddleware(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, view: Any, *_: object) -> HttpResponse | None:
+        if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
+            # Django would read such a body as empty.
+            message = "Send a Content-Length: chunked requests are not supported."
+            return error_response(request, HTTPStatus.LENGTH_REQUIRED, message)
+        upload_bytes = getattr(getattr(view, "view_class", view), "max_upload_bytes", 0)
+        if upload_bytes and not is_api(request) and not request.user.is_authenticated:
+            return redirect_to_login(request.get_full_path())
+        length = str(request.META.get("CONTENT_LENGTH") or 0)
+        if length.isdecimal() and int(length) > upload_bytes + MAX_PLAIN_BODY_BYTES:
+            message = _too_large(upload_bytes or MAX_PLAIN_BODY_BYTES)
+            return error_response(request, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+        return None
+
+
+def check_size(file: File[Any], max_bytes: int, *, field: str) -> None:
+    if file.size > max_bytes:
+        raise ValidationError({field: _too_large(max_bytes)})
+
+
+def sha256_of(file: File[Any]) -> str:
+    digest = hashlib.sha256()
+    for block in file.chunks(1024**2):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+@contextmanager
+def stored(file: File[Any], folder: str) -> Iterator[str]:
+    """Store a file under a name of ours, and take it out again if the block fails.
+
+    Enter this before the transaction that records the name: copying can take minutes.
+    """
+    name = default_storage.save(f"{folder}/{uuid4().hex}", file)
+    try:
+        yield name
+    except BaseException:
+        default_storage.delete(name)
+        raise
+
+
+def _too_large(max_bytes: int) -> str:
+    return f"That is too large. The limit here is {filesizeformat(max_bytes)}."

@@ -1,0 +1,1 @@
+"""What people enter (agents and files), and the runs and grades that come of it."""

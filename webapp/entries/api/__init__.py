@@ -1,0 +1,1 @@
+"""The API of agents, entries and runs."""

@@ -1,0 +1,110 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Prefetch
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from webapp.accounts.services import signed_in
+from webapp.competitions.models import Competition, Suite
+from webapp.core.api import JSONParser, valid_data
+from webapp.entries import services
+from webapp.entries.models import Agent, Entry, Run, Track
+from webapp.entries.models.track import MAX_TIME_LIMIT_S
+from webapp.entries.selectors import agents_for, detailed_entries
+
+MAX_SEED = 2**31 - 1
+MAX_COMPETITIONS = 500
+
+
+@extend_schema_field(
+    {"oneOf": [{"type": "integer"}, {"type": "array", "items": {"type": "integer"}}]}
+)
+class SeedsField(serializers.Field[Sequence[int], Any, Any, Any]):
+    def to_internal_value(self, data: Any) -> Sequence[int]:
+        if isinstance(data, list):
+            seed = serializers.IntegerField(min_value=0, max_value=MAX_SEED)
+            return [seed.run_validation(each) for each in data]
+        count = serializers.IntegerField(min_value=1, max_value=services.MAX_SEEDS)
+        return range(1, count.run_validation(data) + 1)
+
+
+class LaunchSerializer(serializers.Serializer[Any]):
+    agent = serializers.IntegerField()
+    name = serializers.CharField(required=False, max_length=100, help_text="Default: the agent's.")
+    suite = serializers.SlugField(required=False, allow_null=True, max_length=100)
+    competitions = serializers.ListField(
+        child=serializers.SlugField(max_length=100), default=list, max_length=MAX_COMPETITIONS
+    )
+    seeds = SeedsField(default=(1, 2, 3), help_text="A count n, for 1 to n; or the seeds.")
+    track = serializers.SlugField(required=False, allow_null=True, max_length=60)
+    time_limit_s = serializers.IntegerField(
+        required=False, allow_null=True, min_value=1, max_value=MAX_TIME_LIMIT_S
+    )
+
+    def validate_agent(self, pk: int) -> Agent:
+        agent = agents_for(self.context["request"].user).filter(pk=pk).first()
+        if agent is None:
+            raise serializers.ValidationError(f"You have no agent {pk}.")
+        return agent
+
+    def validate_suite(self, pk: str | None) -> Any:
+        return pk and _find(Suite, pk)
+
+    def validate_track(self, pk: str | None) -> Any:
+        return pk and _find(Track, pk)
+
+    def validate_competitions(self, ids: list[str]) -> list[Any]:
+        return [_find(Competition, pk).default_version for pk in ids]
+
+
+def _find(model: type[Suite | Track | Competition], pk: str) -> Any:
+    found = model.objects.filter(pk=pk).first()
+    if found is None:
+        raise serializers.ValidationError(f"There is no {model._meta.verbose_name} {pk}.")
+    return found
+
+
+class EntrySerializer(serializers.ModelSerializer[Entry]):
+    owner = serializers.CharField(source="owner.username", allow_null=True, default=None)
+    runs: "serializers.PrimaryKeyRelatedField[Run]" = serializers.PrimaryKeyRelatedField(
+        many=True, read_only=True
+    )
+
+    class Meta:
+        model = Entry
+        fields = [
+            "id", "name", "owner", "provenance", "description", "agent", "suite", "track",
+            "time_limit_s", "created_at", "runs",
+        ]  # fmt: skip
+
+
+class TrackSerializer(serializers.ModelSerializer[Track]):
+    class Meta:
+        model = Track
+        fields = ["id", "title", "cpus", "memory_mb", "disk_mb", "shm_mb", "pids", "time_limit_s"]
+
+
+class EntryList(generics.ListAPIView[Entry]):
+    serializer_class = EntrySerializer
+    parser_classes = [JSONParser]
+    queryset = detailed_entries().prefetch_related(Prefetch("runs", Run.objects.only("entry_id")))
+
+    @extend_schema(request=LaunchSerializer, responses={201: EntrySerializer})
+    def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        sent = valid_data(LaunchSerializer, request.data, request)
+        versions = sent.pop("competitions")
+        entry = services.launch_entry(owner=signed_in(request), versions=versions, **sent)
+        return Response(EntrySerializer(entry).data, status=201)
+
+
+class EntryDetail(generics.RetrieveAPIView[Entry]):
+    serializer_class = EntrySerializer
+    queryset = EntryList.queryset
+
+
+class TrackList(generics.ListAPIView[Track]):
+    serializer_class = TrackSerializer
+    queryset = Track.objects.all()

@@ -1,0 +1,117 @@
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import MultiPartParser
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.services import signed_in
+from webapp.competitions.selectors import find_version
+from webapp.core.api import valid_data
+from webapp.core.uploads import accepts_upload
+from webapp.entries import services
+from webapp.entries.models import Run
+from webapp.entries.selectors import detailed_runs, read_log
+
+
+class PlacingSerializer(serializers.Serializer[Any]):
+    best = serializers.IntegerField(help_text="The rank lies from `best` to `worst`.")
+    worst = serializers.IntegerField()
+    teams = serializers.IntegerField()
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    competition = serializers.CharField(source="version.competition_id")
+    version = serializers.IntegerField(source="version.number")
+    score = serializers.FloatField(source="grade.score", allow_null=True, default=None)
+    medal = serializers.SerializerMethodField()
+    above_median = serializers.BooleanField(source="grade.above_median", default=False)
+    place = PlacingSerializer(source="placing", allow_null=True)
+    problems = serializers.ListField(
+        source="grade.problems", child=serializers.CharField(), default=list
+    )
+    notices = serializers.ListField(
+        source="grade.notices", child=serializers.CharField(), default=list
+    )
+
+    class Meta:
+        model = Run
+        fields = [
+            "id", "entry", "competition", "version", "seed", "state", "reason", "reason_code",
+            "score", "medal", "above_median", "place", "problems", "notices",
+            "created_at", "ended_at",
+        ]  # fmt: skip
+
+    def get_medal(self, run: Run) -> str | None:
+        return (run.grade.medal or None) if run.grade else None
+
+
+class SubmissionSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=100, help_text="The entry's name.")
+    competition = serializers.SlugField(max_length=100)
+    version = serializers.IntegerField(required=False, min_value=1, max_value=1000)
+    # An empty file is a submission like any other, which the grader refuses with its reason.
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class ManagesTheRun(IsAuthenticated):
+    message = "Only the entry's owner and operators may do this."
+
+    def has_object_permission(self, request: Request, view: APIView, run: Run) -> bool:
+        return run.entry.is_managed_by(request.user)
+
+
+class ErrorsAsJson(DefaultContentNegotiation):
+    """For a view that answers in plain text, whatever the client says that it accepts."""
+
+    def select_renderer(self, *args: Any, **kwargs: Any) -> tuple[BaseRenderer, str]:
+        return JSONRenderer(), JSONRenderer.media_type
+
+
+@accepts_upload(MAX_SUBMISSION_BYTES)
+class SubmissionUpload(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=SubmissionSerializer, responses={201: RunSerializer})
+    def post(self, request: Request) -> Response:
+        sent = valid_data(SubmissionSerializer, request.data, request)
+        try:
+            version = find_version(sent["competition"], sent.get("version"))
+        except Http404 as error:
+            raise serializers.ValidationError({"competition": str(error)}) from None
+        run = services.submit_file(
+            owner=signed_in(request), name=sent["name"], version=version, file=sent["file"]
+        )
+        return Response(RunSerializer(run).data, status=201)
+
+
+class RunDetail(generics.RetrieveAPIView[Run]):
+    serializer_class = RunSerializer
+    queryset = detailed_runs()
+
+
+class RunLog(generics.GenericAPIView[Run]):
+    permission_classes = [ManagesTheRun]
+    content_negotiation_class = ErrorsAsJson
+    queryset = detailed_runs()
+
+    @extend_schema(responses={(200, "text/plain"): str})
+    def get(self, request: Request, pk: int) -> HttpResponse:
+        return HttpResponse(read_log(self.get_object()), content_type="text/plain; charset=utf-8")
+
+
+class RunCancel(generics.GenericAPIView[Run]):
+    permission_classes = [ManagesTheRun]
+    queryset = detailed_runs()
+
+    @extend_schema(request=None, responses=RunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        services.cancel_run(self.get_object())
+        return Response(RunSerializer(self.get_object()).data)

@@ -1,0 +1,119 @@
+from typing import Any
+
+from django import forms
+from django.template.defaultfilters import filesizeformat
+
+from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.models import User
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.templatetags.formatting import duration
+from webapp.entries.models import Track
+from webapp.entries.models.track import MAX_TIME_LIMIT_S
+from webapp.entries.services import MAX_ARGUMENT_CHARACTERS, MAX_SEEDS
+from webapp.entries.tracks import LOCAL_TRACK_ID
+
+
+def _label(version: CompetitionVersion) -> str:
+    return version.competition.title + (f", version {version.number}" * (version.number > 1))
+
+
+class SubmissionForm(forms.Form):
+    competition = forms.ChoiceField()
+    name = forms.CharField(
+        label="Entry name",
+        max_length=100,
+        widget=forms.TextInput(attrs={"list": "entry-names", "autocomplete": "off"}),
+        help_text="Uploads under one name make one entry. Each further upload to a competition "
+        "is a further seed, never a replacement, and an invalid file counts too.",
+    )
+    file = forms.FileField(
+        label="Submission file",
+        help_text=f"A CSV, plain, gzipped or zipped, up to {filesizeformat(MAX_SUBMISSION_BYTES)}.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._versions = {version.key: version for version in open_versions()}
+        choices = [(key, _label(version)) for key, version in self._versions.items()]
+        self.fields["competition"] = forms.ChoiceField(
+            choices=[("", "Choose one"), *choices],
+            help_text="Only competitions whose data is installed are listed.",
+        )
+
+    def clean_competition(self) -> CompetitionVersion:
+        return self._versions[self.cleaned_data["competition"]]
+
+
+class AgentForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    image = forms.FileField(
+        help_text="The output of docker save IMAGE -o agent.tar, plain or gzipped, "
+        f"up to {filesizeformat(MAX_ARCHIVE_BYTES)}."
+    )
+    arguments = forms.CharField(
+        required=False,
+        max_length=MAX_ARGUMENT_CHARACTERS,
+        help_text="Passed to the start command, split as a shell would.",
+    )
+    scaffold = forms.CharField(required=False, max_length=100, help_text="Such as AIDE.")
+    model = forms.CharField(required=False, max_length=100, help_text="Its language model, if any.")
+    source_url = forms.URLField(
+        label="Link to the source", required=False, max_length=200, assume_scheme="https"
+    )
+
+    def clean_source_url(self) -> str:
+        url: str = self.cleaned_data["source_url"]
+        if url and not url.lower().startswith(("https://", "http://")):
+            raise forms.ValidationError("Enter an http or https address.")
+        return url
+
+
+class TrackField(forms.ModelChoiceField[Track]):
+    def label_from_instance(self, track: Track) -> str:
+        return f"{track.title}: {track.hardware}, {duration(track.time_limit_s)}"
+
+
+class LaunchForm(forms.Form):
+    name = forms.CharField(label="Entry name", max_length=100)
+    suite = forms.ModelChoiceField(Suite.objects.all())
+    competitions = forms.MultipleChoiceField()
+    seeds = forms.IntegerField(
+        min_value=1,
+        max_value=MAX_SEEDS,
+        initial=3,
+        help_text="Runs per competition. With fewer than 3, the entry is provisional.",
+    )
+    track = TrackField(Track.objects.all(), initial=LOCAL_TRACK_ID, empty_label=None)
+    time_limit_s = forms.IntegerField(
+        label="Time limit in seconds",
+        required=False,
+        min_value=1,
+        max_value=MAX_TIME_LIMIT_S,
+        help_text="Operators only: replaces the track's limit, and shows on the entry.",
+    )
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._versions = {version.key: version for version in open_versions()}
+        closed = listed_versions().exclude(pk__in=[each.pk for each in self._versions.values()])
+        self.fields["suite"] = forms.ModelChoiceField(
+            Suite.objects.exclude(versions__in=closed),
+            required=False,
+            empty_label="None: the competitions ticked below",
+            help_text="Only suites whose data is all installed are listed.",
+        )
+        self.fields["competitions"] = forms.MultipleChoiceField(
+            choices=[(key, _label(version)) for key, version in self._versions.items()],
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+        if not user.is_staff:
+            del self.fields["time_limit_s"]
+
+    def clean_competitions(self) -> list[CompetitionVersion]:
+        return [self._versions[key] for key in self.cleaned_data["competitions"]]
+
+    def clean_seeds(self) -> range:
+        return range(1, self.cleaned_data["seeds"] + 1)

@@ -1,0 +1,17 @@
+from webapp.entries.models.agent import Agent, AgentState
+from webapp.entries.models.entry import Entry, Provenance
+from webapp.entries.models.run import FINAL_STATES, Grade, Reason, Run, RunState
+from webapp.entries.models.track import Track
+
+__all__ = [
+    "FINAL_STATES",
+    "Agent",
+    "AgentState",
+    "Entry",
+    "Grade",
+    "Provenance",
+    "Reason",
+    "Run",
+    "RunState",
+    "Track",
+]

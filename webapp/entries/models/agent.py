@@ -1,0 +1,45 @@
+from django.conf import settings
+from django.core.validators import URLValidator
+from django.db import models
+from django.urls import reverse
+
+from webapp.core.steps import Stepped
+
+
+class AgentState(models.TextChoices):
+    CHECKING = "checking"
+    READY = "ready"
+    REJECTED = "rejected"
+
+
+class Agent(Stepped):
+    """An image, and what its owner says of it."""
+
+    task_name = "check_agent"
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="agents")
+    name = models.CharField(max_length=100)
+    scaffold = models.CharField(max_length=100, blank=True)
+    model = models.CharField(max_length=100, blank=True)
+    source_url = models.URLField(
+        "link to the source", blank=True, validators=[URLValidator(["https", "http"])]
+    )
+    arguments = models.JSONField(default=list, blank=True)
+
+    archive = models.FileField()
+    digest = models.CharField(max_length=71, blank=True)  # set once the archive is checked
+    architecture = models.CharField(max_length=16, blank=True)
+
+    state = models.CharField(max_length=10, choices=AgentState, default=AgentState.CHECKING)
+    reason = models.TextField(blank=True)
+    smoke_log = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("agent", args=[self.pk])

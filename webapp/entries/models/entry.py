@@ -1,0 +1,64 @@
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
+from django.db import models
+from django.urls import reverse
+
+from webapp.accounts.models import User
+from webapp.competitions.models import Suite
+from webapp.entries.models.agent import Agent
+from webapp.entries.models.track import Track
+
+
+class Provenance(models.TextChoices):
+    VERIFIED = "verified"  # run here
+    UPLOADED = "uploaded"  # files graded here
+    IMPORTED = "imported"  # someone's grading report
+
+
+class Entry(models.Model):
+    """One row of a board. Its runs say which competitions and seeds it has."""
+
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.PROTECT,
+        null=True,  # the site's own, such as a baseline
+        blank=True,
+        related_name="entries",
+    )
+    name = models.CharField(max_length=100)
+    description = models.TextField(blank=True, max_length=2000)
+    provenance = models.CharField(max_length=10, choices=Provenance)
+    takes_uploads = models.BooleanField(
+        default=False, help_text="Its owner's uploads under this name join it as further seeds."
+    )
+    suite = models.ForeignKey(Suite, models.PROTECT, null=True, blank=True)
+    agent = models.ForeignKey(Agent, models.PROTECT, null=True, blank=True, related_name="entries")
+    track = models.ForeignKey(Track, models.PROTECT, null=True, blank=True, related_name="entries")
+    time_limit_s = models.PositiveIntegerField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name_plural = "entries"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "name"],
+                condition=models.Q(takes_uploads=True),
+                name="one_upload_entry_per_name",
+            ),
+            models.CheckConstraint(
+                condition=~models.Q(provenance="verified")
+                | models.Q(agent__isnull=False, track__isnull=False, time_limit_s__isnull=False),
+                name="verified_entries_say_what_ran",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("entry", args=[self.pk])
+
+    def is_managed_by(self, user: User | AnonymousUser) -> bool:
+        """Who may read its logs and files, and cancel its runs."""
+        return user.is_authenticated and (user.is_staff or user.pk == self.owner_id)

@@ -1,0 +1,140 @@
+from functools import cached_property
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+
+from benchmark.medals import Medal
+from benchmark.placing import Placing
+from webapp.competitions.models import CompetitionVersion
+from webapp.core.steps import Stepped
+from webapp.entries.models.entry import Entry
+
+
+class RunState(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    GRADING = "grading"
+    FINISHED = "finished"  # judged, with or without a score
+    FAILED = "failed"  # our fault
+    CANCELLED = "cancelled"
+
+
+FINAL_STATES = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
+
+
+class Reason(models.TextChoices):
+    """Why a run waits or ended, for programs. `Run.reason` says it in a sentence."""
+
+    WAITING_FOR_ENGINE = "waiting-for-engine"
+    WAITING_FOR_IMAGE = "waiting-for-image"
+    WAITING_FOR_ROOM = "waiting-for-room"
+    WAITING_FOR_DATA = "waiting-for-data"
+    UPLOADED = "uploaded"
+    EXITED = "exited"
+    CRASHED = "crashed"
+    DEADLINE = "deadline"
+    OUT_OF_MEMORY = "out-of-memory"
+    OUT_OF_DISK = "out-of-disk"
+    CANNOT_START = "cannot-start"
+    CANCELLED = "cancelled"
+    OUR_FAULT = "our-fault"
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def with_grades(self) -> Self:
+        current = Grade.objects.filter(is_current=True)
+        return self.prefetch_related(models.Prefetch("grades", current, to_attr="current_grades"))
+
+
+class Run(Stepped):
+    """One entry × competition × seed. Its own step is grading; attempts do the running."""
+
+    task_name = "grade_run"
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="runs")
+    version = models.ForeignKey(CompetitionVersion, models.PROTECT, related_name="runs")
+    seed = models.PositiveIntegerField()
+
+    state = models.CharField(max_length=10, choices=RunState, db_index=True)
+    reason_code = models.CharField(max_length=20, choices=Reason, blank=True)
+    reason = models.TextField(blank=True)
+
+    submission = models.FileField(blank=True)
+    submission_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    submission_problem = models.TextField(blank=True)  # why there is no file to grade
+    log = models.FileField(blank=True)
+    kept_files = models.FileField(blank=True)  # logs and code, as a .tar.gz
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "version", "seed"], name="one_run_per_seed")
+        ]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in FINAL_STATES
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.reason_code.startswith("waiting-")
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        return self.state in (RunState.QUEUED, RunState.RUNNING)
+
+    @cached_property
+    def current_grades(self) -> list["Grade"]:
+        return list(self.grades.filter(is_current=True))
+
+    @property
+    def grade(self) -> "Grade | None":
+        # A grade can land between reading the run and reading its grades.
+        return self.current_grades[0] if self.has_ended and self.current_grades else None
+
+    @property
+    def placing(self) -> Placing | None:
+        score = self.grade.score if self.grade else None
+        return None if score is None else self.version.placing(score)
+
+
+class Grade(models.Model):
+    """The judgement of a run. A run has at most one current grade."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="grades")
+    is_current = models.BooleanField(default=True)
+    made = models.BooleanField(help_text="Whether there was a submission at all.")
+    score = models.FloatField(null=True, blank=True)
+    medal = models.CharField(
+        max_length=6, choices=[(medal.value, medal.title()) for medal in Medal], blank=True
+    )
+    above_median = models.BooleanField()
+    problems = models.JSONField(default=list)
+    notices = models.JSONField(default=list)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run"], condition=models.Q(is_current=True), name="one_current_grade"
+            ),
+            models.CheckConstraint(
+                condition=models.Q(score__isnull=False) | models.Q(medal="", above_median=False),
+                name="no_medal_without_a_score",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Grade of run {self.run_id}"

@@ -1,0 +1,146 @@
+"""What users do. Pages, the API and commands all come through here.
+
+A refusal is a `ValidationError`, keyed by the field at fault.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.db import transaction
+from django.db.models import Max
+
+from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.models import User
+from webapp.boards.standings import refresh_standings
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.selectors import require_open
+from webapp.core.steps import schedule
+from webapp.core.uploads import check_size, sha256_of, stored
+from webapp.entries.lifecycle import move
+from webapp.entries.models import Agent, AgentState, Entry, Provenance, Reason, Run, RunState, Track
+from webapp.entries.tracks import local_track
+
+MAX_SEEDS = 100
+MAX_ARGUMENT_CHARACTERS = 4000
+
+
+def submit_file(*, owner: User, name: str, version: CompetitionVersion, file: File[Any]) -> Run:
+    """Add a file to the owner's entry of this name, as a further seed, and have it graded."""
+    require_open([version], field="competition")
+    check_size(file, MAX_SUBMISSION_BYTES, field="file")
+    sha256 = sha256_of(file)
+    with stored(file, "submissions") as stored_name, transaction.atomic():
+        entry, _ = Entry.objects.select_for_update().get_or_create(
+            owner=owner, name=name, takes_uploads=True, provenance=Provenance.UPLOADED
+        )
+        last_seed = entry.runs.filter(version=version).aggregate(last=Max("seed"))["last"]
+        run = entry.runs.create(
+            version=version,
+            seed=(last_seed or 0) + 1,
+            state=RunState.GRADING,
+            reason_code=Reason.UPLOADED,
+            reason="The file was uploaded.",
+            submission=stored_name,
+            submission_sha256=sha256,
+        )
+        refresh_standings(entry.pk)
+        schedule(run)
+    return run
+
+
+def submit_agent(
+    *,
+    owner: User,
+    name: str,
+    image: File[Any],
+    arguments: str = "",
+    scaffold: str = "",
+    model: str = "",
+    source_url: str = "",
+) -> Agent:
+    """Keep a `docker save` archive, and have it checked. Arguments are split as a shell would."""
+    check_size(image, MAX_ARCHIVE_BYTES, field="image")
+    try:
+        words = shlex.split(arguments)
+    except ValueError as error:
+        raise ValidationError({"arguments": f"{error}."}) from None
+    with stored(image, "images") as stored_name, transaction.atomic():
+        agent = Agent.objects.create(
+            owner=owner,
+            name=name,
+            archive=stored_name,
+            arguments=words,
+            scaffold=scaffold,
+            model=model,
+            source_url=source_url,
+            reason="Waiting for a worker to check the image.",
+        )
+        schedule(agent)
+    return agent
+
+
+@transaction.atomic
+def launch_entry(
+    *,
+    owner: User,
+    agent: Agent,
+    seeds: Sequence[int],
+    suite: Suite | None = None,
+    versions: Sequence[CompetitionVersion] = (),
+    name: str = "",
+    track: Track | None = None,
+    time_limit_s: int | None = None,
+) -> Entry:
+    """Queue a run of the agent for every competition × seed. The sweep places them."""
+    if agent.state == AgentState.REJECTED:
+        raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
+    if time_limit_s is not None and not owner.is_staff:
+        raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
+    if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
+        raise ValidationError({"seeds": f"Give 1 to {MAX_SEEDS} different seeds."})
+    if bool(suite) == bool(versions):
+        raise ValidationError("Choose either a suite or some competitions.")
+    versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
+    require_open(versions, field="suite" if suite else "competitions")
+
+    track = track or local_track()
+    entry = Entry.objects.create(
+        owner=owner,
+        name=name or agent.name,
+        provenance=Provenance.VERIFIED,
+        agent=agent,
+        suite=suite,
+        track=track,
+        time_limit_s=time_limit_s or track.time_limit_s,
+    )
+    waiting = {"reason_code": Reason.WAITING_FOR_ROOM, "reason": "Waiting for a worker."}
+    Run.objects.bulk_create(
+        Run(entry=entry, version=version, seed=seed, state=RunState.QUEUED, **waiting)
+        for seed in sorted(seeds)
+        for version in versions
+    )
+    refresh_standings(entry.pk)
+    return entry
+
+
+def cancel_run(run: Run) -> None:
+    """The run still counts, as no medal. Its container is stopped at its attempt's next step."""
+    sentence = "It was cancelled, which counts as no medal."
+    if not move(run, RunState.CANCELLED, reason_code=Reason.CANCELLED, reason=sentence):
+        raise ValidationError("Only a run that is queued or running can be cancelled.")
+
+
+@transaction.atomic
+def retry_run(run: Run) -> None:
+    """Give a failed run another chance. A file that was collected is graded, not made anew."""
+    to = RunState.GRADING if run.submission else RunState.QUEUED
+    if not move(run, to, retry=True, reason_code="", reason="An operator retried it."):
+        raise ValidationError("Only a run that failed through our fault can be retried.")
+    if to == RunState.GRADING:
+        schedule(run)

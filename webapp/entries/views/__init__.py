@@ -1,0 +1,1 @@
+"""The pages of agents, entries and runs."""

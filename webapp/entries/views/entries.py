@@ -1,0 +1,64 @@
+from contextlib import suppress
+from itertools import groupby
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from webapp.accounts.services import signed_in
+from webapp.boards.charts import pass_at_k_chart
+from webapp.boards.selectors import entry_curves
+from webapp.entries import services
+from webapp.entries.models import FINAL_STATES, Entry
+from webapp.entries.selectors import detailed_entries
+
+
+@login_required
+@require_safe
+def my_entries(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    entries = user.entries.order_by("-pk").annotate(
+        run_count=Count("runs"), ended_count=Count("runs", filter=Q(runs__state__in=FINAL_STATES))
+    )
+    return render(request, "entries/mine.html", {"entries": entries, "agents": user.agents.all()})
+
+
+@require_safe
+def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_object_or_404(detailed_entries(), pk=pk)
+    runs = list(
+        entry.runs.select_related("version__competition")
+        .defer("version__description", "version__field_scores")
+        .order_by("version__competition__title", "version_id", "seed")
+        .with_grades()
+    )
+    curves = entry_curves(entry)
+    unfinished = [run for run in runs if not run.has_ended]
+    context = {
+        "entry": entry,
+        "standings": entry.standings.select_related("suite").order_by("suite__position"),
+        "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
+        "run_count": len(runs),
+        "ended_count": len(runs) - len(unfinished),
+        "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
+        "can_cancel": entry.is_managed_by(request.user)
+        and any(run.can_be_cancelled for run in runs),
+        "curves": curves,
+        "chart": pass_at_k_chart(curves),
+    }
+    return render(request, "entries/entry.html", context)
+
+
+@login_required
+@require_POST
+def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_object_or_404(Entry, pk=pk)
+    if not entry.is_managed_by(request.user):
+        raise PermissionDenied
+    for run in entry.runs.exclude(state__in=FINAL_STATES).order_by("-pk"):
+        with suppress(ValidationError):  # it is being graded
+            services.cancel_run(run)
+    return redirect(entry)

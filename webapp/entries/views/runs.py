@@ -1,0 +1,107 @@
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models.fields.files import FieldFile
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.services import signed_in
+from webapp.core.forms import refusals_on
+from webapp.core.uploads import accepts_upload
+from webapp.entries import services
+from webapp.entries.forms import SubmissionForm
+from webapp.entries.models import Run
+from webapp.entries.selectors import detailed_runs, read_log
+
+SHOWN_LOG_BYTES = 64 * 1024
+SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
+
+
+@accepts_upload(MAX_SUBMISSION_BYTES)
+@login_required
+def upload_submission(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    form = SubmissionForm(initial=request.GET.dict())
+    if request.method == "POST":
+        form = SubmissionForm(request.POST, request.FILES)
+    if form.is_valid():
+        name, version, file = (form.cleaned_data[key] for key in ("name", "competition", "file"))
+        with refusals_on(form):
+            return redirect(services.submit_file(owner=user, name=name, version=version, file=file))
+    names = user.entries.filter(takes_uploads=True).values_list("name", flat=True)
+    return render(request, "entries/upload_submission.html", {"form": form, "names": names})
+
+
+@require_safe
+def run_page(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(detailed_runs(), pk=pk)
+    is_manager = run.entry.is_managed_by(request.user)
+    context = {
+        "run": run,
+        "attempts": list(run.attempts.defer("log_tail")),
+        "is_manager": is_manager,
+        "log": read_log(run, last_bytes=SHOWN_LOG_BYTES) if is_manager else None,
+    }
+    return render(request, "entries/run.html", context)
+
+
+@login_required
+@require_safe
+def run_log(request: HttpRequest, pk: int) -> HttpResponse:
+    log = read_log(_managed_run(request, pk))
+    return HttpResponse(log, content_type="text/plain; charset=utf-8")
+
+
+@login_required
+@require_safe
+def run_submission(request: HttpRequest, pk: int) -> FileResponse:
+    file = _opened(_managed_run(request, pk).submission)
+    suffix = SUFFIXES.get(file.read(2), ".csv")  # it is kept as it was sent
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=f"run-{pk}-submission{suffix}")
+
+
+@login_required
+@require_safe
+def run_kept_files(request: HttpRequest, pk: int) -> FileResponse:
+    file = _opened(_managed_run(request, pk).kept_files)
+    return FileResponse(file, as_attachment=True, filename=f"run-{pk}-logs-and-code.tar.gz")
+
+
+@login_required
+@require_POST
+def cancel_run(request: HttpRequest, pk: int) -> HttpResponse:
+    return _act(request, services.cancel_run, _managed_run(request, pk))
+
+
+@login_required
+@require_POST
+def retry_run(request: HttpRequest, pk: int) -> HttpResponse:
+    if not request.user.is_staff:
+        raise PermissionDenied
+    return _act(request, services.retry_run, _managed_run(request, pk))
+
+
+def _act(request: HttpRequest, action: Callable[[Run], None], run: Run) -> HttpResponse:
+    try:
+        action(run)
+    except ValidationError as error:
+        messages.error(request, error.messages[0])
+    return redirect(run)
+
+
+def _managed_run(request: HttpRequest, pk: int) -> Run:
+    run = get_object_or_404(detailed_runs(), pk=pk)
+    if not run.entry.is_managed_by(request.user):
+        raise PermissionDenied
+    return run
+
+
+def _opened(file: FieldFile) -> FieldFile:
+    if not file:
+        raise Http404
+    return file.open("rb")

@@ -1,0 +1,34 @@
+"""MEDALBOARD_HOME: the one folder that holds a site's state."""
+
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+
+def home_path() -> Path:
+    data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return (
+        Path(os.environ.get("MEDALBOARD_HOME") or data_home / "medalboard").expanduser().resolve()
+    )
+
+
+def create_home(home: Path) -> None:
+    # It holds answers and the secret key, so other users stay out.
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in ("files", "tmp"):
+        (home / name).mkdir(mode=0o700, exist_ok=True)
+
+
+def kept(path: Path, generate: Callable[[], str] = lambda: secrets.token_urlsafe(50)) -> str:
+    """The value in a private file, generated on first use. Racing processes get the same one."""
+    if not path.exists():
+        with NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(generate())
+            draft.flush()
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                return path.read_text().strip()
+    return path.read_text().strip()

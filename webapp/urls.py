@@ -1,0 +1,18 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from webapp.core import views
+
+admin.site.site_header = admin.site.site_title = "Medalboard admin"
+
+urlpatterns = [
+    path("", include("webapp.boards.urls")),
+    path("", include("webapp.competitions.urls")),
+    path("", include("webapp.entries.urls")),
+    path("account/", include("webapp.accounts.urls")),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include("webapp.api_urls")),
+    path("healthz", views.healthz, name="healthz"),
+]
+
+handler404 = views.not_found

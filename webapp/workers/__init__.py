@@ -1,0 +1,1 @@
+"""Placing runs, and taking each attempt through its sandbox."""
