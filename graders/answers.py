@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from graders.declaration import Grader
-from graders.errors import GradingFault, Unreadable
+from graders.declaration import EVERY_COLUMN, Grader
+from graders.errors import GradingFault, InvalidDeclaration, Unreadable
 from graders.lazy import pl
 from graders.matching import comparable, has_repeats
 from graders.parsing import column_types, parse_columns, parse_keys
 from graders.reading import Table, read_table
+from graders.reading.table import read_other_names
 from graders.registry import ANSWER_READERS
 from graders.report import Report, abridged
 
@@ -24,6 +25,16 @@ class Answers:
     keys: pl.DataFrame
     truth: pl.DataFrame
     unscored_keys: pl.DataFrame | None
+
+
+def with_named_targets(grader: Grader, path: Path) -> Grader:
+    """The grader, with the target `*` replaced by the names in the answers' header."""
+    if EVERY_COLUMN not in grader.targets:
+        return grader
+    try:
+        return replace(grader, targets=tuple(read_other_names(path, grader.key)))
+    except (Unreadable, OSError, InvalidDeclaration) as error:
+        raise _fault(path, [str(error)]) from error
 
 
 def load_answers(grader: Grader, path: Path) -> Answers:

@@ -19,15 +19,19 @@ from graders.registry import (
     verify_options,
 )
 
+# As the only target, this stands for every column of the answers but the key.
+EVERY_COLUMN = "*"
+
 _NAMES = ("key", "targets", "numeric_key")
 _FIELD_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     **dict.fromkeys(_NAMES, (list, "a list of column names")),
-    **dict.fromkeys(("options", "columns", "answers"), (dict, "a table")),
+    **dict.fromkeys(("options", "columns", "answers", "aliases"), (dict, "a table")),
     **dict.fromkeys(("metric", "answer_reader"), (str, "a name")),
     **dict.fromkeys(
         ("repeated_keys", "ignore_unknown_keys", "upstream_refuses_extra_columns"),
         (bool, "true or false"),
     ),
+    "upstream_needs_column_order": (bool, "true or false"),
     "cells": ((str, dict), "a cell kind"),
     "checks": (list, "a list of checks"),
 }
@@ -50,6 +54,8 @@ class Grader:
     repeated_keys: bool = False
     ignore_unknown_keys: bool = False
     upstream_refuses_extra_columns: bool = False
+    upstream_needs_column_order: bool = False
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._verify_columns()
@@ -114,11 +120,15 @@ class Grader:
             raise InvalidDeclaration("`columns` may only name columns of `targets`.")
         if any(name in self.key for name in self.answers):
             raise InvalidDeclaration("`answers` must not repeat columns of `key`.")
+        if any(alias in names or name not in names for alias, name in self.aliases.items()):
+            raise InvalidDeclaration("`aliases` must map new names to `key` or `targets` columns.")
+        if EVERY_COLUMN in self.targets and (len(self.targets) > 1 or self.answer_reader):
+            raise InvalidDeclaration('The target "*" takes no other target and no `answer_reader`.')
 
     def _verify_parts(self) -> None:
         metric = METRICS[self.metric]
         verify_options(self.metric, metric.compute, self.options)
-        if len(self.targets) < metric.min_targets:
+        if len(self.targets) < metric.min_targets and EVERY_COLUMN not in self.targets:
             raise InvalidDeclaration(f"{self.metric!r} needs {metric.min_targets} or more targets.")
         if metric.max_targets is not None and len(self.targets) > metric.max_targets:
             raise InvalidDeclaration(f"{self.metric!r} takes at most {metric.max_targets} targets.")

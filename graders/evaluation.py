@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graders.aligned import Aligned
-from graders.answers import Answers, load_answers
+from graders.answers import Answers, load_answers, with_named_targets
 from graders.declaration import Grader
 from graders.errors import GradingFault, Unreadable
 from graders.lazy import np, pl
@@ -49,6 +49,7 @@ def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
 def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) -> Evaluation:
     report = Report()
     try:
+        grader = with_named_targets(grader, answers)
         rows = _checked_rows(grader, submission, answers, report)
         score = _score(grader, rows) if scoring and rows and not report.problems else None
     except GradingFault:
@@ -62,12 +63,18 @@ def _checked_rows(
     grader: Grader, submission: Path, answers: Path, report: Report
 ) -> Aligned | None:
     types = column_types(grader, grader.predicted_kinds)
-    strict = grader.upstream_refuses_extra_columns
     # Much of reading a file uses one core, so the two files are read side by side.
     with ThreadPoolExecutor(max_workers=1) as pool:
         loading = pool.submit(load_answers, grader, answers)
         try:
-            table = read_table(submission, types, report, upstream_refuses_extra_columns=strict)
+            table = read_table(
+                submission,
+                types,
+                report,
+                upstream_refuses_extra_columns=grader.upstream_refuses_extra_columns,
+                upstream_needs_column_order=grader.upstream_needs_column_order,
+                aliases=grader.aliases,
+            )
         except Unreadable as error:
             loading.result()  # wrong answers are our fault even beside a bad submission
             report.refuse(str(error))

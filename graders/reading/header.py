@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -51,15 +51,19 @@ def find_header(data: bytes, wanted: Sequence[str], report: Report) -> Header:
     return best
 
 
-def locate_columns(header: Header, wanted: Sequence[str], report: Report) -> dict[str, int]:
-    """The position of each wanted column that is there exactly once."""
+def locate_columns(
+    header: Header, wanted: Sequence[str], report: Report, aliases: Mapping[str, str]
+) -> dict[str, int]:
+    """The position of each wanted column that is there exactly once, by its name or an alias."""
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
     reserved = set(wanted)
-    for position, name in enumerate(header.names):
+    names = [aliases.get(name, name) for name in header.names]
+    loose_aliases = {_plain(alias): name for alias, name in aliases.items()}
+    for position, name in enumerate(names):
         exact.setdefault(name, []).append(position)
         if name not in reserved:
-            loose.setdefault(_plain(name), []).append(position)
+            loose.setdefault(_plain(loose_aliases.get(_plain(name), name)), []).append(position)
     matches = {name: exact.get(name) or loose.pop(_plain(name), []) for name in wanted}
     found = {name: positions[0] for name, positions in matches.items() if len(positions) == 1}
 
@@ -72,8 +76,9 @@ def locate_columns(header: Header, wanted: Sequence[str], report: Report) -> dic
         report.refuse(
             f"{counted(len(repeated), 'column')} more than once in the header: "
             f"{column_names(repeated)}."
+            + "".join(f" `{alias}` counts as `{name}`." for alias, name in aliases.items())
         )
-    if respelled := [name for name, position in found.items() if header.names[position] != name]:
+    if respelled := [name for name, position in found.items() if names[position] != name]:
         spelled = [header.names[found[name]] for name in respelled]
         report.repaired(f"The header's {column_names(spelled)} read as {column_names(respelled)}.")
     return found

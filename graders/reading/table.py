@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,8 @@ def read_table(
     report: Report,
     *,
     upstream_refuses_extra_columns: bool = False,
+    upstream_needs_column_order: bool = False,
+    aliases: Mapping[str, str] | None = None,
 ) -> Table:
     """Read `columns` as the given types if every cell parses so, and otherwise all as text.
 
@@ -41,9 +43,11 @@ def read_table(
     """
     data = to_utf8(read_bytes(path, report), report)
     header = find_header(data, list(columns), report)
-    found = locate_columns(header, list(columns), report)
+    found = locate_columns(header, list(columns), report, aliases or {})
     if len(found) == len(columns):
         note_extra_columns(header, found, report, upstream_refuses=upstream_refuses_extra_columns)
+    if upstream_needs_column_order and list(found.values()) != sorted(found.values()):
+        report.repaired("The columns are not in the sample's order, and were matched by name.")
     if data.find(b"\r", 0, header.body_offset) >= 0:
         report.note("Windows or classic Mac line ends were read as ordinary ones.")
 
@@ -61,6 +65,14 @@ def read_table(
     frame = pl.DataFrame({name: body.to_series(position) for name, position in found.items()})
     # In one piece, a column is gathered six times as fast and reaches NumPy without a copy.
     return Table(frame.rechunk(), row_numbers, header.separator)
+
+
+def read_other_names(path: Path, known: Sequence[str]) -> list[str]:
+    """The header's names beside the `known` ones, by which it is found."""
+    report = Report()
+    header = find_header(to_utf8(read_bytes(path, report), report), known, report)
+    taken = set(locate_columns(header, known, report, {}).values())
+    return [name for place, name in enumerate(header.names) if place not in taken and name.strip()]
 
 
 def _parse_body(
