@@ -18,6 +18,16 @@ def sums_to_one(rows: Aligned, *, tolerance: float) -> None:
     )
 
 
+@check("sum-rounds-to-one")
+def sum_rounds_to_one(rows: Aligned, *, decimals: int) -> None:
+    totals = rows.predicted.sum_horizontal(ignore_nulls=False)
+    rows.refuse(
+        totals.round(decimals) != 1,
+        f"probabilities that do not sum to 1 (to {decimals} decimals)",
+        showing=totals.round(decimals + 3),
+    )
+
+
 @check("present")
 def present(rows: Aligned, *, columns: Sequence[str]) -> None:
     """For `optional` numbers, which may be missing only on rows that are not scored."""
