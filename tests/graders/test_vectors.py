@@ -8,6 +8,8 @@ from graders import Grader, evaluate, get_grader, known_graders, validate
 from tests.graders.support import VECTORS, answers_of, expectations
 
 WITH_VECTORS = sorted(path.parent.name for path in VECTORS.glob("*/expected.json"))
+# Validation only warns of these, since its verdict would tell a running agent about the answers.
+REFUSED_BY_THE_ANSWERS_VALUES = {("3d-object-detection-for-autonomous-vehicles", "zero-size.csv")}
 CASES = [
     pytest.param(name, version, case, id=f"{name}-v{version}-{case['file']}")
     for name, version in known_graders()
@@ -39,4 +41,8 @@ def test_vector(name, version, case):
     assert result.valid == (result.score is not None)
 
     checked = validate(*arguments)
-    assert (checked.score, checked.problems) == (None, result.problems)
+    if (name, case["file"]) in REFUSED_BY_THE_ANSWERS_VALUES:
+        assert (checked.score, checked.problems) == (None, ())
+        assert any("grading refuses" in notice for notice in checked.notices)
+    else:
+        assert (checked.score, checked.problems) == (None, result.problems)
