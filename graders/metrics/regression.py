@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from graders.aligned import Aligned
-from graders.lazy import np
-from graders.registry import metric
+from graders.errors import GradingFault
+from graders.lazy import np, pl
+from graders.registry import check, metric
 
 if TYPE_CHECKING:
     from graders.aligned import Floats
@@ -15,15 +17,25 @@ _ABOVE_MINUS_ONE = {"name": "number", "above": -1}
 
 
 @metric("rmse", lower_is_better=True, predicted="number", truth="number", max_targets=None)
-def rmse(rows: Aligned) -> float:
+def rmse(
+    rows: Aligned, *, columns: Sequence[str] = (), where: Mapping[str, object] | None = None
+) -> float:
     """sqrt(mean (p − y)²)"""
-    return float(np.mean([_root_mean_square(p - y) for y, p in rows.column_pairs()]))
+    pairs = _scored_pairs(rows, columns, where)
+    return float(np.mean([_root_mean_square(p - y) for y, p in pairs]))
 
 
 @metric("mae", lower_is_better=True, predicted="number", truth="number", max_targets=None)
-def mae(rows: Aligned) -> float:
+def mae(
+    rows: Aligned,
+    *,
+    columns: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
+    decimals: int | None = None,
+) -> float:
     """mean |p − y|"""
-    return float(np.mean([np.abs(p - y).mean() for y, p in rows.column_pairs()]))
+    error = float(np.mean([np.abs(p - y).mean() for y, p in _scored_pairs(rows, columns, where)]))
+    return error if decimals is None else round(error, decimals)
 
 
 @metric(
@@ -37,6 +49,60 @@ def rmsle(rows: Aligned) -> float:
     """sqrt(mean (ln(1 + p) − ln(1 + y))²)"""
     errors = [_root_mean_square(np.log1p(p) - np.log1p(y)) for y, p in rows.column_pairs()]
     return float(np.mean(errors))
+
+
+@metric("grouped-log-mae", lower_is_better=True, predicted="number", truth="number")
+def grouped_log_mae(rows: Aligned, *, group: str, floor: float = 1e-9) -> float:
+    """The mean over groups of ln max(mean |p − y|, floor)."""
+    [(truth, predicted)] = rows.column_pairs()
+    errors = [part.mean() for part in split_by_group(rows, group, np.abs(predicted - truth))]
+    return float(np.log(np.maximum(errors, floor)).mean())
+
+
+@check("finite-where-scored")
+def finite_where_scored(
+    rows: Aligned, *, columns: Sequence[str] = (), where: Mapping[str, object] | None = None
+) -> None:
+    """The columns that `where` names must be public, since a refusal gives them away."""
+    for column in rows.predicted.select(columns or pl.all()):
+        unusable = ~column.is_finite().fill_null(False)
+        if where:
+            unusable &= _matching(rows, where)
+        rows.refuse(unusable, f"no finite number in the scored column `{column.name}`")
+
+
+def split_by_group(rows: Aligned, group: str, values: Floats) -> list[Floats]:
+    """One value per row, split by a column of the key or of the answers."""
+    frame = pl.DataFrame({"group": _known_column(rows, group), "value": values})
+    groups = frame.group_by("group", maintain_order=True).agg("value")["value"]
+    ends = np.cumsum(groups.list.len().to_numpy())
+    return np.split(groups.explode().to_numpy(), ends[:-1])
+
+
+def _scored_pairs(
+    rows: Aligned, columns: Sequence[str], where: Mapping[str, object] | None
+) -> list[tuple[Floats, Floats]]:
+    pairs = rows.column_pairs()
+    if columns:
+        pairs = [pairs[rows.predicted.get_column_index(name)] for name in columns]
+    if not where:
+        return pairs
+    scored = _matching(rows, where).to_numpy()
+    if not scored.any():
+        raise GradingFault(f"No row of the answers has {dict(where)}.")
+    return [(truth[scored], predicted[scored]) for truth, predicted in pairs]
+
+
+def _matching(rows: Aligned, where: Mapping[str, object]) -> pl.Series:
+    tests = [_known_column(rows, name).eq_missing(value) for name, value in where.items()]
+    return pl.select(pl.all_horizontal(tests)).to_series()
+
+
+def _known_column(rows: Aligned, name: str) -> pl.Series:
+    for frame in (rows.keys, rows.truth):
+        if name in frame:
+            return frame[name]
+    raise GradingFault(f"The column {name!r} is in neither `key` nor `answers`.")
 
 
 def _root_mean_square(errors: Floats) -> float:

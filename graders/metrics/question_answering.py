@@ -1,0 +1,93 @@
+"""Questions that have any number of accepted answers. With none, a blank is right."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from graders.aligned import Aligned
+from graders.cells import Cells
+from graders.errors import GradingFault
+from graders.lazy import pl
+from graders.metrics.text import INTEGER, SPACE, bounded_text, plain_integers
+from graders.registry import answer_reader, cell_kind, metric
+
+_READ_BUFFER_BYTES = 1024**2
+_DECODER = json.JSONDecoder()
+
+
+@metric("answer-accuracy", lower_is_better=False, predicted="span-or-yes-no", truth="as-read")
+def answer_accuracy(rows: Aligned) -> float:
+    """The share of rows with an accepted answer, or with a blank where there is none."""
+    _, wrong = _count_outcomes(rows)
+    return 1 - wrong / rows.truth.height
+
+
+@metric("answer-f1", lower_is_better=False, predicted="span-or-yes-no", truth="as-read")
+def answer_f1(rows: Aligned) -> float:
+    """2·TP / (2·TP + FP + FN), where each wrong row is one FP or one FN, never both."""
+    hits, wrong = _count_outcomes(rows)
+    return 2 * hits / max(2 * hits + wrong, 1)
+
+
+@cell_kind("span-or-yes-no")
+def span_or_yes_no(cells: Cells) -> pl.Series:
+    """`start:end`, `YES`, `NO` or the empty string, each in its plainest spelling."""
+    written = bounded_text(cells)
+    span = rf"{INTEGER}{SPACE}*:{SPACE}*{INTEGER}"
+    malformed = ~written.str.contains(rf"^{SPACE}*(?:{span}|YES|NO)?{SPACE}*$")
+    cells.refuse(malformed, "not blank, `YES`, `NO` or one span such as `3:9`")
+    accepted = written.set(malformed.fill_null(True), None)
+    return plain_integers(accepted.str.replace_all(f"{SPACE}+", ""))
+
+
+@answer_reader("natural-questions")
+def natural_questions(path: Path) -> pl.DataFrame:
+    """A long and a short row for each line of JSON, with the list of its accepted answers."""
+    rows: list[tuple[str, list[str]]] = []
+    with path.open("rb", buffering=_READ_BUFFER_BYTES) as lines:
+        for number, line in enumerate(lines, start=1):
+            if line.isspace():
+                continue
+            try:
+                rows += _question_rows(line)
+            except (ValueError, LookupError, TypeError) as error:
+                raise GradingFault(f"Line {number:,} of {path} is unusable: {error!r}") from error
+    if not rows:
+        raise GradingFault(f"The answers at {path} hold no question.")
+    schema = pl.Schema({"example_id": pl.String(), "PredictionString": pl.List(pl.String)})
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _count_outcomes(rows: Aligned) -> tuple[int, int]:
+    """How many rows hold an accepted answer, and how many are wrong."""
+    accepted, predicted = rows.truth.to_series(), rows.predicted.to_series()
+    hits = int(pl.select(pl.lit(accepted).list.contains(pl.lit(predicted))).to_series().sum())
+    right_blanks = int(((predicted == "") & (accepted.list.len() == 0)).sum())
+    return hits, len(predicted) - hits - right_blanks
+
+
+def _question_rows(line: bytes) -> list[tuple[str, list[str]]]:
+    question, annotation = _field(line, "example_id"), _field(line, "annotations")[0]
+    long = annotation["long_answer"]
+    short = [_span(answer) for answer in annotation["short_answers"]]
+    if annotation["yes_no_answer"] != "NONE":
+        short.append(annotation["yes_no_answer"])
+    return [
+        (f"{question}_long", [] if long["start_token"] == -1 else [_span(long)]),
+        (f"{question}_short", short),
+    ]
+
+
+def _field(line: bytes, name: str) -> Any:
+    """One field of an object, without parsing the whole document that lies beside it."""
+    # Quotes within strings are escaped, so this can only be a key.
+    _, key, rest = line.rpartition(f'"{name}":'.encode())
+    if not key:
+        return json.loads(line)[name]
+    return _DECODER.raw_decode(rest.decode().lstrip())[0]
+
+
+def _span(answer: dict[str, int]) -> str:
+    return f"{answer['start_token']:d}:{answer['end_token']:d}"

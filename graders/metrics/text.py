@@ -1,0 +1,110 @@
+"""How far predicted text is from the answer, in characters, words or numbered items."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graders.aligned import Aligned
+from graders.cells import Cells
+from graders.errors import GradingFault
+from graders.lazy import pl
+from graders.registry import cell_kind, check, metric
+
+MAX_TEXT_CHARACTERS = 100_000
+INTEGER = r"[+-]?[0-9]+"
+# What Python splits on: Unicode's white space and four separator controls.
+SPACE = r"[\s\x1c-\x1f]"
+
+_ANY_TEXT = {"name": "text", "optional": True}
+_BLOCK_ROWS = 2**14
+
+
+@metric(
+    "levenshtein",
+    lower_is_better=True,
+    predicted=_ANY_TEXT,
+    truth=_ANY_TEXT,
+    checks=["text-length"],
+)
+def levenshtein(rows: Aligned) -> float:
+    """The mean number of code points to insert, delete or replace."""
+    truth, predicted = rows.truth.to_series(), rows.predicted.to_series()
+    # In blocks, so that the columns never exist whole as Python strings.
+    edits = sum(
+        _total_edits(
+            truth.slice(start, _BLOCK_ROWS).to_list(), predicted.slice(start, _BLOCK_ROWS).to_list()
+        )
+        for start in range(0, len(truth), _BLOCK_ROWS)
+    )
+    return edits / len(truth)
+
+
+@metric(
+    "sequence-error-rate",
+    lower_is_better=True,
+    predicted="integer-sequence",
+    truth="integer-sequence",
+)
+def sequence_error_rate(rows: Aligned) -> float:
+    """Items to insert, delete or replace over all rows, per item of the answers."""
+    truth = [cell.split() for cell in rows.truth.to_series()]
+    if not any(truth):
+        raise GradingFault("Every sequence in the answers is empty.")
+    predicted = [cell.split() for cell in rows.predicted.to_series()]
+    return _total_edits(truth, predicted) / sum(map(len, truth))
+
+
+@metric(
+    "word-jaccard",
+    lower_is_better=False,
+    predicted=_ANY_TEXT,
+    truth=_ANY_TEXT,
+    checks=["text-length"],
+)
+def word_jaccard(rows: Aligned) -> float:
+    """The mean of |A ∩ B| / |A ∪ B| over the sets of lower-case words; 0 if both are empty."""
+    # Python defines case and white space here, and polars does not quite agree with it.
+    total = 0.0
+    for truth, predicted in zip(rows.truth.to_series(), rows.predicted.to_series(), strict=True):
+        ours, theirs = set(truth.lower().split()), set(predicted.lower().split())
+        total += len(ours & theirs) / max(len(ours | theirs), 1)
+    return total / rows.truth.height
+
+
+@cell_kind("integer-sequence")
+def integer_sequence(cells: Cells) -> pl.Series:
+    """Integers between white space, as text with each in its plainest spelling."""
+    written = bounded_text(cells)
+    malformed = ~written.str.contains(rf"^{SPACE}*(?:{INTEGER}(?:{SPACE}+|$))*$")
+    cells.refuse(malformed, "not a list of whole numbers separated by spaces")
+    return plain_integers(written.set(malformed.fill_null(True), None))
+
+
+@check("text-length")
+def text_length(rows: Aligned, *, characters: int = MAX_TEXT_CHARACTERS) -> None:
+    for column in rows.predicted.select(pl.col(pl.String)):
+        rows.refuse(
+            column.str.len_chars() > characters,
+            f"more than the limit of {characters:,} characters in `{column.name}`",
+        )
+
+
+def bounded_text(cells: Cells) -> pl.Series:
+    """Text to be parsed: empty where missing, and null where refused for its length."""
+    written = cells.text(missing_words=True).fill_null("")
+    too_long = written.str.len_chars() > MAX_TEXT_CHARACTERS
+    cells.refuse(too_long, f"longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
+    return written.set(too_long, None)
+
+
+def plain_integers(text: pl.Series) -> pl.Series:
+    """Respell `+07` as `7` and `-0` as `0`. As text, integers of any size stay exact."""
+    unpadded = text.str.replace_all(r"\+0*([0-9])|(?-u:\b)0+([0-9])", "${1}${2}")
+    return unpadded.str.replace_all("-0", "0", literal=True)
+
+
+def _total_edits(truth: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> int:
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cpdist
+
+    return int(cpdist(truth, predicted, scorer=Levenshtein.distance, workers=-1).sum())
