@@ -216,3 +216,8 @@ def test_a_kind_declared_for_one_side_still_compares(grade, fields):
 def test_answers_without_a_defined_score_are_our_fault(grade, competition, answers):
     with pytest.raises(GradingFault, match="answers"):
         grade(competition, answers, answers)
+
+
+@pytest.mark.parametrize("predicted", [["", ""], ["a", ""]])
+def test_answers_without_any_label_score_zero(grade, predicted):
+    assert grade(declared("label-set-f1"), ["", ""], predicted).score == 0
