@@ -1,0 +1,1 @@
+"""Masks written as run lengths: their cell kind, their check and their metrics."""
