@@ -1,0 +1,1 @@
+"""Detection: cells that list labelled boxes or points, and the metrics that match them."""
