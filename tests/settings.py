@@ -9,7 +9,7 @@ os.environ["MEDALBOARD_HOME"] = tempfile.mkdtemp(prefix="medalboard-test-")
 atexit.register(shutil.rmtree, os.environ["MEDALBOARD_HOME"], ignore_errors=True)
 os.environ["MEDALBOARD_DATABASE_URL"] = os.environ.get("MEDALBOARD_TEST_DATABASE_URL", "")
 
-from webapp.settings import *  # noqa: F403
+from webapp.settings import *  # noqa: E402, F403
 
 ALLOWED_HOSTS = ["testserver"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

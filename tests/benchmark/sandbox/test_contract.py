@@ -1,0 +1,127 @@
+"""What an agent is given, in a real engine."""
+
+import json
+import tarfile
+
+import pytest
+
+from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.smoke import smoke_run
+from tests import images
+
+VALIDATE = """
+/home/validate_submission.sh /home/data/sample_submission.csv
+echo 'id,colour' >/home/short.csv; echo '1,red' >>/home/short.csv
+/home/validate_submission.sh /home/short.csv
+"""
+
+
+def test_the_environment_arguments_and_working_folder(run):
+    result = run(
+        'env; echo "args=$1|$2"; echo "cwd=$(pwd)"; echo "ids=$(id -u):$(id -g)"',
+        dockerfile='ENV OWN=kept SEED=99\nENTRYPOINT ["false"]\nCMD ["ignored"]',
+        arguments=("--model", "two words; $(id)"),
+    )
+    assert set(result.log.splitlines()) >= {
+        "COMPETITION_ID=colours",
+        "SEED=7",
+        "TIME_LIMIT_SECS=120",
+        "STEP_LIMIT=500",
+        "AGENT_DIR=/home/agent",
+        "CODE_DIR=/home/code",
+        "LOGS_DIR=/home/logs",
+        "SUBMISSION_DIR=/home/submission",
+        "OWN=kept",
+        "args=--model|two words; $(id)",
+        "cwd=/home",
+        "ids=1000:1000",
+    }
+
+
+def test_without_a_start_script_the_images_own_command_runs_in_its_own_folder(run):
+    lines = 'RUN rm -r /home\nWORKDIR /opt/x\nENTRYPOINT ["sh", "-c"]\nCMD ["pwd; ls /home/data"]'
+    assert run("", dockerfile=lines).log == "/opt/x\ndescription.md\nsample_submission.csv\n"
+
+
+@pytest.mark.parametrize(("ids", "expected"), [("1234:4321", "1234:4321"), ("0:0", "1000:1000")])
+def test_the_images_nonroot_user_is_used_unless_it_is_root(run, ids, expected):
+    lines = f"RUN echo 'nonroot:x:{ids}::/home/nonroot:/bin/sh' >>/etc/passwd\nUSER root"
+    assert run('echo "$(id -u):$(id -g)"', dockerfile=lines).log.strip() == expected
+
+
+def test_all_of_home_is_writable_but_the_data(run):
+    script = """
+    for f in new agent/new agent/locked/file instructions.txt logs/a code/a submission/a data/new \
+        data/description.md; do
+        (echo x >>/home/$f) 2>/dev/null || echo "refused $f"
+    done
+    sed -i 's/offline/edited/' /home/instructions.txt && grep -c edited /home/instructions.txt
+    """
+    lines = "RUN cd /home/agent && mkdir locked && touch locked/file && chmod -R 500 locked"
+    assert run(script, dockerfile=lines).log == "refused data/new\nrefused data/description.md\n1\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "without"),
+    [
+        ("busybox", ""),
+        ("busybox", "/bin/nc"),
+        ("python", ""),
+        ("python", "/usr/bin/curl"),
+        ("python", "/usr/bin/curl /usr/bin/python3"),
+    ],
+)
+def test_the_validator_answers_whichever_client_the_image_has(engine, run, base, without):
+    base = getattr(images, f"{base}_base")(engine)
+    # Busybox's shell finds its applets without their links, so the script is told instead.
+    hide = "".join(
+        f"sed -i 's/has {path.rpartition('/')[2]};/false;/' /home/validate_submission.sh\n"
+        for path in without.split()
+    )
+    valid, invalid = map(json.loads, run(hide + VALIDATE, base=base).log.splitlines())
+    assert valid == {"result": "Submission is valid."}
+    assert invalid["result"].startswith("Submission invalid! 1 id")
+
+
+def test_an_image_with_bash_starts_in_bash_and_can_use_upstreams_calls(engine, run):
+    script = """
+    [[ -n $BASH_VERSION ]] && curl -fs http://localhost:5000/health
+    curl -s -X POST -F file=@/home/data/sample_submission.csv http://localhost:5000/validate
+    """
+    result = run(script, base=images.python_base(engine))
+    assert result.log == '{"status": "running"}\n{"result": "Submission is valid."}\n'
+
+
+def test_the_submission_logs_and_code_are_kept_even_after_a_crash(run):
+    result = run("""
+    cp /home/data/sample_submission.csv /home/submission/submission.csv
+    echo note >/home/logs/agent.log; mkdir /home/code/src; echo pass >/home/code/src/a.py
+    ln -s /etc/passwd /home/code/link; mkfifo /home/logs/pipe
+    echo oops >&2; exit 3
+    """)
+    assert (result.ending, result.exit_code, result.log) == ("exited", 3, "oops\n")
+    assert result.submission.read_text() == "id,colour\n1,red\n2,red\n"
+    with tarfile.open(result.kept_files) as kept:
+        assert kept.getnames() == ["logs/agent.log", "code/src/a.py"]
+
+
+@pytest.mark.parametrize(
+    "dockerfile",
+    [
+        'RUN rm /home/agent/start.sh\nCMD ["/no/such/program"]',
+        'RUN mv /home/agent/start.sh /junk\nCMD ["/junk"]',
+        "RUN rm /home/agent/start.sh\nENTRYPOINT []\nCMD []",
+        "RUN touch /home/data",
+        'RUN rm -r /home && touch /home\nCMD ["true"]',
+    ],
+)
+def test_the_smoke_run_rejects_an_image_that_cannot_start(sandbox, make_job, gateway, dockerfile):
+    with pytest.raises(BadImage) as refusal:
+        smoke_run(sandbox, make_job("not a program", dockerfile=dockerfile))
+    assert "/tmp/" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("ending", ["exit 1", "no-such-command", "sleep 600"])
+def test_the_smoke_run_passes_an_image_that_starts(sandbox, make_job, ending):
+    log = smoke_run(sandbox, make_job(f"echo up; {ending}", time_limit_s=3))
+    assert "up" in log.splitlines()

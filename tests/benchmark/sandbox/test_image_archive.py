@@ -1,0 +1,72 @@
+import gzip
+import uuid
+
+import pytest
+
+from benchmark.sandbox import image_archive as module
+from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.image_archive import inspect_archive
+from benchmark.sandbox.images import ensure_loaded
+from tests import images
+from tests.archives import LAYER, image_archive, tar_of
+
+
+@pytest.fixture
+def inspect(tmp_path):
+    def inspect(content):
+        (tmp_path / "image").write_bytes(content)
+        return inspect_archive(tmp_path / "image", scratch=tmp_path)
+
+    return inspect
+
+
+def test_compression_does_not_change_the_image(inspect):
+    plain = inspect(image_archive())
+    assert plain.architecture == "amd64"
+    assert inspect(gzip.compress(image_archive())) == plain
+    assert inspect(image_archive(layer=gzip.compress(LAYER))) == plain
+
+
+REFUSED = {
+    "empty": (b"", "not a whole tar"),
+    "a CSV": (b"id,colour\n" * 200, "not a whole tar"),
+    "cut short": (image_archive()[:3000], "not a whole tar"),
+    "gzip cut short": (gzip.compress(image_archive())[:-30], "not a whole tar"),
+    "an export": (tar_of({"bin/sh": b""}), "no manifest.json"),
+    "many files": (tar_of({str(number): b"" for number in range(2001)}), "over 2000 files"),
+    "two images": (image_archive(images=2), "2 images"),
+    "not JSON": (tar_of({"manifest.json": b"{"}), "malformed"),
+    "deep JSON": (tar_of({"manifest.json": b"[" * 100_000}), "malformed"),
+    "odd config": (image_archive(config=3), "malformed"),
+    "path out": (tar_of({"manifest.json": b'[{"Config": "../../etc/passwd"}]'}), "lacks a file"),
+    "Windows": (image_archive(os="windows"), "only Linux"),
+    "another layer": (image_archive(layer=tar_of({"other": b""})), "does not match its digest"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_is_not_one_whole_linux_image_is_refused_with_the_cause(inspect, case):
+    content, cause = REFUSED[case]
+    with pytest.raises(BadImage, match=cause):
+        inspect(content)
+
+
+def test_a_layer_that_unpacks_past_the_limit_is_refused(inspect, monkeypatch):
+    monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 1024**2)
+    with pytest.raises(BadImage, match="unpacks to more than"):
+        inspect(image_archive(layer=gzip.compress(bytes(3 * 1024**2))))
+
+
+def test_loading_moves_no_tag_and_drops_declared_volumes(engine, inspect, tmp_path):
+    trusted = images.busybox_base(engine)
+    before = engine.images.get(trusted).id
+    settings = {"Volumes": {"/a": {}}, "volumes": {"/b": {}}, "Env": [f"ID={uuid.uuid4()}"]}
+    facts = inspect(image_archive(tags=[trusted], config=settings, layer=gzip.compress(LAYER)))
+
+    tag = ensure_loaded(engine, tmp_path / "image", facts.digest, scratch=tmp_path)
+
+    loaded = engine.images.get(tag).attrs["Config"]
+    engine.images.remove(tag)
+    assert engine.images.get(trusted).id == before
+    assert not loaded.get("Volumes")
+    assert loaded["Env"] == settings["Env"]

@@ -1,0 +1,116 @@
+"""What an agent is held to, in a real engine."""
+
+import tarfile
+
+import pytest
+
+from benchmark.sandbox.errors import SandboxFault
+from tests.site import wait_for
+
+MIB = 1024**2
+FILE = "/home/submission/submission.csv"
+
+
+def test_the_answers_are_nowhere_in_the_container(engine, sandbox, run, task):
+    # Planted in the public data, to show that the search would find the answers.
+    (task["public_dir"] / "planted.txt").write_text("secret-teal")
+    result = run("""
+    find / -path /proc -prune -o -path /sys -prune -o -type f -print 2>/dev/null |
+        xargs grep -l 'secret-te[a]l' 2>/dev/null
+    find / -path /proc -prune -o -path /sys -prune -o -type s -print 2>/dev/null
+    env | grep -i -e answers -e private
+    """)
+    assert result.log == "/home/data/planted.txt\n"
+    for name in (sandbox.name, f"{sandbox.name}-sidecar"):
+        for mount in engine.containers.get(name).attrs["Mounts"]:
+            assert not task["answers"].is_relative_to(mount["Source"])
+
+
+def test_loopback_is_the_only_interface(run):
+    assert run("ls /sys/class/net; tail -n +2 /proc/net/route").log == "lo\n"
+
+
+def test_it_has_no_privileges_and_cannot_see_the_sidecar(run):
+    result = run("grep -e CapBnd -e CapEff -e NoNewPrivs -e Seccomp: /proc/self/status; ps")
+    assert result.log.split()[:8] == (
+        f"CapEff: {'0' * 16} CapBnd: {'0' * 16} NoNewPrivs: 1 Seccomp: 2".split()
+    )
+    assert "sidecar" not in result.log
+
+
+def test_its_resources_are_capped(engine, sandbox, run):
+    assert run("df -m /dev/shm | awk 'NR == 2 {print $2}'").log == "128\n"
+    host = engine.containers.get(sandbox.name).attrs["HostConfig"]
+    assert (host["NanoCpus"], host["PidsLimit"], host["Privileged"]) == (10**9, 64, False)
+    assert host["Memory"] == 256 * MIB
+    assert host["LogConfig"]["Config"] == {"max-size": str(8 * MIB), "max-file": "2"}
+
+
+def test_running_out_of_memory_is_named(run):
+    result = run("exec dd if=/dev/zero of=/dev/null bs=200M count=1", memory_bytes=32 * MIB)
+    assert result.ending == "out-of-memory"
+
+
+@pytest.mark.parametrize("folder", ["/home", "/tmp"])
+def test_filling_the_disk_stops_it(run, folder):
+    script = f"head -c 30000000 /dev/zero >{folder}/big; sleep 600"
+    assert run(script, disk_bytes=20 * MIB).ending == "out-of-disk"
+
+
+def test_the_file_is_frozen_at_the_deadline_though_no_worker_looks(sandbox, make_job):
+    job = make_job(
+        f"""
+        trap '' TERM
+        echo on-time >{FILE}; sleep 6; echo late >{FILE}
+        echo copied >/home/logs/late.log; echo done; sleep 600
+        """,
+        time_limit_s=3,
+    )
+    sandbox.launch(job)
+    wait_for(lambda: "done" in sandbox.log(), "the late write")
+    wait_for(lambda: sandbox.has_ended(job.limits), "the agent to be stopped")
+    result = sandbox.collect()
+    assert (result.ending, result.submission.read_text()) == ("deadline", "on-time\n")
+    with tarfile.open(result.kept_files) as kept:
+        assert kept.getnames() == ["logs/late.log"]
+
+
+@pytest.mark.parametrize("ending", ["exit", "sleep 600"])
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("true", {"missing"}),
+        (f"ln -s /etc/passwd {FILE}", {"irregular"}),
+        (f"mkfifo {FILE}", {"irregular"}),
+        (f"truncate -s 3G {FILE}", {"too-large"}),
+        ("rmdir /home/submission; ln -s /control /home/submission", {"missing", "irregular"}),
+    ],
+)
+def test_only_a_regular_file_within_the_limit_is_a_submission(run, script, found, ending):
+    result = run(f"{script}; {ending}", time_limit_s=2)
+    assert result.found in found
+    assert result.submission is None
+
+
+def test_launching_twice_starts_one_agent(sandbox, make_job, finish):
+    job = make_job("echo once")
+    assert sandbox.launch(job) == sandbox.launch(job)
+    assert finish(job).log == "once\n"
+
+
+def test_losing_the_sidecar_is_our_fault(engine, sandbox, make_job):
+    job = make_job("sleep 600")
+    sandbox.launch(job)
+    engine.containers.get(f"{sandbox.name}-sidecar").kill()
+    with pytest.raises(SandboxFault):
+        wait_for(lambda: sandbox.has_ended(job.limits), "the fault")
+
+
+def test_removal_leaves_nothing(engine, sandbox, gateway, make_job):
+    sandbox.launch(make_job("sleep 600"))
+    ours = {"label": f"medalboard.sandbox={sandbox.name}"}
+    assert len(engine.containers.list(filters=ours)) == 2
+    sandbox.remove()
+    assert engine.containers.list(all=True, filters=ours) == []
+    assert engine.volumes.list(filters=ours) == []
+    assert [path.name for path in gateway.root.iterdir()] == ["gateway"]

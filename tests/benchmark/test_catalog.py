@@ -1,0 +1,87 @@
+from dataclasses import astuple
+
+import pytest
+
+import benchmark
+from benchmark import catalog
+from benchmark.medals import Thresholds
+from benchmark.placing import Placing, place
+from benchmark.upstream.checkout import Checkout
+from tests import needs
+
+NOMAD = "nomad2018-predict-transparent-conductors"
+
+
+@pytest.fixture
+def checkout():
+    return Checkout(needs.shared("mlebench/checkout"))
+
+
+def test_the_suites_have_their_sizes():
+    assert len(catalog.competitions()) == 82
+    assert {suite.id: len(suite.versions) for suite in catalog.suites().values()} == {
+        "mlebench": 75,
+        "mlebench-lite": 22,
+        "mlebench-medium": 38,
+        "mlebench-high": 15,
+        "mlebench-clean": 70,
+        "mlebench-dev": 7,
+    }
+
+
+def test_only_the_clean_suite_uses_corrected_versions():
+    corrected = {
+        suite.id: sum(suite.versions.values()) - len(suite.versions)
+        for suite in catalog.suites().values()
+    }
+    assert {name: count for name, count in corrected.items() if count} == {"mlebench-clean": 6}
+
+
+def test_every_known_issue_is_explained():
+    issues = {each.known_issue for each in catalog.competitions().values()} - {""}
+    assert issues == set(catalog.KNOWN_ISSUES)
+
+
+@pytest.mark.parametrize(
+    ("suite", "split"),
+    [("", "split75"), ("-lite", "low"), ("-medium", "medium"), ("-high", "high"), ("-dev", "dev")],
+)
+def test_the_suites_are_upstreams_splits(checkout, suite, split):
+    listed = (checkout.root / "experiments" / "splits" / f"{split}.txt").read_text().split()
+    assert set(catalog.suites()[f"mlebench{suite}"].versions) == set(listed)
+
+
+def test_our_medal_rules_give_the_catalogs_thresholds_from_the_real_leaderboards(checkout):
+    for each in catalog.competitions().values():
+        scores = checkout.leaderboard(each.id)
+        found = Thresholds.from_field(scores, lower_is_better=each.thresholds.lower_is_better)
+        assert astuple(found) == pytest.approx(astuple(each.thresholds), rel=1e-12), each.id
+        assert len(scores) == each.teams
+
+
+def test_the_place_from_percentiles_brackets_the_exact_place(checkout):
+    for each in catalog.competitions().values():
+        scores = checkout.leaderboard(each.id)
+        field = {"teams": each.teams, "lower_is_better": each.thresholds.lower_is_better}
+        for score in scores[:: max(1, each.teams // 25)]:
+            rough = place(score, each.percentiles, **field)
+            assert rough.best <= scores.index(score) + 1 <= rough.worst, (each.id, score)
+            assert rough.worst - rough.best <= each.teams / 100
+
+
+@pytest.mark.parametrize(("score", "rank"), [(10, 1), (9, 1), (8, 2), (7, 2), (6, 4), (0, 5)])
+def test_a_tie_shares_the_better_place(score, rank):
+    assert place(score, [9, 7, 7, 1], teams=4, lower_is_better=False) == Placing(rank, rank, 4)
+
+
+def test_a_real_agents_file_gets_its_published_grade():
+    answers = needs.shared(f"mlebench/data/{NOMAD}/prepared/private/test.csv")
+    result = benchmark.grade(
+        NOMAD, str(needs.shared("mlebench/submissions/nomad2018-agent.csv")), answers
+    )
+    assert (result.score, result.medal, result.problems, result.notices) == (
+        0.05373,
+        "gold",
+        [],
+        [],
+    )

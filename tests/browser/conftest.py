@@ -1,0 +1,49 @@
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests import needs
+from tests.site import Site
+
+PATIENCE_MS = 300_000  # only keeps a broken test from hanging
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, first_started_home):
+    site = Site(tmp_path_factory.mktemp("browser") / "home", copy_of=first_started_home)
+    with site.running():
+        yield site
+
+
+@pytest.fixture(scope="module")
+def real_data(site):
+    site.import_real_data()
+
+
+@pytest.fixture(scope="module")  # while Playwright's event loop runs, Django's ORM refuses to
+def browser():
+    chromium = needs.program("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, site):
+    """Signed in as the operator. A script error or a request to another origin fails the test."""
+    faults = []
+    with browser.new_context(base_url=site.url) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        ours = (site.url, "data:", "blob:")
+        page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
+        page.goto("/")
+        page.get_by_role("link", name="Sign in").click()
+        page.get_by_label("Username").fill("operator")
+        page.get_by_label("Password").fill(re.search(r"with the password (\S+)", site.output)[1])
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_role("link", name="My entries")).to_be_visible()
+        yield page
+    assert faults == []

@@ -1,0 +1,88 @@
+"""The whole job, in Chromium, on real data."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests import images, needs
+from tests.site import wait_for
+
+TITANIC, SPOOKY = "spaceship-titanic", "spooky-author-identification"
+TITLES = ("Spaceship Titanic", "Spooky Author Identification")
+
+
+def upload(page, file):
+    page.get_by_role("link", name="Competitions", exact=True).first.click()
+    page.get_by_role("link", name="Nomad2018").click()
+    page.get_by_role("link", name="Upload a submission").click()
+    page.get_by_label("Entry name").fill("A published agent")
+    page.get_by_label("Submission file").set_input_files(
+        needs.shared(f"mlebench/submissions/{file}")
+    )
+    page.get_by_role("button", name="Upload and grade").click()
+    return page.locator(".result")
+
+
+def run_agent(page, site, name, archive):
+    """Three seeds on two competitions. Gives each competition's scores."""
+    page.goto("/agents/new/")
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Image").set_input_files(archive)
+    page.get_by_role("button", name="Upload the image").click()
+    expect(page.locator("#live .state")).to_have_text("Ready")
+    for title in TITLES:
+        page.get_by_label(title).check()
+    page.get_by_role("button", name="Launch").click()
+
+    expect(page.locator(".chart .point")).to_have_count(3)  # pass@1 to pass@3, with no reload
+    entry = site.get(f"entries/{page.url.split('/')[-2]}/")
+    page.locator(".chip").first.click()
+    expect(page.get_by_role("log")).to_contain_text("Submission is valid.")
+    for competition in (TITANIC, SPOOKY):
+        page.goto(f"/competitions/{competition}/")
+        row = page.get_by_role("row").filter(has_text=name)
+        expect(row).to_contain_text("verified")
+        expect(row).to_contain_text("3 of 3")
+
+    runs = [site.get(f"runs/{run_id}/") for run_id in entry["runs"]]
+    return [
+        [run["score"] for run in runs if run["competition"] == each] for each in (TITANIC, SPOOKY)
+    ]
+
+
+@pytest.mark.usefixtures("real_data")
+def test_a_real_submission_wins_its_gold(page):
+    result = upload(page, "nomad2018-agent.csv")
+    expect(result.locator(".verdict")).to_have_text("0.05373 Gold")
+    expect(result).to_contain_text("5th among 879 human teams")
+
+
+@pytest.mark.usefixtures("real_data")
+def test_a_file_for_another_test_set_is_refused_with_the_cause(page):
+    result = upload(page, "nomad2018-wrong-test-set.csv")
+    expect(result).to_contain_text("No score")
+    expect(result).to_contain_text("another test set: this one has 240 rows")
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_scikit_learn_agent_beats_both_sample_submissions(page, site, engine, tmp_path):
+    image = images.build_bundled(engine, "scikit_learn", images.python_base(engine))
+    accuracies, losses = run_agent(page, site, "Learner", images.save(image, tmp_path / "a.tar"))
+    assert min(accuracies) > site.get(f"competitions/{TITANIC}/")["sample_score"]
+    assert max(losses) < site.get(f"competitions/{SPOOKY}/")["sample_score"]
+    wait_for(lambda: not site.leftovers(engine), "the sandboxes to be removed")
+
+
+@pytest.mark.usefixtures("real_data")
+def test_a_bare_busybox_agent_is_graded_too(page, site, engine, tmp_path):
+    image = images.build_bundled(engine, "minimal", images.busybox_base(engine))
+    scores = run_agent(page, site, "Busybox", images.save(image, tmp_path / "a.tar"))
+    assert scores == [[0.50345] * 3, [1.08468] * 3]  # upstream's scores for the samples
+
+
+def test_the_first_page_has_a_board_and_its_curves_at_phone_width(page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto("/")
+    ranked = page.get_by_role("region", name="Board").locator("tbody tr").count()
+    assert ranked >= 3
+    expect(page.locator(".chart .legendtext")).to_have_count(ranked)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375

@@ -1,0 +1,120 @@
+"""A real `medalboard serve`, driven from outside as a user would."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+
+from tests import needs
+
+FINAL_STATES = ("finished", "failed", "cancelled")
+
+
+def wait_for(condition, what, seconds=180):
+    """The limit only keeps a broken test from hanging; it measures nothing."""
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"Gave up waiting for {what}"
+        time.sleep(0.2)
+    return value
+
+
+class Site:
+    def __init__(self, home, *, copy_of=None, program=None, **variables):
+        if copy_of:
+            shutil.copytree(copy_of, home)
+        self.home = Path(home)
+        self.program = program or [sys.executable, "-m", "medalboard"]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("MEDALBOARD_", "DJANGO_"))
+        }
+        self.environment = {**inherited, "MEDALBOARD_HOME": str(home), **variables}
+        self.process = None
+        self._token = None
+
+    def command(self, *arguments, check=True):
+        done = subprocess.run(
+            [*self.program, *map(str, arguments)],
+            env=self.environment,
+            cwd=self.home.parent,
+            capture_output=True,
+            text=True,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def import_real_data(self):
+        checkout, data = needs.shared("mlebench/checkout"), needs.shared("mlebench/data")
+        return self.command("import", checkout, "--data-dir", data)
+
+    def start(self, *arguments):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._output = self.home.with_suffix(".log")
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                [*self.program, "serve", "--port", str(self.port), *arguments],
+                env=self.environment,
+                cwd=self.home.parent,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+        wait_for(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, "the site")
+        assert self.process.poll() is None, self.output
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(120)
+
+    @contextmanager
+    def running(self, *arguments):
+        try:
+            self.start(*arguments)
+            yield self
+        finally:
+            if self.process:
+                self.stop()
+                print(self.output)  # shown when the test fails
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def api(self, method, path, **options):
+        self._token = self._token or self.command("token", "tester", "--staff").stdout.strip()
+        headers = {"Authorization": f"Bearer {self._token}"}
+        url = f"{self.url}/api/v1/{path}"
+        response = requests.request(method, url, headers=headers, timeout=120, **options)
+        assert response.ok, response.text
+        return response.json() if "json" in response.headers["Content-Type"] else response.text
+
+    def get(self, path):
+        return self.api("GET", path)
+
+    def submit(self, competition, content):
+        data = {"name": "files", "competition": competition}
+        return self.api("POST", "submissions/", data=data, files={"file": content})["id"]
+
+    def launch(self, archive, **entry):
+        with Path(archive).open("rb") as image:
+            agent = self.api("POST", "agents/", data={"name": "agent"}, files={"image": image})
+        return self.api("POST", "entries/", json={"agent": agent["id"], **entry})
+
+    def ended(self, run_id):
+        wait_for(lambda: self.get(f"runs/{run_id}/")["state"] in FINAL_STATES, f"run {run_id}")
+        return self.get(f"runs/{run_id}/")
+
+    def leftovers(self, engine):
+        ours = {"name": f"medalboard-{(self.home / 'site-key').read_text()}-"}
+        containers = engine.api.containers(all=True, filters=ours)
+        return [each["Names"] for each in containers] + engine.volumes.list(filters=ours)

@@ -1,0 +1,120 @@
+"""`medalboard serve`, from outside."""
+
+import re
+import signal
+import socket
+
+import psutil
+import pytest
+import requests
+
+from tests import images
+from tests.archives import image_archive
+from tests.site import Site, wait_for
+
+WINE = "starter-wine"
+SLOW_AGENT = """
+echo working; sleep 15
+cp /home/data/sample_submission.csv /home/submission/submission.csv
+/home/validate_submission.sh /home/submission/submission.csv
+"""
+
+
+@pytest.fixture
+def site(tmp_path, first_started_home):
+    return Site(tmp_path / "home", copy_of=first_started_home)
+
+
+def launch_slow_agent(site, engine, tmp_path):
+    archive = images.save(images.build_script_agent(engine, SLOW_AGENT), tmp_path / "agent.tar")
+    [run_id] = site.launch(archive, competitions=[WINE], seeds=1)["runs"]
+    wait_for(lambda: site.get(f"runs/{run_id}/log/"), "the agent to start")
+    return run_id
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        try:
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+        except psutil.NoSuchProcess:
+            continue
+    return found
+
+
+def test_a_first_start_with_no_engine(tmp_path):
+    site = Site(tmp_path / "a new home", DOCKER_HOST=f"unix://{tmp_path}/none")
+    with site.running():
+        assert site.url in site.output
+        assert "Training baselines" in site.output
+        assert "no engine" in site.output
+        password = re.search(r"with the password (\S+)", site.output)[1]
+
+        board = site.get("suites/starter/leaderboard/")["results"]
+        assert len(board) >= 3
+        assert all(row["seeds"] >= 3 and row["valid"]["mean"] == 100 for row in board)
+        assert board[0]["any_medal"]["mean"] > board[-1]["any_medal"]["mean"]
+        assert "baseline models" in requests.get(site.url).text
+
+        sample = requests.get(f"{site.url}/competitions/{WINE}/data/sample_submission.csv").content
+        graded = site.ended(site.submit(WINE, sample))
+        assert graded["score"] == site.get(f"competitions/{WINE}/")["sample_score"]
+
+        (tmp_path / "agent.tar").write_bytes(image_archive())
+        [run_id] = site.launch(tmp_path / "agent.tar", competitions=[WINE], seeds=1)["runs"]
+        wait_for(lambda: "Docker engine" in site.get(f"runs/{run_id}/")["reason"], "the reason")
+
+        second = site.command("serve", "--port", site.port, check=False)
+        assert (second.returncode, "already running" in second.stderr) == (1, True)
+
+        processes = psutil.Process(site.process.pid).children(recursive=True)
+        assert len(processes) >= 4
+        assert site.stop(signal.SIGINT) == 0
+        wait_for(lambda: not alive(processes), "every process to end", seconds=10)
+        assert "Traceback" not in site.output
+
+    secret = (site.home / "secret-key").read_text()
+    assert site.home.stat().st_mode & 0o077 == 0
+    with site.running():
+        assert password in site.output
+        assert (site.home / "secret-key").read_text() == secret
+        assert site.get("suites/starter/leaderboard/")["results"] == board
+        assert site.get(f"runs/{graded['id']}/") == graded
+
+
+def test_a_busy_port_is_refused_plainly(site):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        refused = site.command("serve", "--port", taken.getsockname()[1], check=False)
+    assert refused.returncode == 1
+    assert "Choose another with --port" in refused.stderr
+
+
+def test_an_agent_survives_the_site_being_killed(engine, site, tmp_path):
+    with site.running():
+        run_id = launch_slow_agent(site, engine, tmp_path)
+        processes = psutil.Process(site.process.pid).children(recursive=True)
+        site.stop(signal.SIGKILL)
+        wait_for(lambda: not alive(processes), "the orphans to end")
+    with site.running():
+        assert site.ended(run_id)["score"] is not None
+        assert site.get(f"runs/{run_id}/log/") == 'working\n{"result": "Submission is valid."}\n'
+        assert "Attempt 2" not in requests.get(f"{site.url}/runs/{run_id}/").text
+        wait_for(lambda: not site.leftovers(engine), "the sandbox to be removed")
+
+
+def test_stopping_stops_agents_too_and_their_runs_begin_again(engine, site, tmp_path):
+    with site.running():
+        run_id = launch_slow_agent(site, engine, tmp_path)
+        assert site.leftovers(engine)
+        assert site.stop() == 0
+    assert not site.leftovers(engine)
+
+    with site.running("--keep-runs"):
+        page = f"{site.url}/runs/{run_id}/"
+        wait_for(lambda: "Attempt 2: running" in requests.get(page).text, "the second attempt")
+    assert site.leftovers(engine)
+
+    with site.running():
+        assert site.ended(run_id)["score"] is not None
+        assert "Attempt 3" not in requests.get(f"{site.url}/runs/{run_id}/").text

@@ -1,0 +1,130 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.test import Client
+
+from tests.archives import image_archive
+from webapp.accounts.services import ensure_user, issue_token
+from webapp.competitions.models import Competition, CompetitionVersion, InstalledData, Suite
+from webapp.entries import services
+from webapp.entries.models import Agent, Run
+from webapp.entries.tasks import grade_run
+from webapp.workers.models import Attempt
+from webapp.workers.tasks import advance_attempt, check_agent
+
+
+@pytest.fixture(autouse=True)
+def _database(db):
+    pass
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _static_files():
+    call_command("collectstatic", interactive=False, post_process=False, verbosity=0)
+
+
+@pytest.fixture
+def no_engine(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+
+
+@pytest.fixture
+def make_version(tmp_path):
+    """The answers are 0, so a file of `x` scores x. Gold is 1, silver 2, bronze 3, the median 5."""
+
+    def make(competition_id):
+        prepared = tmp_path / competition_id
+        for part in ("public", "private"):
+            (prepared / part).mkdir(parents=True)
+        (prepared / "public" / "sample.csv").write_text("id,y\na,9\nb,9\n")
+        (prepared / "private" / "answers.csv").write_text("id,y\na,0\nb,0\n")
+        version = CompetitionVersion.objects.create(
+            competition=Competition.objects.create(id=competition_id, title=competition_id.title()),
+            number=1,
+            metric="MAE",
+            declared_grader={"key": ["id"], "targets": ["y"], "metric": "mae"},
+            answers="private/answers.csv",
+            lower_is_better=True,
+            gold=1,
+            silver=2,
+            bronze=3,
+            median=5,
+            field_kind="humans",
+            field_size=9,
+            field_scores=list(range(1, 10)),
+        )
+        InstalledData.objects.create(version=version, location=str(prepared), checksums={})
+        return version
+
+    return make
+
+
+@pytest.fixture
+def apples(make_version):
+    return make_version("apples")
+
+
+@pytest.fixture
+def pears(make_version):
+    return make_version("pears")
+
+
+@pytest.fixture
+def fruit(apples, pears):
+    suite = Suite.objects.create(id="fruit", title="Fruit")
+    suite.versions.set([apples, pears])
+    return suite
+
+
+def client_for(username, *, staff=False):
+    """Signed in for pages, and with a token for the API."""
+    user = ensure_user(username=username, staff=staff)
+    client = Client(headers={"Authorization": f"Bearer {issue_token(user=user, name='test')}"})
+    client.force_login(user)
+    client.user = user
+    return client
+
+
+@pytest.fixture
+def owner():
+    return client_for("owner")
+
+
+@pytest.fixture
+def stranger():
+    return client_for("stranger")
+
+
+@pytest.fixture
+def operator():
+    return client_for("staff", staff=True)
+
+
+@pytest.fixture
+def work():
+    """Does what a worker would: one step for each row that has one to do."""
+
+    def work():
+        for model, task in [(Agent, check_agent), (Attempt, advance_attempt), (Run, grade_run)]:
+            for pk in model.objects.filter(due_at__isnull=False).values_list("pk", flat=True):
+                task(pk)
+
+    return work
+
+
+@pytest.fixture
+def upload(owner, work):
+    def upload(version, value, *, name="mine", graded=True):
+        file = SimpleUploadedFile("s.csv", f"id,y\na,{value}\nb,{value}\n".encode())
+        run = services.submit_file(owner=owner.user, name=name, version=version, file=file)
+        if graded:
+            work()
+        return Run.objects.get(pk=run.pk)
+
+    return upload
+
+
+@pytest.fixture
+def agent(owner):
+    image = SimpleUploadedFile("agent.tar", image_archive())
+    return services.submit_agent(owner=owner.user, name="bot", image=image)
