@@ -78,7 +78,7 @@ def _whole_numbers(tokens: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each row's numbers, and its first token that is none."""
     numbers = tokens.cast(pl.List(pl.Int64), strict=False)
     if not numbers.explode(empty_as_null=False, keep_nulls=False).has_nulls():
-        return numbers, pl.repeat(None, len(tokens), dtype=pl.String, eager=True)
+        return numbers, pl.Series(dtype=pl.String).clear(len(tokens))
     # A number too large for 64 bits is still a number, and lies past the end of any image.
     token = pl.element()
     too_large = pl.when(token.str.contains(r"^\+?[0-9]+$")).then(pl.lit(_LARGEST_NUMBER))

@@ -48,20 +48,25 @@ class WrittenRuns:
 
     def excerpts(self, marked: Flags, row_count: int) -> pl.Series:
         """Each row's first marked run as text, or null, since a whole mask is too long to show."""
+        shown = pl.Series(dtype=pl.String).clear(row_count)
+        if not marked.any():
+            return shown
         positions = np.flatnonzero(marked)
         first = positions[np.diff(self.rows[positions], prepend=-1) > 0]
         pairs = pl.DataFrame({"start": self.starts[first], "length": self.lengths[first]})
         text = pairs.select(pl.concat_str(pl.all(), separator=" ")).to_series()
-        return pl.repeat(None, row_count, dtype=pl.String, eager=True).scatter(
-            self.rows[first], text
-        )
+        return shown.scatter(self.rows[first], text)
 
     def placed(self, origins: Integers, pixels: Integers) -> Runs:
         """Cut each row's runs to its count of `pixels`, and move them to its origin on one line."""
-        size, origin = pixels[self.rows], origins[self.rows]
-        begins = np.minimum(self.starts - 1, size)
-        ends = begins + np.minimum(self.lengths, size - begins)
-        return Runs(begins + origin, ends + origin)
+        # In place, since fresh arrays of millions of runs cost more than the arithmetic.
+        begins, ends = self.starts - 1, pixels[self.rows]
+        np.minimum(begins, ends, out=begins)
+        ends -= begins
+        np.minimum(ends, self.lengths, out=ends)
+        begins += origins[self.rows]
+        ends += begins
+        return Runs(begins, ends)
 
 
 @dataclass(frozen=True)
