@@ -12,19 +12,10 @@ from graders.registry import check
 def sums_to_one(rows: Aligned, *, tolerance: float) -> None:
     totals = rows.predicted.sum_horizontal(ignore_nulls=False)
     rows.refuse(
-        (totals - 1).abs() > tolerance,
+        # Rounded, so that float noise does not decide a sum that lies exactly on the limit.
+        (totals - 1).abs().round(13) > tolerance,
         f"probabilities that do not sum to 1 (within {tolerance:g})",
         showing=totals.round(9),
-    )
-
-
-@check("sum-rounds-to-one")
-def sum_rounds_to_one(rows: Aligned, *, decimals: int) -> None:
-    totals = rows.predicted.sum_horizontal(ignore_nulls=False)
-    rows.refuse(
-        totals.round(decimals) != 1,
-        f"probabilities that do not sum to 1 (to {decimals} decimals)",
-        showing=totals.round(decimals + 3),
     )
 
 

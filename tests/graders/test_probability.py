@@ -168,21 +168,23 @@ def test_unlabelled_rows_must_still_be_submitted(grade):
     assert "1 id missing" in problem
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("share", "valid"), [(0.98, True), (1, True), (1.02, False)])
 @pytest.mark.parametrize(
-    ("name", "excess", "valid"),
-    [
-        *[(HMS, sign * 4.9e-6, True) for sign in (1, -1)],
-        *[(HMS, sign * 5.1e-6, False) for sign in (1, -1)],
-        *[("lmsys-chatbot-arena", sign * 4.9e-7, True) for sign in (1, -1)],
-        *[("lmsys-chatbot-arena", sign * 5.1e-7, False) for sign in (1, -1)],
-    ],
+    ("name", "tolerance"),
+    [(HMS, 5e-6), ("lmsys-chatbot-arena", 5e-7), ("spooky-author-identification", 1.1e-5)],
 )
-def test_a_sum_must_round_to_one(grade, name, excess, valid):
+def test_a_sum_may_be_off_by_the_tolerance_and_no_more(grade, name, tolerance, share, valid, sign):
     grader = get_grader(name)
+    rows = [[n / 10, round(1 - n / 10 + sign * share * tolerance, 10)] for n in range(1, 10)]
     answers, submission = (
-        table([row + [0] * 4], grader.targets, *grader.key) for row in ([1, 0], [0.5, 0.5 + excess])
+        table([row + [0] * 4 for row in values], grader.targets, *grader.key)
+        for values in ([[1, 0]] * len(rows), rows)
     )
-    assert grade(grader, answers, submission).valid == valid
+    problems = grade(grader, answers, submission).problems
+    assert [problem.split(" (")[0] for problem in problems] == (
+        [] if valid else ["9 rows with probabilities that do not sum to 1"]
+    )
 
 
 def test_the_answers_header_names_the_classes(grade):
