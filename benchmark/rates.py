@@ -57,6 +57,11 @@ def rates(competitions: Sequence[Sequence[Outcome]], *, seeds: int) -> dict[str,
     }
 
 
+def published_seeds(counts: Sequence[int]) -> int:
+    """The number of seeds in upstream's table, given each competition's number of results."""
+    return min(counts) if min(counts) >= MIN_SEEDS else max(counts)
+
+
 def _summarise(per_seed: Sequence[float]) -> Rate:
     count = len(per_seed)
     sem = statistics.stdev(per_seed) / math.sqrt(count) if count > 1 else None

@@ -4,10 +4,21 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from medalboard.commands import import_, password, score, serve, token
+from benchmark.upstream.errors import UpstreamError
+from graders import GradingFault, UnknownGrader
+from medalboard.commands import (
+    aggregate,
+    grade,
+    grade_sample,
+    import_,
+    password,
+    score,
+    serve,
+    token,
+)
 from medalboard.errors import Refused
 
-COMMANDS = (serve, import_, token, password, score)
+COMMANDS = (serve, import_, token, password, score, grade, grade_sample, aggregate)
 INTERRUPTED = 130
 
 
@@ -19,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         status: int = options.run(options)
-    except Refused as refusal:
+    except (Refused, GradingFault, UnknownGrader, UpstreamError) as refusal:
         print(f"medalboard: {refusal}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

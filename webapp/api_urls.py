@@ -5,13 +5,15 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from webapp.boards import api as boards
 from webapp.competitions import api as competitions
-from webapp.entries.api import agents, entries, runs
+from webapp.entries.api import agents, archives, entries, runs
 
 app_name = "api"
 
 urlpatterns = [
     path("agents/", agents.AgentList.as_view()),
     path("agents/<int:pk>/", agents.AgentDetail.as_view()),
+    path("archives/", archives.ArchiveUpload.as_view()),
+    path("archives/<int:pk>/", archives.ArchiveDetail.as_view()),
     path("competitions/", competitions.CompetitionList.as_view()),
     path("competitions/<slug:pk>/", competitions.CompetitionDetail.as_view()),
     path("competitions/<slug:pk>/leaderboard/", boards.CompetitionBoard.as_view()),

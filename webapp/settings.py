@@ -166,6 +166,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "AgentState": "webapp.entries.models.AgentState",
+        "ArchiveState": "webapp.entries.models.ArchiveState",
         "RunState": "webapp.entries.models.RunState",
     },
 }

@@ -24,6 +24,7 @@ class CatalogCompetition:
     id: str
     title: str
     split: str  # low, medium, high or dev
+    systemcard: bool  # in upstream's split of that name
     category: str
     size_gb: float | None
     metric: str

@@ -19,6 +19,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 from benchmark.sandbox.errors import BadImage
+from benchmark.unpacking import BoundedTarInfo
 
 GIB = 1024**3
 MAX_ARCHIVE_BYTES = 40 * GIB
@@ -123,7 +124,7 @@ def _open(path: Path, scratch: Path) -> Iterator[tarfile.TarFile]:
                 unzipped.writelines(_unpacked(upload, MAX_UNPACKED_BYTES))
                 unzipped.seek(0)
                 source = unzipped
-            with tarfile.open(fileobj=source, mode="r:", tarinfo=_BoundedInfo) as archive:
+            with tarfile.open(fileobj=source, mode="r:", tarinfo=BoundedTarInfo) as archive:
                 if any(count >= MAX_MEMBERS for count, _ in enumerate(archive)):
                     raise BadImage(
                         f"The archive has over {MAX_MEMBERS} files, as one from `docker export` "
@@ -132,15 +133,6 @@ def _open(path: Path, scratch: Path) -> Iterator[tarfile.TarFile]:
                 yield archive
         except (tarfile.TarError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error):
             raise BadImage(f"The file is not a whole tar archive. {HOW_TO_SAVE}") from None
-
-
-class _BoundedInfo(tarfile.TarInfo):
-    """Refuses the huge extended headers that tarfile would read into memory."""
-
-    def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        if not self.isreg() and self.size > BLOCK_BYTES:
-            raise tarfile.ReadError("oversized header")
-        return super()._proc_member(archive)  # type: ignore[misc]  # tarfile's hook for subclasses
 
 
 def _member(archive: tarfile.TarFile, name: str) -> IO[bytes]:

@@ -8,12 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import yaml
 
-MAX_FILE_BYTES = 16 * 1024**2
-LFS_POINTER = b"version https://git-lfs"
-
-
-class UpstreamError(Exception):
-    """A file of upstream's that cannot be used. The message names it and says how to mend it."""
+from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.text_files import read_text
 
 
 class Checkout:
@@ -65,25 +61,3 @@ class Checkout:
             if ".." in PurePosixPath(name).parts or not re.fullmatch("[0-9a-f]{32}", str(md5)):
                 raise UpstreamError(f"{path} has a bad entry for {name}.")
         return listed
-
-
-def read_text(path: Path) -> str | None:
-    """A small text file of upstream's, or None when it does not exist."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise UpstreamError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UpstreamError(f"{path} is larger than {MAX_FILE_BYTES // 1024**2} MiB.")
-    if content.startswith(LFS_POINTER):
-        raise UpstreamError(f"{path} is a Git LFS pointer. Run `git lfs pull` in the clone.")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise UpstreamError(f"{path} is not UTF-8 text. Restore it with `git checkout`.")
-    return text

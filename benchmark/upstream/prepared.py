@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from benchmark.upstream.checkout import UpstreamError
+from benchmark.upstream.errors import UpstreamError
 
 READ_BYTES = 4 * 1024**2
 

@@ -4,6 +4,16 @@ Django and polars are imported inside `run`, so that a command pays only for wha
 """
 
 import argparse
+from pathlib import Path
 from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir",
+        metavar="DIR",
+        type=Path,
+        help="holds COMPETITION/prepared/ (default: mle-bench/data in your cache folder)",
+    )

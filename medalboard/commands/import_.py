@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from medalboard.commands import Commands
+from medalboard.commands import Commands, add_data_dir
 from medalboard.errors import Refused
 
 
@@ -11,26 +11,18 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "checkout", metavar="CHECKOUT", type=Path, help="a clone of openai/mle-bench"
     )
-    parser.add_argument(
-        "--data-dir",
-        metavar="DIR",
-        type=Path,
-        help="holds COMPETITION/prepared/, which is used in place (default: upstream's own)",
-    )
+    add_data_dir(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from benchmark.upstream.checkout import Checkout, UpstreamError
+    from benchmark.upstream.checkout import Checkout
     from benchmark.upstream.prepared import default_data_dir
     from medalboard.site import open_site
 
-    try:
-        checkout = Checkout(options.checkout)
-    except UpstreamError as error:
-        raise Refused(str(error)) from None
+    checkout = Checkout(options.checkout)
     if options.data_dir and not options.data_dir.is_dir():
         raise Refused(f"{options.data_dir} is not a folder.")
     data_dir = options.data_dir or default_data_dir()

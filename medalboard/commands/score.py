@@ -3,9 +3,7 @@ import json
 from pathlib import Path
 
 from benchmark import GradeResult, grade
-from graders import GradingFault, UnknownGrader
 from medalboard.commands import Commands
-from medalboard.errors import Refused
 
 
 def register(commands: Commands) -> None:
@@ -19,10 +17,7 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    try:
-        result = grade(options.competition, options.file, options.answers, options.version)
-    except (GradingFault, UnknownGrader) as error:
-        raise Refused(str(error)) from None
+    result = grade(options.competition, options.file, options.answers, options.version)
     if options.json:
         fields = ("valid", "score", "medal", "above_median", "problems", "notices")
         print(json.dumps({name: getattr(result, name) for name in fields}))

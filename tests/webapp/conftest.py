@@ -7,10 +7,12 @@ from tests.archives import image_archive
 from webapp.accounts.services import ensure_user, issue_token
 from webapp.competitions.models import Competition, CompetitionVersion, InstalledData, Suite
 from webapp.entries import services
-from webapp.entries.models import Agent, Run
-from webapp.entries.tasks import grade_run
+from webapp.entries.models import Agent, Archive, Run
+from webapp.entries.tasks import grade_run, unpack_archive
 from webapp.workers.models import Attempt
 from webapp.workers.tasks import advance_attempt, check_agent
+
+TASKS = {Archive: unpack_archive, Agent: check_agent, Attempt: advance_attempt, Run: grade_run}
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +107,7 @@ def work():
     """Does what a worker would: one step for each row that has one to do."""
 
     def work():
-        for model, task in [(Agent, check_agent), (Attempt, advance_attempt), (Run, grade_run)]:
+        for model, task in TASKS.items():
             for pk in model.objects.filter(due_at__isnull=False).values_list("pk", flat=True):
                 task(pk)
 

@@ -100,7 +100,7 @@ def test_data_that_agents_could_not_read_is_a_warning(run_import, prepared):
         (b"rank,score\n1,high\n", "line 2"),
         (b"rank,score\n1,nan\n", "finite"),
         (b"rank,score\n1,0.9\n", "2288 teams"),
-        (b"\xff\xfe", "not UTF-8"),
+        (b"\xe9\xe9", "not UTF-8"),
     ],
 )
 def test_a_bad_leaderboard_is_named_and_the_rest_imported(run_import, clone, content, cause):

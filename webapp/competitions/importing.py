@@ -9,7 +9,9 @@ from pathlib import Path
 from benchmark import catalog
 from benchmark.medals import Thresholds
 from benchmark.upstream import prepared
-from benchmark.upstream.checkout import Checkout, UpstreamError, read_text
+from benchmark.upstream.checkout import Checkout
+from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.text_files import read_text
 from webapp.competitions.models import CompetitionVersion, InstalledData
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from django.core.exceptions import ValidationError
@@ -37,6 +37,17 @@ def find_version(competition_id: str, number: int | str | None = None) -> Compet
     raise Http404(f"There is no {wanted}.")
 
 
+def default_versions(competition_ids: Collection[str]) -> dict[str, CompetitionVersion]:
+    """By competition id. Raises `ValidationError` if one of them is unknown."""
+    newest_first = listed_versions().order_by("-number")
+    found = {
+        each.competition_id: each for each in newest_first if each.competition_id in competition_ids
+    }
+    if unknown := sorted(set(competition_ids) - set(found)):
+        raise ValidationError(f"There is no competition {_name(unknown)}.")
+    return found
+
+
 def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
     versions = list(versions)
     if absent := [version for version in versions if not version.is_installed]:
@@ -53,6 +64,6 @@ def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
     return {path.name: path for path in found if path.is_file() and not path.is_symlink()}
 
 
-def _name(versions: list[CompetitionVersion]) -> str:
+def _name(versions: Sequence[object]) -> str:
     names = ", ".join(map(str, versions[:MAX_NAMED]))
     return names + (f" and {len(versions) - MAX_NAMED} more" if len(versions) > MAX_NAMED else "")

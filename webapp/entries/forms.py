@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.template.defaultfilters import filesizeformat
 
+from benchmark import unpacking
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
@@ -44,6 +45,14 @@ class SubmissionForm(forms.Form):
 
     def clean_competition(self) -> CompetitionVersion:
         return self._versions[self.cleaned_data["competition"]]
+
+
+class ArchiveForm(forms.Form):
+    name = forms.CharField(label="Entry name", max_length=100)
+    file = forms.FileField(
+        label="Archive",
+        help_text=f"A zip, tar or tar.gz, up to {filesizeformat(unpacking.MAX_ARCHIVE_BYTES)}.",
+    )
 
 
 class AgentForm(forms.Form):

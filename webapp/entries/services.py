@@ -14,6 +14,7 @@ from django.core.files import File
 from django.db import transaction
 from django.db.models import Max
 
+from benchmark import unpacking
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
@@ -23,7 +24,17 @@ from webapp.competitions.selectors import require_open
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, sha256_of, stored
 from webapp.entries.lifecycle import move
-from webapp.entries.models import Agent, AgentState, Entry, Provenance, Reason, Run, RunState, Track
+from webapp.entries.models import (
+    Agent,
+    AgentState,
+    Archive,
+    Entry,
+    Provenance,
+    Reason,
+    Run,
+    RunState,
+    Track,
+)
 from webapp.entries.tracks import local_track
 
 MAX_SEEDS = 100
@@ -83,6 +94,15 @@ def submit_agent(
         )
         schedule(agent)
     return agent
+
+
+def submit_archive(*, owner: User, name: str, file: File[Any]) -> Archive:
+    """Keep an archive of run groups or submission lists, and have it made into an entry."""
+    check_size(file, unpacking.MAX_ARCHIVE_BYTES, field="file")
+    with stored(file, "archives") as stored_name, transaction.atomic():
+        archive = Archive.objects.create(owner=owner, name=name, file=stored_name)
+        schedule(archive)
+    return archive
 
 
 @transaction.atomic

@@ -1,11 +1,13 @@
 from django.urls import path
 
-from webapp.entries.views import agents, entries, runs
+from webapp.entries.views import agents, archives, entries, runs
 
 urlpatterns = [
     path("submit/", runs.upload_submission, name="submit"),
     path("agents/new/", agents.upload_agent, name="upload-agent"),
     path("agents/<int:pk>/", agents.agent_page, name="agent"),
+    path("archives/new/", archives.upload_archive, name="upload-archive"),
+    path("archives/<int:pk>/", archives.archive_page, name="archive"),
     path("entries/mine/", entries.my_entries, name="my-entries"),
     path("entries/<int:pk>/", entries.entry_page, name="entry"),
     path("entries/<int:pk>/cancel/", entries.cancel_entry, name="cancel-entry"),

@@ -1,4 +1,5 @@
 from webapp.entries.models.agent import Agent, AgentState
+from webapp.entries.models.archive import Archive, ArchiveState
 from webapp.entries.models.entry import Entry, Provenance
 from webapp.entries.models.run import FINAL_STATES, Grade, Reason, Run, RunState
 from webapp.entries.models.track import Track
@@ -7,6 +8,8 @@ __all__ = [
     "FINAL_STATES",
     "Agent",
     "AgentState",
+    "Archive",
+    "ArchiveState",
     "Entry",
     "Grade",
     "Provenance",

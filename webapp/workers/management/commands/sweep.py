@@ -9,7 +9,7 @@ from django.db import connection
 
 from webapp.core.broker import prune_broker
 from webapp.core.steps import schedule_overdue
-from webapp.entries.models import Agent, Run
+from webapp.entries.models import Agent, Archive, Run
 from webapp.workers.models import Attempt
 from webapp.workers.placement import place_runs
 
@@ -32,7 +32,7 @@ class Command(BaseCommand):
 
 
 def _schedule_all() -> None:
-    for model in (Attempt, Run, Agent):
+    for model in (Attempt, Run, Agent, Archive):
         schedule_overdue(model)
 
 

@@ -1,0 +1,37 @@
+"""Grading runs against upstream's data directory, into upstream's results."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import graders
+from benchmark import catalog
+from benchmark.grading import grade
+from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.prepared import prepared_dir
+from benchmark.upstream.reports import Result
+
+
+def find_answers(competition_id: str, data_dir: Path) -> Path:
+    graders.get_grader(competition_id)  # for an unknown id, its error suggests a likely one
+    path = prepared_dir(data_dir, competition_id) / catalog.competitions()[competition_id].answers
+    if not path.is_file():
+        raise UpstreamError(
+            f"There are no answers at {path}. Prepare them with "
+            f"`mlebench prepare -c {competition_id}`, or give another --data-dir."
+        )
+    return path
+
+
+def grade_run(
+    competition_id: str, submission: Path | None, data_dir: Path
+) -> tuple[Result, list[str]]:
+    """The run's result, and its problems and notices. A missing file is a run without a score."""
+    answers = find_answers(competition_id, data_dir)
+    score, made = None, submission is not None and submission.is_file()
+    remarks = [f"There is no file at {submission}." if submission else "It has no submission."]
+    if submission and made:
+        graded = grade(competition_id, submission, answers)
+        score, remarks = graded.score, graded.problems + graded.notices
+    thresholds = catalog.competitions()[competition_id].thresholds
+    result = Result(competition_id, made, score, thresholds, datetime.now(UTC), str(submission))
+    return result, remarks

@@ -1,0 +1,157 @@
+"""Upstream's grading report: a JSON file with one result for each run."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from benchmark import catalog
+from benchmark.medals import SCORE_DECIMALS, Medal, Thresholds
+from benchmark.rates import Outcome
+from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.text_files import require_text
+
+MAX_RESULTS = 20_000
+
+
+@dataclass(frozen=True)
+class Result:
+    competition_id: str
+    made: bool
+    score: float | None
+    thresholds: Thresholds
+    created_at: datetime | None
+    submission_path: str
+    # Set when the report that this was read from awarded something that its score does not earn.
+    discrepancy: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(
+            made=self.made,
+            valid=self.score is not None,
+            above_median=self.thresholds.is_above_median(self.score),
+            medal=self.thresholds.medal(self.score),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        lines, outcome = self.thresholds, self.outcome
+        created_at = self.created_at and self.created_at.astimezone(UTC).replace(tzinfo=None)
+        return {
+            "competition_id": self.competition_id,
+            "score": self.score,
+            "gold_threshold": lines.gold,
+            "silver_threshold": lines.silver,
+            "bronze_threshold": lines.bronze,
+            "median_threshold": lines.median,
+            "any_medal": outcome.medal is not None,
+            **{f"{medal}_medal": outcome.medal == medal for medal in Medal},
+            "above_median": outcome.above_median,
+            "submission_exists": self.made,
+            "valid_submission": outcome.valid,
+            "is_lower_better": lines.lower_is_better,
+            "created_at": created_at and created_at.isoformat(),
+            "submission_path": self.submission_path,
+        }
+
+
+@dataclass(frozen=True)
+class Report:
+    results: list[Result]
+    unknown_competitions: list[str]  # their results are left out
+
+
+def report_json(results: Sequence[Result]) -> dict[str, Any]:
+    outcomes = [result.outcome for result in results]
+    return {
+        "total_runs": len(outcomes),
+        "total_runs_with_submissions": sum(each.made for each in outcomes),
+        "total_valid_submissions": sum(each.valid for each in outcomes),
+        "total_medals": sum(each.medal is not None for each in outcomes),
+        **{
+            f"total_{medal}_medals": sum(each.medal == medal for each in outcomes)
+            for medal in Medal
+        },
+        "total_above_median": sum(each.above_median for each in outcomes),
+        "competition_reports": [result.to_json() for result in results],
+    }
+
+
+def read_report(path: Path) -> Report:
+    return parse_report(require_text(path), name=str(path))
+
+
+def parse_report(text: str, *, name: str) -> Report:
+    """Medals are awarded anew, from each score and the catalog's thresholds."""
+    mend = "Restore it, or make it again with `medalboard grade`."
+    try:
+        records = json.loads(text)["competition_reports"]
+    except json.JSONDecodeError as error:
+        raise UpstreamError(f"{name} is not JSON (line {error.lineno}). {mend}") from None
+    except (KeyError, RecursionError, TypeError, ValueError):
+        records = None
+    if not isinstance(records, list) or not 0 < len(records) <= MAX_RESULTS:
+        raise UpstreamError(f"{name} needs 1 to {MAX_RESULTS:,} `competition_reports`. {mend}")
+    report = Report([], [])
+    for number, record in enumerate(records, start=1):
+        try:
+            if record["competition_id"] in catalog.competitions():
+                report.results.append(_result(record))
+            else:
+                report.unknown_competitions.append(ascii(record["competition_id"])[:100])
+        except (KeyError, OverflowError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise UpstreamError(f"{name}, result {number}: {cause}. {mend}") from None
+    return report
+
+
+def by_competition(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """In the order given, so that a competition's nth result is its seed n."""
+    grouped: dict[str, list[Result]] = {}
+    for result in results:
+        grouped.setdefault(result.competition_id, []).append(result)
+    return grouped
+
+
+def _result(record: dict[str, Any]) -> Result:
+    score = record["score"]
+    if isinstance(score, bool) or not isinstance(score, int | float | None):
+        raise TypeError("`score` must be a number or null")
+    if score is not None:
+        counts = math.isfinite(score) and record.get("valid_submission", True)
+        score = round(float(score), SCORE_DECIMALS) if counts else None
+    thresholds = catalog.competitions()[record["competition_id"]].thresholds
+    return Result(
+        competition_id=record["competition_id"],
+        made=score is not None or bool(record.get("submission_exists")),
+        score=score,
+        thresholds=thresholds,
+        created_at=_moment(record.get("created_at")),
+        submission_path=str(record.get("submission_path") or ""),
+        discrepancy=_discrepancy(record, score, thresholds),
+    )
+
+
+def _moment(text: object) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(str(text))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (OverflowError, ValueError):
+        return None
+
+
+def _discrepancy(record: dict[str, Any], score: float | None, thresholds: Thresholds) -> str:
+    earned = thresholds.medal(score)
+    truth = {f"{medal}_medal": medal == earned for medal in Medal}
+    truth |= {"any_medal": earned is not None, "above_median": thresholds.is_above_median(score)}
+    wrong = [name for name, right in truth.items() if bool(record.get(name, right)) != right]
+    if not wrong:
+        return ""
+    return (
+        f"The report is wrong about {', '.join(wrong)}: a score of {score} earns "
+        f"{earned or 'no medal'} and is {'' if truth['above_median'] else 'not '}above the median. "
+        "The score decides."
+    )
