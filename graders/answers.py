@@ -10,8 +10,8 @@ from graders.errors import GradingFault, InvalidDeclaration, Unreadable
 from graders.lazy import pl
 from graders.matching import comparable, has_repeats
 from graders.parsing import column_types, parse_columns, parse_keys
-from graders.reading import Table, read_table
-from graders.reading.table import read_other_names
+from graders.reading import Table
+from graders.reading.trusted import read_other_names, read_trusted_table
 from graders.registry import ANSWER_READERS
 from graders.report import Report, abridged
 
@@ -52,7 +52,7 @@ def load_answers(grader: Grader, path: Path) -> Answers:
 def read_answer_columns(path: Path, *names: str) -> pl.DataFrame:
     """Columns of a CSV as text, for answer readers to start from."""
     report = Report()
-    table = read_table(path, dict.fromkeys(names, pl.String), report)
+    table = read_trusted_table(path, dict.fromkeys(names, str), report)
     if report.problems:
         raise _fault(path, report.problems)
     return table.frame
@@ -61,7 +61,8 @@ def read_answer_columns(path: Path, *names: str) -> pl.DataFrame:
 def _read(grader: Grader, path: Path, report: Report) -> tuple[Table, pl.DataFrame | None]:
     try:
         if grader.answer_reader is None:
-            return read_table(path, column_types(grader, grader.answer_kinds), report), None
+            types = column_types(grader, grader.answer_kinds)
+            return read_trusted_table(path, types, report), None
         frame = ANSWER_READERS[grader.answer_reader](path)
     except (Unreadable, OSError) as error:
         raise _fault(path, [str(error)]) from error

@@ -12,7 +12,7 @@ from graders.answers import Answers, load_answers, with_named_targets
 from graders.declaration import Grader
 from graders.errors import GradingFault, Unreadable
 from graders.lazy import np, pl
-from graders.matching import comparable, find_permutation, match_or_explain
+from graders.matching import comparable, find_permutation, in_same_order, match_or_explain
 from graders.parsing import column_types, parse_columns, parse_keys
 from graders.reading import Table, read_table
 from graders.registry import CHECKS, METRICS, split_use
@@ -92,7 +92,7 @@ def _align(grader: Grader, table: Table, answers: Answers, report: Report) -> Al
     positions = None
     if keys.width < len(grader.key):
         row_numbers = None
-    elif not keys.equals(answers.keys):
+    elif not in_same_order(answers.keys, keys):
         positions = _positions(grader, keys, table, answers, report)
         row_numbers = None if positions is None else table.row_numbers.gather(positions)
     predicted = parse_columns(grader.predicted_kinds, table, report)

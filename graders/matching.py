@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from graders import limits
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 _POSITION = "position"
 _ANSWER = "answer"
+# Slices of this many rows stay in the cache and reuse memory, where whole columns claim new pages.
+_SLICE_ROWS = 2**16
 
 
 def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
@@ -21,6 +24,12 @@ def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
     if not repeated:
         return keys
     return keys.with_columns(occurrence=pl.int_range(pl.len()).over(keys.columns))
+
+
+def in_same_order(expected: pl.DataFrame, given: pl.DataFrame) -> bool:
+    return expected.height == given.height and all(
+        ours.equals(theirs) for ours, theirs in zip(_slices(expected), _slices(given), strict=True)
+    )
 
 
 def has_repeats(keys: pl.DataFrame) -> bool:
@@ -40,13 +49,8 @@ def find_permutation(expected: pl.DataFrame, given: pl.DataFrame) -> pl.Series |
     guess = np.empty(expected.height, dtype=np.uint32)
     guess[_order_by_hash(expected)] = _order_by_hash(given)
     positions = pl.Series(guess)
-    differs = pl.DataFrame(
-        [
-            ours.ne_missing(theirs.gather(positions))
-            for ours, theirs in zip(expected, given, strict=True)
-        ]
-    )
-    misplaced = differs.select(pl.any_horizontal(pl.all())).to_series().arg_true()
+    given = given.rechunk()
+    misplaced = _differing_rows(expected, given, positions)
     if misplaced.is_empty():
         return positions
     spare = positions.gather(misplaced)
@@ -103,9 +107,26 @@ def match_or_explain(
     return None
 
 
+def _slices(keys: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return keys.iter_slices(_SLICE_ROWS)
+
+
+def _differing_rows(expected: pl.DataFrame, given: pl.DataFrame, positions: pl.Series) -> pl.Series:
+    differs = np.zeros(expected.height, dtype=bool)
+    for start in range(0, expected.height, _SLICE_ROWS):
+        rows = slice(start, start + _SLICE_ROWS)
+        for ours, theirs in zip(expected[rows], given, strict=True):
+            differs[rows] |= ours.ne_missing(theirs.gather(positions[rows])).to_numpy()
+    return pl.Series(np.flatnonzero(differs))
+
+
 def _hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:
-    hashes = keys.to_series().hash() if keys.width == 1 else keys.hash_rows()
-    return hashes.to_numpy(writable=True)
+    hashes = np.empty(keys.height, dtype=np.uint64)
+    for start in range(0, keys.height, _SLICE_ROWS):
+        part = keys.slice(start, _SLICE_ROWS)
+        hashed = part.to_series().hash() if part.width == 1 else part.hash_rows()
+        hashes[start : start + _SLICE_ROWS] = hashed.to_numpy()
+    return hashes
 
 
 def _order_by_hash(keys: pl.DataFrame) -> NDArray[np.uint32]:
@@ -115,8 +136,9 @@ def _order_by_hash(keys: pl.DataFrame) -> NDArray[np.uint32]:
     packed &= ~low_bits
     packed |= np.arange(keys.height, dtype=np.uint32)
     packed.sort()
-    packed &= low_bits
-    return packed.astype(np.uint32)
+    order = packed.astype(np.uint32)
+    order &= np.uint32(low_bits)
+    return order
 
 
 def _spell(row: dict[str, object]) -> str:

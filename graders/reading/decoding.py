@@ -16,7 +16,7 @@ _MARKS = {
 }
 _CHUNK_BYTES = 4 * 1024**2
 _CODE_FENCE = b"```"
-_DOS_END_OF_FILE = b"\x1a"
+DOS_END_OF_FILE = b"\x1a"
 
 
 def to_utf8(data: bytes, report: Report) -> bytes:
@@ -28,7 +28,7 @@ def to_utf8(data: bytes, report: Report) -> bytes:
     if b"\0" in data:
         line = _line_at(data, data.index(b"\0"))
         raise Unreadable(f"The file is not CSV text: line {line:,} holds a zero byte.")
-    if data.endswith(_DOS_END_OF_FILE):
+    if data.endswith(DOS_END_OF_FILE):
         data = data[:-1]
         report.repaired("An end-of-file mark was skipped.")
     if data.startswith(_CODE_FENCE):

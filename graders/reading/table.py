@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from graders import limits
 from graders.errors import Unreadable
 from graders.lazy import pl
 from graders.reading.decoding import to_utf8
 from graders.reading.header import Header, find_header, locate_columns, note_extra_columns
-from graders.reading.tidying import is_standard, tidy_body
+from graders.reading.layout import is_standard
+from graders.reading.tidying import tidy_body
 from graders.reading.unpacking import read_bytes
 from graders.report import Report, counted
 
@@ -30,7 +32,7 @@ class Table:
 
 def read_table(
     path: Path,
-    columns: Mapping[str, type[pl.DataType]],
+    columns: Mapping[str, type],
     report: Report,
     *,
     upstream_refuses_extra_columns: bool = False,
@@ -54,6 +56,11 @@ def read_table(
     types = {position: columns[name] for name, position in found.items()}
     body = _parse_body(data, header, types, report)
     del data
+    return to_table(body, header, found, report)
+
+
+def to_table(body: pl.DataFrame, header: Header, found: Mapping[str, int], report: Report) -> Table:
+    """From the parsed rows, whose columns are named by their positions in the file."""
     first_row = header.row + 1
     row_numbers = pl.int_range(first_row, first_row + body.height, dtype=pl.UInt32, eager=True)
     blank = _blank_rows(body)
@@ -62,65 +69,64 @@ def read_table(
         body, row_numbers = body.filter(~blank), row_numbers.filter(~blank)
     if body.is_empty():
         raise Unreadable("The file has a header but no rows.")
-    frame = pl.DataFrame({name: body.to_series(position) for name, position in found.items()})
-    # In one piece, a column is gathered six times as fast and reaches NumPy without a copy.
-    return Table(frame.rechunk(), row_numbers, header.separator)
+    frame = pl.DataFrame({name: body[str(position)] for name, position in found.items()})
+    return Table(frame, row_numbers, header.separator)
 
 
-def read_other_names(path: Path, known: Sequence[str]) -> list[str]:
-    """The header's names beside the `known` ones, by which it is found."""
-    report = Report()
-    header = find_header(to_utf8(read_bytes(path, report), report), known, report)
-    taken = set(locate_columns(header, known, report, {}).values())
-    return [name for place, name in enumerate(header.names) if place not in taken and name.strip()]
-
-
-def _parse_body(
-    data: bytes, header: Header, types: Mapping[int, type[pl.DataType]], report: Report
-) -> pl.DataFrame:
-    max_rows = min(limits.MAX_ROWS, limits.MAX_CELLS // len(header.names))
-    body = None
-    if is_standard(data, header) and not data.startswith(_ZLIB):
-        body = _parse(data, header, types, skip_lines=header.row, max_rows=max_rows)
-    if body is None:
-        tidy = tidy_body(data, header, report, max_rows=max_rows)
-        body = _parse(tidy, header, types, skip_lines=1, max_rows=max_rows)
-    if body is None:
-        raise Unreadable("The rows below the header cannot be read as CSV.")
-    if body.height > max_rows:
-        raise Unreadable(
-            f"The file has more than the limit of {limits.MAX_ROWS:,} rows "
-            f"or {limits.MAX_CELLS:,} cells."
-        )
-    return body
-
-
-def _parse(
-    data: bytes,
-    header: Header,
-    types: Mapping[int, type[pl.DataType]],
-    *,
-    skip_lines: int,
-    max_rows: int,
+def parse_rows(
+    source: bytes | Path, header: Header, types: Mapping[int, type], **options: Any
 ) -> pl.DataFrame | None:
+    """The rows with the given types, or else as text; None if polars cannot read them at all."""
     positions = range(len(header.names))
-    typed = {str(position): types.get(position, pl.String) for position in positions}
-    text: dict[str, type[pl.DataType]] = dict.fromkeys(typed, pl.String)
+    typed = pl.Schema({str(position): types.get(position, str) for position in positions})
+    text = pl.Schema(dict.fromkeys(typed, str))
     for schema in [text] if typed == text else [typed, text]:
         try:
             return pl.read_csv(
-                data,
+                source,
                 has_header=False,
                 schema=schema,
                 separator=header.separator,
-                skip_lines=skip_lines,
-                n_rows=max_rows + 1,
                 null_values=[""],
                 raise_if_empty=False,
+                glob=False,
+                **options,
             )
         except pl.exceptions.PolarsError:
             continue
     return None
+
+
+def _parse_body(
+    data: bytes, header: Header, types: Mapping[int, type], report: Report
+) -> pl.DataFrame:
+    max_rows = min(limits.MAX_ROWS, limits.MAX_CELLS // len(header.names))
+    body = None
+    if is_standard(data, header) and not data.startswith(_ZLIB):
+        body = parse_rows(data, header, types, skip_lines=header.row, n_rows=max_rows + 1)
+    if body is None:
+        if _surely_more_rows(data, header, max_rows):
+            raise _too_many_rows()
+        tidy = tidy_body(data, header, report, max_rows=max_rows)
+        body = parse_rows(tidy, header, types, skip_lines=1, n_rows=max_rows + 1)
+    if body is None:
+        raise Unreadable("The rows below the header cannot be read as CSV.")
+    if body.height > max_rows:
+        raise _too_many_rows()
+    return body
+
+
+def _surely_more_rows(data: bytes, header: Header, max_rows: int) -> bool:
+    """Counting lines spares the slow path. Quoted cells may span them, but not without bound."""
+    lines = max(data.count(end, header.body_offset) for end in (b"\n", b"\r"))
+    return lines > (limits.MAX_ROWS if b'"' in data else max_rows)
+
+
+def _too_many_rows() -> Unreadable:
+    return Unreadable(
+        f"The file has more than the limit of {limits.MAX_ROWS:,} rows "
+        f"or {limits.MAX_CELLS:,} cells."
+    )
 
 
 def _blank_rows(body: pl.DataFrame) -> pl.Series | None:

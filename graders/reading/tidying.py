@@ -1,93 +1,134 @@
-"""The slow path: rewrite rows that polars would refuse or misread as standard CSV."""
+"""The slow path: rewrite rows that polars would refuse or misread as standard CSV.
+
+Only the blocks of lines that need it are parsed, so one bad row in millions is found quickly.
+"""
 
 import csv
 import io
-import re
-from collections.abc import Iterator
-from itertools import chain
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 from graders import limits
 from graders.errors import Unreadable
+from graders.reading import layout
 from graders.reading.header import Header
 from graders.report import Report, counted, some_of
 
-_LONE_CARRIAGE_RETURN = re.compile(rb"\r(?!\n)")
-# No decoded file holds a zero byte, so this row cannot be mistaken for one of the file's.
-_LAST_ROW = "\0"
 _ENOUGH_WIDE_ROWS = 1_000
 
 
-def is_standard(data: bytes, header: Header) -> bool:
-    """Whether lines end in LF or CRLF, and quotes only enclose whole cells or come doubled."""
-    if _starts_too_wide(data, header):
-        return False
-    if b"\r" in data and _LONE_CARRIAGE_RETURN.search(data):
-        return False
-    if b'"' not in data:
-        return True
-    edge = re.escape(header.separator.encode()) + rb"\r\n"
-    cell = rb'(?<![^%b])"[^"]*+(?:""[^"]*+)*+"(?![^%b])' % (edge, edge)
-    return re.fullmatch(rb'(?:[^"]*+%b)*+[^"]*+' % cell, data) is not None
-
-
 def tidy_body(data: bytes, header: Header, report: Report, *, max_rows: int) -> bytes:
-    """One header line, then the rows one for one, each as wide as it. Stops past `max_rows`."""
-    width = len(header.names)
-    tidy = io.StringIO()
-    # With CRLF as the terminator, the writer quotes cells that hold either character.
-    writer = csv.writer(tidy, delimiter=header.separator, lineterminator="\r\n")
-    writer.writerow(range(width))
-    examples: list[str] = []
-    too_wide = padded = 0
-    for row, cells in _rows(data, header):
-        if len(cells) > limits.MAX_COLUMNS:
-            raise Unreadable(f"Row {row:,} passes the limit of {limits.MAX_COLUMNS:,} columns.")
-        if len(cells) > width:
-            if "".join(cells[width:]).strip():
-                too_wide += 1
-                if too_wide <= limits.MAX_EXAMPLES:
-                    examples.append(f"row {row:,} has {len(cells):,}")
-            padded += 1
-        if not too_wide:
-            writer.writerow(cells[:width] + [""] * (width - len(cells)))
-        if row - header.row > max_rows or too_wide == _ENOUGH_WIDE_ROWS:
-            break
-    if too_wide:
-        at_least = "At least " if too_wide == _ENOUGH_WIDE_ROWS else ""
-        raise Unreadable(
-            f"{at_least}{counted(too_wide, 'row')} with more cells than the header's {width}: "
-            f"{some_of(examples, too_wide)}. Name every column, write decimals with a point, "
-            f"and put quotes around a cell that holds {header.separator!r}."
-        )
-    if padded:
-        report.repaired(
-            f"Empty cells past the last column were ignored on {counted(padded, 'row')}."
-        )
-    return tidy.getvalue().encode()
-
-
-def _starts_too_wide(data: bytes, header: Header) -> bool:
-    # polars builds a column for each cell of the first row before it compares with the schema.
-    separator = re.escape(header.separator.encode())
-    cell = rb'(?:[^"\n%b]++|"[^"]*+")*+%b' % (separator, separator)
-    too_wide = re.compile(rb"[\r\n]*+(?:%b){%d}" % (cell, len(header.names)))
-    return too_wide.match(data, header.body_offset) is not None
-
-
-def _rows(data: bytes, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """One header line, then the rows one for one, none wider than it. Stops past `max_rows`."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
-    body = io.BytesIO(data)
-    body.seek(header.body_offset)
-    lines = chain(io.TextIOWrapper(body, encoding="utf-8", newline=""), [_LAST_ROW])
-    row = header.row + 1
-    try:
-        for cells in csv.reader(lines, delimiter=header.separator):
-            if cells == [_LAST_ROW]:
-                return
-            if cells and cells[-1].endswith(_LAST_ROW):
-                break
-            yield row, cells
-            row += 1
-    except csv.Error:
-        pass  # a quoted cell ran on past the limit for a line
-    raise Unreadable(f"Row {row:,} opens a quote that is never closed.")
+    rows = _Rewriter(header)
+    blocks = layout.blocks_of_lines(data, header.body_offset)
+    for index, block in enumerate(blocks):
+        # polars counts the columns on the first row, so that one is always padded.
+        standard = _as_standard(block, header) if index else None
+        if standard is None:
+            rows.rewrite(_parse(block, blocks, header.separator))
+        else:
+            rows.keep(standard, _count_rows(standard))
+        if rows.count > max_rows:
+            break
+    rows.refuse_wide_rows()
+    if rows.padded:
+        report.repaired(
+            f"Empty cells past the last column were ignored on {counted(rows.padded, 'row')}."
+        )
+    return b"".join(rows.pieces)
+
+
+class _Rewriter:
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self._examples: list[str] = []
+        self._too_wide = 0
+        self.pieces = [b"header\n"]
+        self.count = self.padded = 0
+
+    def keep(self, block: bytes, rows: int) -> None:
+        self.pieces.append(block)
+        self.count += rows
+
+    def rewrite(self, rows: Iterable[list[str]]) -> None:
+        width = len(self._header.names)
+        tidy = io.StringIO()
+        # With CRLF as the terminator, the writer quotes cells that hold either character.
+        writer = csv.writer(tidy, delimiter=self._header.separator, lineterminator="\r\n")
+        try:
+            for cells in rows:
+                if len(cells) > width:
+                    self._judge_surplus(cells, width)
+                writer.writerow(cells[:width] + [""] * (width - len(cells)))
+                self.count += 1
+        except csv.Error:
+            raise Unreadable(f"Row {self._row:,} opens a quote that is never closed.") from None
+        self.pieces.append(tidy.getvalue().encode())
+
+    def refuse_wide_rows(self) -> None:
+        if not self._too_wide:
+            return
+        at_least = "At least " if self._too_wide == _ENOUGH_WIDE_ROWS else ""
+        raise Unreadable(
+            f"{at_least}{counted(self._too_wide, 'row')} with more cells than the header's "
+            f"{len(self._header.names)}: {some_of(self._examples, self._too_wide)}. "
+            f"Name every column, write decimals with a point, "
+            f"and put quotes around a cell that holds {self._header.separator!r}."
+        )
+
+    @property
+    def _row(self) -> int:
+        return self._header.row + self.count + 1
+
+    def _judge_surplus(self, cells: list[str], width: int) -> None:
+        if len(cells) > limits.MAX_COLUMNS:
+            limit = limits.MAX_COLUMNS
+            raise Unreadable(f"Row {self._row:,} passes the limit of {limit:,} columns.")
+        if not "".join(cells[width:]).strip():
+            self.padded += 1
+            return
+        self._too_wide += 1
+        self._examples.append(f"row {self._row:,} has {len(cells):,}")
+        if self._too_wide == _ENOUGH_WIDE_ROWS:
+            self.refuse_wide_rows()
+
+
+def _as_standard(block: bytes, header: Header) -> bytes | None:
+    """The block as polars can read it, if that takes no parsing."""
+    if layout.has_lone_carriage_return(block):
+        if b'"' in block:
+            return None
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if layout.has_standard_quotes(block, header.separator) and not layout.has_wide_row(
+        block, header
+    ):
+        return block
+    return None
+
+
+def _count_rows(block: bytes) -> int:
+    unquoted = b"".join(block.split(b'"')[::2])
+    return unquoted.count(b"\n") + (not block.endswith(b"\n"))
+
+
+def _parse(block: bytes, later: Iterator[bytes], separator: str) -> Iterator[list[str]]:
+    """The block's rows, and those of the later blocks that a quoted cell runs into."""
+    lines = deque(block.splitlines(keepends=True))
+
+    def feed() -> Iterator[str]:
+        while True:
+            while lines:
+                yield lines.popleft().decode()
+            # The reader asks for more only inside a quoted cell, which only a quote can end.
+            for following in later:
+                if b'"' in following:
+                    lines.extend(following.splitlines(keepends=True))
+                    break
+                yield following.decode()
+            else:
+                raise csv.Error("The file ends inside a quoted cell.")
+
+    reader = csv.reader(feed(), delimiter=separator)
+    while lines:
+        yield next(reader)

@@ -60,6 +60,8 @@ def _stored_bytes(path: Path) -> bytes:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         raise Unreadable("The file does not exist.") from None
+    if stat.S_ISDIR(status.st_mode):
+        raise Unreadable("The path is a folder, not a file.")
     if not stat.S_ISREG(status.st_mode):
         raise Unreadable("The path is not a regular file.")
     if status.st_size > limits.MAX_SUBMISSION_BYTES:

@@ -149,7 +149,7 @@ def test_an_absent_file_or_a_folder_is_refused(tmp_path):
     answers = tmp_path / "answers"
     answers.write_bytes(ANSWERS.encode())
     assert evaluate(GRADER, tmp_path / "absent", answers).problems == ("The file does not exist.",)
-    assert "not a regular file" in evaluate(GRADER, tmp_path, answers).problems[0]
+    assert evaluate(GRADER, tmp_path, answers).problems == ("The path is a folder, not a file.",)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,85 @@
+"""Read a file of our own: in place, only the wanted columns, and under no limit of size.
+
+That takes standard CSV, though unused columns may hold any bytes. Anything else goes to the
+reader of submissions, which repairs it or names its fault.
+"""
+
+from __future__ import annotations
+
+import codecs
+import mmap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from graders import limits
+from graders.errors import Unreadable
+from graders.lazy import pl
+from graders.reading import layout
+from graders.reading.decoding import DOS_END_OF_FILE, to_utf8
+from graders.reading.header import Header, find_header, locate_columns
+from graders.reading.table import Table, parse_rows, read_table, to_table
+from graders.reading.unpacking import read_bytes
+from graders.report import Report
+
+
+def read_trusted_table(path: Path, columns: Mapping[str, type], report: Report) -> Table:
+    """Like `read_table`."""
+    header = _plain_header(path, list(columns))
+    if header is not None:
+        found = locate_columns(header, list(columns), report, {})
+        body = _parse_in_place(path, header, {found[name]: columns[name] for name in found})
+        if body is not None:
+            return to_table(body, header, found, report)
+    return read_table(path, columns, report)
+
+
+def read_other_names(path: Path, known: Sequence[str]) -> list[str]:
+    """The header's names beside the `known` ones, by which it is found."""
+    report = Report()
+    header = _plain_header(path, known)
+    if header is None:
+        header = find_header(to_utf8(read_bytes(path, report), report), known, report)
+    taken = set(locate_columns(header, known, report, {}).values())
+    return [name for place, name in enumerate(header.names) if place not in taken and name.strip()]
+
+
+def _plain_header(path: Path, wanted: Sequence[str]) -> Header | None:
+    """The first line, if it is UTF-8 and names every wanted column."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        line = file.readline(limits.MAX_HEADER_BYTES).removeprefix(codecs.BOM_UTF8)
+        body_offset = file.tell()
+    if b"\0" in line or layout.has_lone_carriage_return(line):
+        return None
+    report = Report()
+    try:
+        header = find_header(line, wanted, report)
+    except (Unreadable, UnicodeDecodeError):
+        return None
+    locate_columns(header, wanted, report, {})
+    return None if report.problems else Header(header.names, header.separator, 1, body_offset)
+
+
+def _parse_in_place(path: Path, header: Header, types: Mapping[int, type]) -> pl.DataFrame | None:
+    skips_columns = len(types) < len(header.names)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if (
+            data[-1:] == DOS_END_OF_FILE
+            or not layout.has_standard_quotes(data, header.separator, header.body_offset)
+            # When polars skips columns, it overlooks a row whose cells have slipped.
+            or (skips_columns and layout.has_wide_row(data, header, header.body_offset))
+        ):
+            return None
+    options = {"skip_lines": 1, "columns": sorted(types)}
+    body = parse_rows(path.resolve(), header, types, **options)
+    if body is None and skips_columns:
+        body = parse_rows(path.resolve(), header, types, encoding="utf8-lossy", **options)
+        if body is not None and _lost_characters(body):
+            return None
+    return body
+
+
+def _lost_characters(body: pl.DataFrame) -> bool:
+    text = (column for column in body if column.dtype == pl.String)
+    return any(column.str.contains("\ufffd", literal=True).any() for column in text)
