@@ -144,6 +144,12 @@ def test_a_cuboid_has_no_second_choice_and_ties_go_to_the_first_true_box(grade):
     assert grade(LYFT, truth, [f"{CAR} 0.5 0.25 0 0 2 4 2 0 car"]).score == 0.5
 
 
+@pytest.mark.parametrize("length", [1e18, 1e20, 1e30])
+def test_a_cuboid_that_is_endless_and_thin_hits_nothing(grade, length):
+    needles = [(1, 500, 500, 0, 1e-6 / length, length, 1000, yaw / 7, "car") for yaw in range(500)]
+    assert grade(LYFT, ["1 0 0 0 2 4 2 0.3 car"], written([needles])).score == 0
+
+
 def test_cuboid_overlap_equals_polygon_clipping():
     rng = np.random.default_rng(0)
     first, second = rng.uniform(0.2, 4, (2, 7, 900))

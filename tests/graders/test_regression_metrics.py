@@ -126,6 +126,21 @@ def test_haversine_quantiles_weigh_every_trip_alike(grade):
     assert grade("smartphone-decimeter-2022", *tables).score == round(expected, 5)
 
 
+def test_a_huge_azimuth_is_one_direction_and_not_every_one(grade):
+    huge = 1.326989e26  # its cosine is nearly 1, and subtracting an answer leaves it unchanged
+    level = {"event_id": [1, 2], "zenith": [math.pi / 2] * 2}
+    truth, predicted = level | {"azimuth": [1, -1]}, level | {"azimuth": [huge] * 2}
+    assert grade("icecube-neutrinos-in-deep-ice", truth, predicted).score == 1
+
+
+@pytest.mark.parametrize("axis", ["LatitudeDegrees", "LongitudeDegrees"])
+def test_a_huge_coordinate_is_one_place_and_not_every_one(grade, axis):
+    origin = {"tripId": "a", "UnixTimeMillis": [1], "LatitudeDegrees": [0], "LongitudeDegrees": [0]}
+    truth, predicted = origin | {axis: [1]}, origin | {axis: [360 * 2.0**70]}
+    result = grade("smartphone-decimeter-2022", truth, predicted)
+    assert result.score == round(6_371_000 * math.pi / 180, 5)
+
+
 @pytest.mark.parametrize("confidence", [70, 0, -5, "", "NA", "-inf"])
 def test_a_small_or_missing_deviation_is_raised_to_the_least(forecast, confidence):
     assert forecast(a_9=(2000, confidence)).score == -4.59507

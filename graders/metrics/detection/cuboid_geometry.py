@@ -14,7 +14,10 @@ CUBOID = ("x", "y", "z", "width", "length", "height", "yaw")
 
 
 def cuboid_iou(first: Floats, second: Floats) -> Floats:
-    """Shared volume over joint volume, column by column."""
+    """Shared volume over joint volume, column by column. Only `second` may be of any size.
+
+    The corners of `first` are computed, and at 10¹⁷ their rounding alone outgrows a car.
+    """
     top = np.minimum(first[2] + first[5] / 2, second[2] + second[5] / 2)
     bottom = np.maximum(first[2] - first[5] / 2, second[2] - second[5] / 2)
     shared = _shared_footprint(first, second) * np.maximum(top - bottom, 0)

@@ -90,7 +90,7 @@ def _closest_true_boxes(predicted: pl.DataFrame, truth: pl.DataFrame) -> tuple[I
         east, north = guesses[0][guess] - targets[0][target], guesses[1][guess] - targets[1][target]
         near = east**2 + north**2 < (guess_radii[guess] + target_radii[target]) ** 2
         guess, target = guess[near], target[near]
-        overlap = np.nan_to_num(cuboid_iou(guesses[:, guess], targets[:, target]), posinf=0)
+        overlap = np.nan_to_num(cuboid_iou(targets[:, target], guesses[:, guess]), posinf=0)
         order = np.lexsort((-overlap, guess))
         winners = order[np.diff(guess[order], prepend=-1) != 0]
         closest[guess[winners]], best[guess[winners]] = target[winners], overlap[winners]
