@@ -10,7 +10,8 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import pl
-from graders.metrics.text import INTEGER, SPACE, bounded_text, plain_integers
+from graders.metrics.text import INTEGER, bounded_text, plain_integers
+from graders.metrics.whitespace import SPACE
 from graders.registry import answer_reader, cell_kind, metric
 
 _READ_BUFFER_BYTES = 1024**2
@@ -34,7 +35,7 @@ def answer_f1(rows: Aligned) -> float:
 @cell_kind("span-or-yes-no")
 def span_or_yes_no(cells: Cells) -> pl.Series:
     """`start:end`, `YES`, `NO` or the empty string, each in its plainest spelling."""
-    written = bounded_text(cells)
+    written = bounded_text(cells, missing_words=True)
     span = rf"{INTEGER}{SPACE}*:{SPACE}*{INTEGER}"
     malformed = ~written.str.contains(rf"^{SPACE}*(?:{span}|YES|NO)?{SPACE}*$")
     cells.refuse(malformed, "not blank, `YES`, `NO` or one span such as `3:9`")

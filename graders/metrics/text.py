@@ -8,12 +8,11 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import pl
+from graders.metrics.whitespace import SPACE
 from graders.registry import cell_kind, check, metric
 
 MAX_TEXT_CHARACTERS = 100_000
 INTEGER = r"[+-]?[0-9]+"
-# What Python splits on: Unicode's white space and four separator controls.
-SPACE = r"[\s\x1c-\x1f]"
 
 _ANY_TEXT = {"name": "text", "optional": True}
 _BLOCK_ROWS = 2**14
@@ -74,7 +73,7 @@ def word_jaccard(rows: Aligned) -> float:
 @cell_kind("integer-sequence")
 def integer_sequence(cells: Cells) -> pl.Series:
     """Integers between white space, as text with each in its plainest spelling."""
-    written = bounded_text(cells)
+    written = bounded_text(cells, missing_words=False)
     malformed = ~written.str.contains(rf"^{SPACE}*(?:{INTEGER}(?:{SPACE}+|$))*$")
     cells.refuse(malformed, "not a list of whole numbers separated by spaces")
     return plain_integers(written.set(malformed.fill_null(True), None))
@@ -89,9 +88,9 @@ def text_length(rows: Aligned, *, characters: int = MAX_TEXT_CHARACTERS) -> None
         )
 
 
-def bounded_text(cells: Cells) -> pl.Series:
+def bounded_text(cells: Cells, *, missing_words: bool) -> pl.Series:
     """Text to be parsed: empty where missing, and null where refused for its length."""
-    written = cells.text(missing_words=True).fill_null("")
+    written = cells.text(missing_words=missing_words).fill_null("")
     too_long = written.str.len_chars() > MAX_TEXT_CHARACTERS
     cells.refuse(too_long, f"longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
     return written.set(too_long, None)

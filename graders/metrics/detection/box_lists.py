@@ -12,6 +12,7 @@ from graders import limits
 from graders.answers import read_answer_columns
 from graders.cells import Cells
 from graders.lazy import pl
+from graders.metrics.whitespace import single_spaced
 from graders.registry import answer_reader, cell_kind
 
 LABEL = "label"
@@ -34,7 +35,7 @@ def boxes(
     No boxes may be written as a missing cell if `optional`, and as only whitespace if `blank`.
     """
     text = _present_text(cells, optional=optional, blank=blank)
-    text = _single_spaced(cells, text, len(fields), is_repair=upstream_single_spaces)
+    text = _tidied(cells, text, len(fields), is_repair=upstream_single_spaces)
     tokens = _split(cells, text, fields)
     lists = pl.DataFrame(
         tokens.list.gather_every(len(fields), offset).alias(name)
@@ -83,11 +84,9 @@ def _present_text(cells: Cells, *, optional: bool, blank: bool) -> pl.Series:
     return text.set(is_blank, "" if blank else None)
 
 
-def _single_spaced(cells: Cells, text: pl.Series, size: int, *, is_repair: bool) -> pl.Series:
-    if not text.str.contains(r"^\s|\s$|\s\s|[^\S ]").any():
-        return text
-    tidy = text.str.strip_chars().str.replace_all(r"\s{2,}|[^\S ]", " ")
-    if not is_repair:
+def _tidied(cells: Cells, text: pl.Series, size: int, *, is_repair: bool) -> pl.Series:
+    tidy = single_spaced(text)
+    if not is_repair or tidy.equals(text):
         return tidy
     # Where tidying leaves a box short, the extra space may stand beside an empty label.
     tidy = tidy.zip_with((_token_counts(tidy) % size == 0).fill_null(False), text)

@@ -8,6 +8,7 @@ from graders import limits
 from graders.cells import Cells
 from graders.lazy import pl
 from graders.metrics.segmentation.runs import WrittenRuns, batches
+from graders.metrics.whitespace import single_spaced
 from graders.registry import cell_kind
 
 _LARGEST_NUMBER = 2**63 - 1
@@ -30,18 +31,12 @@ def run_lengths(cells: Cells, *, optional: bool = True, empty: str | None = None
     else:
         spelling = repr(empty) if empty else "one space"
         cells.refuse(text.is_null(), f"empty or missing (write {spelling} for no pixels)")
-    text = _within_limit(cells, _single_spaced(text))
+    text = _within_limit(cells, single_spaced(text))
     parsed = pl.concat([_parse(text[rows]) for rows in batches(text.str.len_bytes())])
     for name, fault in _FAULTS.items():
         excerpts = parsed[name].alias(cells.column)
         replace(cells, values=excerpts).refuse(excerpts.is_not_null(), fault)
     return parsed["mask"]
-
-
-def _single_spaced(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
-    irregular = r"\s{2,}|[^\S ]"
-    return text.str.replace_all(irregular, " ") if text.str.contains(irregular).any() else text
 
 
 def _within_limit(cells: Cells, text: pl.Series) -> pl.Series:
