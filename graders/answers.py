@@ -8,7 +8,7 @@ from pathlib import Path
 from graders.declaration import EVERY_COLUMN, Grader
 from graders.errors import GradingFault, InvalidDeclaration, Unreadable
 from graders.lazy import pl
-from graders.matching import comparable, has_repeats
+from graders.matching import HashOrder, comparable
 from graders.parsing import column_types, parse_columns, parse_keys
 from graders.reading import Table
 from graders.reading.trusted import read_other_names, read_trusted_table
@@ -44,9 +44,15 @@ def load_answers(grader: Grader, path: Path) -> Answers:
     truth = parse_columns(grader.answer_kinds, table, report)
     if report.problems:
         raise _fault(path, report.problems)
-    if not grader.repeated_keys and has_repeats(keys):
-        raise _fault(path, ["An id appears more than once."])
     return Answers(keys, truth, unscored)
+
+
+def order_answers(grader: Grader, answers: Answers, path: Path) -> HashOrder:
+    """Prepare the ids for matching. This is also what finds a repeated one."""
+    order = HashOrder.of(comparable(answers.keys, repeated=grader.repeated_keys))
+    if order.has_repeats():
+        raise _fault(path, ["An id appears more than once."])
+    return order
 
 
 def read_answer_columns(path: Path, *names: str) -> pl.DataFrame:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from graders.aligned import Aligned
-from graders.answers import Answers, load_answers, with_named_targets
+from graders.answers import Answers, load_answers, order_answers, with_named_targets
 from graders.declaration import Grader
 from graders.errors import GradingFault, Unreadable
 from graders.lazy import np, pl
-from graders.matching import comparable, find_permutation, in_same_order, match_or_explain
+from graders.matching import (
+    HashOrder,
+    comparable,
+    find_permutation,
+    in_same_order,
+    match_or_explain,
+)
 from graders.parsing import column_types, parse_columns, parse_keys
 from graders.reading import Table, read_table
 from graders.registry import CHECKS, METRICS, split_use
@@ -63,9 +69,10 @@ def _checked_rows(
     grader: Grader, submission: Path, answers: Path, report: Report
 ) -> Aligned | None:
     types = column_types(grader, grader.predicted_kinds)
-    # Much of reading a file uses one core, so the two files are read side by side.
+    # Much of reading and ordering a file uses one core, so the two are handled side by side.
     with ThreadPoolExecutor(max_workers=1) as pool:
         loading = pool.submit(load_answers, grader, answers)
+        ordering = pool.submit(lambda: order_answers(grader, loading.result(), answers))
         try:
             table = read_table(
                 submission,
@@ -76,24 +83,27 @@ def _checked_rows(
                 aliases=grader.aliases,
             )
         except Unreadable as error:
-            loading.result()  # wrong answers are our fault even beside a bad submission
             report.refuse(str(error))
-            return None
-    rows = _align(grader, table, loading.result(), report)
+            rows = None
+        else:
+            rows = _align(grader, table, loading.result(), ordering, report)
+        ordering.result()  # wrong answers are our fault even beside a bad submission
     if rows is not None:
         for name, options in map(split_use, grader.row_checks):
             CHECKS[name](rows, **options)
     return rows
 
 
-def _align(grader: Grader, table: Table, answers: Answers, report: Report) -> Aligned | None:
+def _align(
+    grader: Grader, table: Table, answers: Answers, ordering: Future[HashOrder], report: Report
+) -> Aligned | None:
     keys = parse_keys(grader, table, report)
     row_numbers: pl.Series | None = table.row_numbers
     positions = None
     if keys.width < len(grader.key):
         row_numbers = None
     elif not in_same_order(answers.keys, keys):
-        positions = _positions(grader, keys, table, answers, report)
+        positions = _positions(grader, keys, table, answers, ordering, report)
         row_numbers = None if positions is None else table.row_numbers.gather(positions)
     predicted = parse_columns(grader.predicted_kinds, table, report)
     if row_numbers is None or predicted.width < len(grader.targets):
@@ -104,14 +114,20 @@ def _align(grader: Grader, table: Table, answers: Answers, report: Report) -> Al
 
 
 def _positions(
-    grader: Grader, keys: pl.DataFrame, table: Table, answers: Answers, report: Report
+    grader: Grader,
+    keys: pl.DataFrame,
+    table: Table,
+    answers: Answers,
+    ordering: Future[HashOrder],
+    report: Report,
 ) -> pl.Series | None:
-    expected = comparable(answers.keys, repeated=grader.repeated_keys)
     given = comparable(keys, repeated=grader.repeated_keys)
-    if (positions := find_permutation(expected, given)) is not None:
-        return positions
+    if given.height == answers.keys.height:
+        order = HashOrder.of(given)
+        if (positions := find_permutation(ordering.result(), order)) is not None:
+            return positions
     return match_or_explain(
-        expected,
+        ordering.result().keys,
         given,
         table.row_numbers,
         report,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from graders import limits
@@ -28,26 +30,53 @@ def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
 
 def in_same_order(expected: pl.DataFrame, given: pl.DataFrame) -> bool:
     return expected.height == given.height and all(
-        ours.equals(theirs) for ours, theirs in zip(_slices(expected), _slices(given), strict=True)
+        expected[rows].equals(given[rows]) for rows in _slices(expected.height)
     )
 
 
-def has_repeats(keys: pl.DataFrame) -> bool:
-    hashes = _hashes(keys)
-    hashes.sort()
-    return bool((hashes[1:] == hashes[:-1]).any()) and bool(keys.is_duplicated().any())
+@dataclass(frozen=True)
+class HashOrder:
+    """Keys with their positions in the order of their hashes, which is quick to find."""
+
+    keys: pl.DataFrame
+    positions: NDArray[np.uint32]
+    ties: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, keys: pl.DataFrame) -> HashOrder:
+        # Each position rides in the low bits of its hash: sorting is far faster than argsort.
+        low_bits = np.uint64((1 << keys.height.bit_length()) - 1)
+        packed = np.empty(keys.height, dtype=np.uint64)
+        for rows in _slices(keys.height):
+            packed[rows] = _hashes(keys[rows]) & ~low_bits
+            packed[rows] |= np.arange(rows.start, rows.stop, dtype=np.uint64)
+        packed.sort()
+        positions = packed.astype(np.uint32)
+        positions &= np.uint32(low_bits)
+        packed &= ~low_bits
+        return cls(keys, positions, np.flatnonzero(packed[1:] == packed[:-1]))
+
+    def has_repeats(self) -> bool:
+        if not len(self.ties):
+            return False
+        tied = np.zeros(self.keys.height, dtype=bool)
+        tied[self.positions[self.ties]] = tied[self.positions[self.ties + 1]] = True
+        return bool(self.keys.filter(pl.Series(tied)).is_duplicated().any())
 
 
-def find_permutation(expected: pl.DataFrame, given: pl.DataFrame) -> pl.Series | None:
-    """For each of the unique expected keys its position in `given`, if that holds just those.
+def find_permutation(ours: HashOrder, theirs: HashOrder) -> pl.Series | None:
+    """For each of our unique keys its position among theirs, as many, if those are the same.
 
     Sorting hashes is several times faster than a join. Equal hashes prove nothing, so the keys
     are then compared, and the few that a collision misplaced are joined.
     """
-    if expected.height != given.height:
-        return None
+    expected, given = ours.keys, theirs.keys
     guess = np.empty(expected.height, dtype=np.uint32)
-    guess[_order_by_hash(expected)] = _order_by_hash(given)
+
+    def place(rows: slice) -> None:
+        guess[ours.positions[rows]] = theirs.positions[rows]
+
+    _for_each_slice(place, expected.height)
     positions = pl.Series(guess)
     given = given.rechunk()
     misplaced = _differing_rows(expected, given, positions)
@@ -56,7 +85,7 @@ def find_permutation(expected: pl.DataFrame, given: pl.DataFrame) -> pl.Series |
     spare = positions.gather(misplaced)
     candidates = given[spare].with_columns(spare.alias(_POSITION))
     found = expected[misplaced].join(candidates, on=expected.columns, maintain_order="left")
-    if found.height != len(misplaced) or has_repeats(found.drop(_POSITION)):
+    if found.height != len(misplaced) or HashOrder.of(found.drop(_POSITION)).has_repeats():
         return None
     return positions.scatter(misplaced, found[_POSITION])
 
@@ -107,38 +136,29 @@ def match_or_explain(
     return None
 
 
-def _slices(keys: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    return keys.iter_slices(_SLICE_ROWS)
+def _slices(height: int) -> list[slice]:
+    return [slice(row, min(row + _SLICE_ROWS, height)) for row in range(0, height, _SLICE_ROWS)]
+
+
+def _for_each_slice(work: Callable[[slice], None], height: int) -> None:
+    # Random access waits on memory, and neither NumPy nor polars holds the interpreter meanwhile.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        list(pool.map(work, _slices(height)))
 
 
 def _differing_rows(expected: pl.DataFrame, given: pl.DataFrame, positions: pl.Series) -> pl.Series:
     differs = np.zeros(expected.height, dtype=bool)
-    for start in range(0, expected.height, _SLICE_ROWS):
-        rows = slice(start, start + _SLICE_ROWS)
+
+    def compare(rows: slice) -> None:
         for ours, theirs in zip(expected[rows], given, strict=True):
             differs[rows] |= ours.ne_missing(theirs.gather(positions[rows])).to_numpy()
+
+    _for_each_slice(compare, expected.height)
     return pl.Series(np.flatnonzero(differs))
 
 
 def _hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:
-    hashes = np.empty(keys.height, dtype=np.uint64)
-    for start in range(0, keys.height, _SLICE_ROWS):
-        part = keys.slice(start, _SLICE_ROWS)
-        hashed = part.to_series().hash() if part.width == 1 else part.hash_rows()
-        hashes[start : start + _SLICE_ROWS] = hashed.to_numpy()
-    return hashes
-
-
-def _order_by_hash(keys: pl.DataFrame) -> NDArray[np.uint32]:
-    # Each position rides in the low bits of its hash: sorting is far faster than argsort.
-    low_bits = np.uint64((1 << keys.height.bit_length()) - 1)
-    packed = _hashes(keys)
-    packed &= ~low_bits
-    packed |= np.arange(keys.height, dtype=np.uint32)
-    packed.sort()
-    order = packed.astype(np.uint32)
-    order &= np.uint32(low_bits)
-    return order
+    return (keys.to_series().hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
 def _spell(row: dict[str, object]) -> str:

@@ -12,7 +12,7 @@ from graders.errors import Unreadable
 from graders.lazy import pl
 from graders.reading.decoding import to_utf8
 from graders.reading.header import Header, find_header, locate_columns, note_extra_columns
-from graders.reading.layout import is_standard
+from graders.reading.layout import BLOCK_BYTES, is_standard
 from graders.reading.tidying import tidy_body
 from graders.reading.unpacking import read_bytes
 from graders.report import Report, counted
@@ -101,12 +101,15 @@ def _parse_body(
     data: bytes, header: Header, types: Mapping[int, type], report: Report
 ) -> pl.DataFrame:
     max_rows = min(limits.MAX_ROWS, limits.MAX_CELLS // len(header.names))
+    # Counting every line is worth its time only if the opening ones are short enough.
+    opening_lines = data.count(b"\n", 0, BLOCK_BYTES)
+    if opening_lines * len(data) > max_rows * BLOCK_BYTES:
+        _limit_lines(data, header, max_rows)
     body = None
     if is_standard(data, header) and not data.startswith(_ZLIB):
         body = parse_rows(data, header, types, skip_lines=header.row, n_rows=max_rows + 1)
     if body is None:
-        if _surely_more_rows(data, header, max_rows):
-            raise _too_many_rows()
+        _limit_lines(data, header, max_rows)
         tidy = tidy_body(data, header, report, max_rows=max_rows)
         body = parse_rows(tidy, header, types, skip_lines=1, n_rows=max_rows + 1)
     if body is None:
@@ -116,10 +119,12 @@ def _parse_body(
     return body
 
 
-def _surely_more_rows(data: bytes, header: Header, max_rows: int) -> bool:
-    """Counting lines spares the slow path. Quoted cells may span them, but not without bound."""
-    lines = max(data.count(end, header.body_offset) for end in (b"\n", b"\r"))
-    return lines > (limits.MAX_ROWS if b'"' in data else max_rows)
+def _limit_lines(data: bytes, header: Header, max_rows: int) -> None:
+    """Refuse too many rows without parsing. Quoted cells may span lines, but not without bound."""
+    allowed = limits.MAX_ROWS if b'"' in data else max_rows
+    for end in (b"\n", b"\r"):
+        if end in data and data.count(end, header.body_offset) > allowed:
+            raise _too_many_rows()
 
 
 def _too_many_rows() -> Unreadable:

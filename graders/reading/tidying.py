@@ -100,11 +100,9 @@ def _as_standard(block: bytes, header: Header) -> bytes | None:
         if b'"' in block:
             return None
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if layout.has_standard_quotes(block, header.separator) and not layout.has_wide_row(
-        block, header
-    ):
-        return block
-    return None
+    if not layout.has_standard_quotes(block, header.separator):
+        return None
+    return None if layout.has_wide_row(block, header) else block
 
 
 def _count_rows(block: bytes) -> int:
@@ -131,4 +129,8 @@ def _parse(block: bytes, later: Iterator[bytes], separator: str) -> Iterator[lis
 
     reader = csv.reader(feed(), delimiter=separator)
     while lines:
-        yield next(reader)
+        if len(lines[0]) > layout.BLOCK_BYTES and b'"' not in lines[0]:
+            # Splitting can stop at the limit, where the reader would build millions of cells.
+            yield lines.popleft().decode().rstrip("\r\n").split(separator, limits.MAX_COLUMNS)
+        else:
+            yield next(reader)

@@ -4,6 +4,8 @@ import gzip
 import io
 import stat
 import zlib
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _CHUNK_BYTES = 4 * 1024**2
+_SUSPICIOUS_RATIO = 20
 _OTHER_FORMATS = {
     _GZIP: "an archive inside an archive",
     _ZIP[0]: "an archive inside an archive",
@@ -71,8 +74,13 @@ def _stored_bytes(path: Path) -> bytes:
 
 
 def _gunzip(data: bytes) -> bytes:
+    packed = io.BytesIO(data)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        with gzip.GzipFile(fileobj=packed) as stream:
+            if len(stream.read(_CHUNK_BYTES)) > _SUSPICIOUS_RATIO * packed.tell():
+                # Measured before any of it is kept: claiming gigabytes is slower than inflating.
+                deque(_bounded_chunks(stream), maxlen=0)
+            stream.seek(0)
             return _read_bounded(stream)
     except (OSError, EOFError, zlib.error):
         raise Unreadable("The gzip file is damaged or cut short.") from None
@@ -119,11 +127,15 @@ def _is_clutter(name: str) -> bool:
 
 def _read_bounded(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     unpacked = io.BytesIO()
-    while chunk := stream.read(_CHUNK_BYTES):
-        if unpacked.tell() + len(chunk) > limits.MAX_UNPACKED_BYTES:
-            raise _unpacks_too_large()
-        unpacked.write(chunk)
+    unpacked.writelines(_bounded_chunks(stream))
     return unpacked.getvalue()
+
+
+def _bounded_chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    while chunk := stream.read(_CHUNK_BYTES):
+        if stream.tell() > limits.MAX_UNPACKED_BYTES:
+            raise _unpacks_too_large()
+        yield chunk
 
 
 def _unpacks_too_large() -> Unreadable:

@@ -68,6 +68,17 @@ def test_colliding_hashes_do_not_mispair_rows(grade, monkeypatch):
     assert not grade("c,3 c,3 d,4 a,1", "a,1 b,2 c,3 d,4").valid
 
 
+def test_rows_pair_across_slices(grade, monkeypatch):
+    monkeypatch.setattr(matching, "_SLICE_ROWS", 7)
+    rows = [f"row{number},{number}" for number in range(100)]
+    answers = " ".join(rows)
+    assert grade(" ".join(np.random.default_rng(0).permutation(rows)), answers).score == 0
+    assert grade(" ".join([*rows[:98], rows[99], rows[98]]), answers).score == 0
+    assert not grade(" ".join([*rows[:99], "other,99"]), answers).valid
+    with pytest.raises(GradingFault, match="more than once"):
+        grade(f"{answers} row3,0", f"{answers} row3,0")
+
+
 @pytest.mark.parametrize("answers", ["", "a,1 a,2", "a,1 b,", "a,1 b,x", "a,1,1"])
 @pytest.mark.parametrize("judge", [evaluate, validate])
 def test_wrong_answers_are_our_fault(grade, answers, judge):

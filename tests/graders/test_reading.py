@@ -44,6 +44,7 @@ REPAIRED = {
     "trailing-commas": (CLEAN.replace("5\n", "5,,\n"), "past the last column", True),
     "minus-sign": (CLEAN.replace("-", "−"), "minus signs", True),
     "gzip": (gzip.compress(CLEAN.encode()), "gzip", True),
+    "dense-gzip": (gzip.compress((CLEAN + "\n" * 50_000).encode()), "gzip", True),
     "zip": (zipped({"out/a.csv": CLEAN, "__MACOSX/out/._a.csv": "x"}), "zip", True),
 }
 
@@ -57,6 +58,7 @@ REFUSED = {
     "last-row-too-wide": (CLEAN.rstrip() + ",5", "row 5 has 3"),
     "all-rows-too-wide": ("id,sale price\n" + "7,4,5\n" * 5000, "At least 1,000 rows"),
     "endless-row": ("id,sale price\n" + "," * 100_000, "Row 2 passes the limit of 5,000 columns"),
+    "endless-later-row": (CLEAN + "," * 1_000_000, "Row 6 passes the limit of 5,000 columns"),
     "open-quote": (CLEAN.replace("NA", '"NA'), "Row 3 opens a quote"),
     "thousands": ('id,sale price\n7,"4,500"\nNA,1\ncafe,3\n007,1\n', "ambiguous"),
     "mixed-marks": ("id;sale price\n7;4,5\nNA;1.500\ncafe;3\n007;1\n", "decimal point"),
