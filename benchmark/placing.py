@@ -1,5 +1,6 @@
 """Where a score would have placed in a competition's field."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,21 +13,29 @@ class Placing:
     worst: int
     teams: int
 
+    @property
+    def percentile(self) -> float:
+        """The percentage of the field that the score equals or beats."""
+        return 100 * (self.teams + 1 - (self.best + self.worst) / 2) / self.teams
+
 
 def place(score: float, field: Sequence[float], *, teams: int, lower_is_better: bool) -> Placing:
     """One more than the number of teams that did strictly better.
 
     `field` is best first: every team's score, or an evenly spaced sample such as percentiles.
     """
-    better = sum(other < score if lower_is_better else other > score for other in field)
-
-    def rank_of(index: int) -> int:
-        return (
-            index + 1 if len(field) == teams else round(index / (len(field) - 1) * (teams - 1)) + 1
-        )
-
+    sign = 1 if lower_is_better else -1
+    better = bisect_left(field, sign * score, key=lambda other: sign * other)
     if better == 0:
         return Placing(1, 1, teams)
     if better == len(field):
         return Placing(teams + 1, teams + 1, teams)
-    return Placing(rank_of(better - 1) + 1, rank_of(better), teams)
+    last_better, first_not = (
+        field_rank(index, len(field), teams) for index in (better - 1, better)
+    )
+    return Placing(last_better + 1, first_not, teams)
+
+
+def field_rank(index: int, samples: int, teams: int) -> int:
+    """The rank of the team whose score stands at this index of a field."""
+    return index + 1 if samples == teams else round(index / (samples - 1) * (teams - 1)) + 1

@@ -1,4 +1,4 @@
-"""The seven rates of a board, each a mean and a standard error over seeds."""
+"""The seven rates of a board and the mean percentile, each with a standard error over seeds."""
 
 import math
 import statistics
@@ -18,6 +18,7 @@ class Outcome:
     valid: bool = False
     above_median: bool = False
     medal: Medal | None = None
+    percentile: float = 0
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,18 @@ RATE_TESTS: Mapping[str, Callable[[Outcome], bool]] = {
 
 
 def rates(competitions: Sequence[Sequence[Outcome]], *, seeds: int) -> dict[str, Rate]:
-    """Each rate, given every competition's outcomes in seed order.
+    """Each rate, given every competition's outcomes in seed order."""
+    return {name: rate(competitions, name, seeds=seeds) for name in RATE_TESTS}
 
-    A competition with fewer outcomes than seeds is padded with failures, so the denominator
-    is always the whole suite.
-    """
-    if not competitions or seeds < 1:
-        raise ValueError("Rates need at least one competition and one seed.")
-    by_seed = [
-        [outcomes[seed] for outcomes in competitions if seed < len(outcomes)]
-        for seed in range(seeds)
-    ]
-    return {
-        name: _summarise([100 * sum(map(test, seed)) / len(competitions) for seed in by_seed])
-        for name, test in RATE_TESTS.items()
-    }
+
+def rate(competitions: Sequence[Sequence[Outcome]], name: str, *, seeds: int) -> Rate:
+    test = RATE_TESTS[name]
+    return _over_seeds(competitions, lambda outcome: 100 * test(outcome), seeds)
+
+
+def mean_percentile(competitions: Sequence[Sequence[Outcome]], *, seeds: int) -> Rate:
+    """The mean share of the field that was equalled or beaten; 0 for a run without a score."""
+    return _over_seeds(competitions, lambda outcome: outcome.percentile, seeds)
 
 
 def published_seeds(counts: Sequence[int]) -> int:
@@ -62,7 +60,16 @@ def published_seeds(counts: Sequence[int]) -> int:
     return min(counts) if min(counts) >= MIN_SEEDS else max(counts)
 
 
-def _summarise(per_seed: Sequence[float]) -> Rate:
-    count = len(per_seed)
-    sem = statistics.stdev(per_seed) / math.sqrt(count) if count > 1 else None
+def _over_seeds(
+    competitions: Sequence[Sequence[Outcome]], value: Callable[[Outcome], float], seeds: int
+) -> Rate:
+    """A missing outcome counts as a failure, so the denominator is always the whole suite."""
+    if not competitions or seeds < 1:
+        raise ValueError("A rate needs at least one competition and one seed.")
+    per_seed = [
+        math.fsum(value(each[seed]) for each in competitions if seed < len(each))
+        / len(competitions)
+        for seed in range(seeds)
+    ]
+    sem = statistics.stdev(per_seed) / math.sqrt(seeds) if seeds > 1 else None
     return Rate(statistics.fmean(per_seed), sem)

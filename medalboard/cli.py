@@ -12,13 +12,14 @@ from medalboard.commands import (
     grade_sample,
     import_,
     password,
+    rebuild,
     score,
     serve,
     token,
 )
 from medalboard.errors import Refused
 
-COMMANDS = (serve, import_, token, password, score, grade, grade_sample, aggregate)
+COMMANDS = (serve, import_, token, password, rebuild, score, grade, grade_sample, aggregate)
 INTERRUPTED = 130
 
 

@@ -5,7 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from webapp.boards import api as boards
 from webapp.competitions import api as competitions
-from webapp.entries.api import agents, archives, entries, runs
+from webapp.entries.api import agents, archives, entries, reports, runs
 
 app_name = "api"
 
@@ -16,10 +16,12 @@ urlpatterns = [
     path("archives/<int:pk>/", archives.ArchiveDetail.as_view()),
     path("competitions/", competitions.CompetitionList.as_view()),
     path("competitions/<slug:pk>/", competitions.CompetitionDetail.as_view()),
-    path("competitions/<slug:pk>/leaderboard/", boards.CompetitionBoard.as_view()),
+    path("competitions/<slug:pk>/leaderboard/", boards.CompetitionLeaderboard.as_view()),
     path("entries/", entries.EntryList.as_view()),
     path("entries/<int:pk>/", entries.EntryDetail.as_view()),
     path("entries/<int:pk>/pass-at-k/", boards.PassAtK.as_view()),
+    path("entries/<int:pk>/report/", reports.EntryReport.as_view()),
+    path("reports/", reports.ReportsUpload.as_view()),
     path("runs/<int:pk>/", runs.RunDetail.as_view()),
     path("runs/<int:pk>/cancel/", runs.RunCancel.as_view()),
     path("runs/<int:pk>/log/", runs.RunLog.as_view()),
@@ -27,6 +29,7 @@ urlpatterns = [
     path("submissions/", runs.SubmissionUpload.as_view()),
     path("suites/", competitions.SuiteList.as_view()),
     path("suites/<slug:pk>/", competitions.SuiteDetail.as_view()),
-    path("suites/<slug:pk>/leaderboard/", boards.SuiteBoard.as_view()),
+    path("suites/<slug:pk>/compare/", boards.Compare.as_view()),
+    path("suites/<slug:pk>/leaderboard/", boards.SuiteLeaderboard.as_view()),
     path("tracks/", entries.TrackList.as_view()),
 ]

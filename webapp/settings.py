@@ -124,7 +124,6 @@ FORM_RENDERER = "webapp.core.forms.Renderer"
 MEDIA_ROOT = HOME / "files"  # never served as it is: each download checks who asks
 FILE_UPLOAD_TEMP_DIR = SCRATCH_DIR  # on the same disk, so that storing an upload is a rename
 FILE_UPLOAD_PERMISSIONS = 0o600
-DATA_UPLOAD_MAX_NUMBER_FILES = 1
 STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"},

@@ -19,6 +19,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 from benchmark.sandbox.errors import BadImage
+from benchmark.tar_streams import END_OF_TAR, tar_member
 from benchmark.unpacking import BoundedTarInfo
 
 GIB = 1024**3
@@ -58,10 +59,10 @@ def repacked(path: Path, *, scratch: Path) -> Iterator[bytes]:
         tags = [local_tag(image.facts.digest)]
         manifest = [{"Config": "config.json", "RepoTags": tags, "Layers": layer_names}]
         for name, value in [("manifest.json", manifest), ("config.json", image.runnable_config())]:
-            yield from _tar_member(name, io.BytesIO(json.dumps(value).encode()))
+            yield from tar_member(name, io.BytesIO(json.dumps(value).encode()))
         for name, layer in zip(layer_names, image.layers, strict=True):
-            yield from _tar_member(name, _member(archive, layer))
-        yield bytes(2 * tarfile.BLOCKSIZE)
+            yield from tar_member(name, _member(archive, layer))
+        yield END_OF_TAR
 
 
 class _Image:
@@ -165,14 +166,3 @@ def _unpacked(file: IO[bytes], room: int) -> Iterator[bytes]:
         if room < 0:
             raise BadImage(f"The image unpacks to more than {MAX_UNPACKED_BYTES // GIB} GiB.")
         yield block
-
-
-def _tar_member(name: str, content: IO[bytes]) -> Iterator[bytes]:
-    info = tarfile.TarInfo(name)
-    info.size = content.seek(0, io.SEEK_END)
-    content.seek(0)
-    yield info.tobuf(tarfile.GNU_FORMAT)
-    while block := content.read(BLOCK_BYTES):
-        yield block
-    if padding := -info.size % tarfile.BLOCKSIZE:  # an empty block would end a chunked request
-        yield bytes(padding)

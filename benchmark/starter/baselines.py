@@ -25,8 +25,8 @@ class Method:
     slug: str
     name: str
     summary: str
-    classifier: BaseEstimator
-    regressor: BaseEstimator
+    classifier: BaseEstimator | None  # None: each seed draws a model from the field
+    regressor: BaseEstimator | None
 
     @property
     def description(self) -> str:
@@ -45,6 +45,13 @@ CONSTANT = Method(
 
 METHODS = (
     CONSTANT,
+    Method(
+        "random",
+        "Random pick",
+        "One of the field's models, drawn at random for each seed and competition.",
+        None,
+        None,
+    ),
     Method(
         "tree",
         "Decision tree",

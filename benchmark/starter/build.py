@@ -1,6 +1,7 @@
 """Write the competitions, train the field for their medal lines, and train the baselines."""
 
 import itertools
+import random
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,7 +82,7 @@ def _build_competition(
 
 def _write_data(split: Split, prepared: Path, *, field_size: int) -> str:
     """Write the public and private parts, and return the description."""
-    guess = split.submission(_model(CONSTANT, split), seed=FIELD_SEED)
+    guess = split.submission(_model(CONSTANT, split, FIELD_SEED), seed=FIELD_SEED)
     sample = guess.with_columns(pl.col(pl.Float64).round(SCORE_DECIMALS)).write_csv()
     description = describe(split, sample_submission=sample, field_size=field_size)
     files.publish(
@@ -107,7 +108,8 @@ def _train_baseline(
     submissions = []
     for split, seed in itertools.product(splits, SEEDS):
         path = folder / f"{split.recipe.id}-seed-{seed}.csv"
-        split.submission(_model(method, split), seed=seed, share=TRAINING_SHARE).write_csv(path)
+        model = _model(method, split, seed)
+        split.submission(model, seed=seed, share=TRAINING_SHARE).write_csv(path)
         submissions.append(BaselineSubmission(split.recipe.id, seed, path))
         step()
     return Baseline(method.name, method.description, tuple(submissions))
@@ -117,8 +119,11 @@ def _field_models(split: Split) -> list[BaseEstimator]:
     return field.regressors() if split.is_regression else field.classifiers()
 
 
-def _model(method: Method, split: Split) -> BaseEstimator:
-    return method.regressor if split.is_regression else method.classifier
+def _model(method: Method, split: Split, seed: int) -> BaseEstimator:
+    model = method.regressor if split.is_regression else method.classifier
+    if model is None:
+        return random.Random(f"{split.recipe.id} {seed}").choice(_field_models(split))
+    return model
 
 
 def _score(grader: Grader, submission: Path, prepared: Path) -> float:

@@ -21,8 +21,9 @@ class Checkout:
                 f"{root} is not a clone of openai/mle-bench: it has no mlebench/competitions."
             )
 
-    def description(self, competition_id: str) -> str | None:
-        return read_text(self._competitions / competition_id / "description.md")
+    def description(self, competition_id: str, *, obfuscated: bool = False) -> str | None:
+        name = "description_obfuscated.md" if obfuscated else "description.md"
+        return read_text(self._competitions / competition_id / name)
 
     def leaderboard(self, competition_id: str) -> list[float] | None:
         """The human teams' scores, in the file's order, which is best first."""

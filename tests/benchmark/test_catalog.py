@@ -67,6 +67,10 @@ def test_the_place_from_percentiles_brackets_the_exact_place(checkout):
             rough = place(score, each.percentiles, **field)
             assert rough.best <= scores.index(score) + 1 <= rough.worst, (each.id, score)
             assert rough.worst - rough.best <= each.teams / 100
+            sign = -1 if field["lower_is_better"] else 1
+            reached = 100 * sum(sign * score >= sign * other for other in scores) / each.teams
+            assert place(score, scores, **field).percentile == pytest.approx(reached)
+            assert rough.percentile == pytest.approx(reached, abs=0.5 + 1e-9)
 
 
 @pytest.mark.parametrize(("score", "rank"), [(10, 1), (9, 1), (8, 2), (7, 2), (6, 4), (0, 5)])

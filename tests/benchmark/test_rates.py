@@ -5,7 +5,7 @@ import pytest
 
 from benchmark.medals import Medal
 from benchmark.pass_at_k import Tally, pass_at_k
-from benchmark.rates import Outcome, Rate, rates
+from benchmark.rates import Outcome, Rate, mean_percentile, published_seeds, rates
 from tests import needs
 
 GOLD = Outcome(True, True, True, Medal.GOLD)
@@ -44,6 +44,22 @@ def test_pass_at_k_is_the_share_of_subsets_with_a_medal(medals):
     subsets = [list(combinations(runs, k)) for k in range(1, 7)]
     expected = [100 * sum(map(any, each)) / len(each) for each in subsets]
     assert pass_at_k([Tally(6, medals)]) == pytest.approx(expected)
+
+
+def test_a_competition_without_runs_counts_against_pass_at_k():
+    assert pass_at_k([Tally(2, 2), Tally(0, 0)]) == [50, 50]
+
+
+def test_the_mean_percentile_counts_a_missing_run_as_zero():
+    outcomes = [[Outcome(percentile=90), Outcome(percentile=70)], [Outcome(percentile=30)]]
+    assert mean_percentile(outcomes, seeds=2) == Rate(47.5, pytest.approx(12.5))  # 60 and 35
+
+
+@pytest.mark.parametrize(
+    ("counts", "seeds"), [([5, 3, 4], 3), ([5, 2], 5), ([1, 1], 1), ([3, 0], 3)]
+)
+def test_published_seeds_are_the_fewest_unless_that_is_under_three(counts, seeds):
+    assert published_seeds(counts) == seeds
 
 
 def test_pass_at_k_stops_at_the_smallest_number_of_runs():

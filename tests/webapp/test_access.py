@@ -1,3 +1,6 @@
+import io
+import tarfile
+
 import pytest
 from django.core.files.base import ContentFile
 from django.core.management import call_command
@@ -22,6 +25,11 @@ ROUTES = {
     "GET /submit/": (302, 200, 200, 200),
     "GET /account/": (302, 200, 200, 200),
     "GET /account/password/": (302, 200, 200, 200),
+    "GET /reports/new/": (302, 403, 403, 200),
+    "POST /api/v1/reports/": (401, 403, 403, 400),
+    "GET /archives/new/": (302, 200, 200, 200),
+    "POST /api/v1/archives/": (401, 400, 400, 400),
+    "GET /entries/{entry}/report.json": (200, 200, 200, 200),
     "GET /admin/entries/track/local/change/": (302, 302, 302, 200),
     "GET /api/v1/runs/{run}/": (200, 200, 200, 200),
     "GET /api/v1/runs/{run}/log/": (401, 403, 200, 200),
@@ -62,12 +70,16 @@ def test_the_owner_sees_the_log_on_the_run_page_and_as_text(owner, run):
 def test_only_public_files_of_a_downloadable_competition_are_served(client, apples):
     url = "/competitions/apples/data/"
     assert client.get(f"{url}sample.csv").status_code == 404
+    assert client.get("/competitions/apples/data.tar").status_code == 404
     apples.competition.is_downloadable = True
     apples.competition.save()
     (apples.data.public_dir / "link.csv").symlink_to(apples.data.answers_path)
     assert client.get(f"{url}sample.csv").getvalue().startswith(b"id,y")
     for name in ("answers.csv", "link.csv", "..%2Fprivate%2Fanswers.csv"):
         assert client.get(url + name).status_code == 404
+    whole = io.BytesIO(client.get("/competitions/apples/data.tar").getvalue())
+    with tarfile.open(fileobj=whole) as archive:
+        assert archive.getnames() == ["apples/sample.csv"]
 
 
 def test_a_token_is_shown_once_stored_hashed_and_revocable(client, owner):

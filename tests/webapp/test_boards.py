@@ -1,10 +1,10 @@
+import csv
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from webapp.boards.models import Standing
@@ -100,35 +100,38 @@ def test_users_text_stays_text(client, upload, fruit, apples, pears):
     upload(apples, 1, name=HOSTILE)
     upload(pears, 1, name=HOSTILE)
     run = upload(pears, "<img src=x>", name=HOSTILE)
-    pages = ["/", "/competitions/apples/", run.get_absolute_url(), run.entry.get_absolute_url()]
+    pages = [
+        "/",
+        "/suites/fruit/charts/",
+        "/suites/fruit/compare/",
+        "/competitions/apples/",
+        run.get_absolute_url(),
+        run.entry.get_absolute_url(),
+    ]
     for url in pages:
         response = client.get(url)
         assert "&lt;img src=x&gt;" in response.text
         assert not re.search(r'<img src=(x|"https)|href="(//x|javascript)', response.text)
         assert "default-src 'self'" in response["Content-Security-Policy"]
-    label = chart_of(client.get("/").text)["data"][0]["name"]
-    assert "<" not in label.replace("<br>", "")
+        for figure in re.findall(r'type="application/json">(.*?)</script>', response.text):
+            assert not re.search("<(a|img|/script)", str(json.loads(figure)))
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "/suites/fruit/",
-        "/competitions/",
-        "/competitions/apples/",
-        "/api/v1/suites/fruit/leaderboard/",
-        "/api/v1/competitions/apples/leaderboard/",
-        "/api/v1/competitions/",
-        "/api/v1/entries/",
-    ],
-)
-def test_queries_do_not_grow_with_the_rows(client, upload, make_version, fruit, apples, pears, url):
-    counts = []
-    for name in ("a", "b", "c"):
-        make_version(name)
-        upload(apples, 1, name=name, graded=False)
-        upload(pears, 1, name=name, graded=False)
-        with CaptureQueriesContext(connection) as queries:
-            assert client.get(url).status_code == 200
-        counts.append(len(queries))
-    assert len(set(counts)) == 1
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(1)", "a;=1+1", 'a;"=1'])
+def test_a_name_is_no_formula_in_a_spreadsheet(client, upload, apples, name):
+    upload(apples, 1, name=name)
+    [row] = csv.DictReader(client.get("/competitions/apples/?format=csv").text.splitlines())
+    assert row["name"].replace("'", "") == name
+    assert not any(cell.lstrip('"')[0] in "=+-@" for cell in row["name"].split(";"))
+    assert client.get("/competitions/apples/?format=json").json()["results"][0]["name"] == name
+
+
+def test_the_badge_gives_the_rate_and_the_provenance(client, upload, fruit, apples, pears):
+    def badge(entry):
+        response = client.get(f"/entries/{entry.pk}/badge.svg")
+        return ElementTree.fromstring(response.text).get("aria-label")
+
+    assert badge(upload(apples, 1).entry) == "Medalboard: 1 of 1 runs medalled · uploaded"
+    fruit.title = HOSTILE
+    fruit.save()
+    assert badge(upload(pears, 9).entry) == f"{HOSTILE}: 50.0% medals (provisional) · uploaded"

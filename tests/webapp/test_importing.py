@@ -50,7 +50,7 @@ def test_the_catalog_loads_once_and_lists_what_is_not_installed(client):
     assert (len(listed["results"]), listed["next"]) == (82, None)
     assert not any(each["installed"] for each in listed["results"])
     assert "mlebench prepare -c AI4Code" in client.get("/competitions/AI4Code/").text
-    assert "No  entry covers this suite yet" in client.get("/suites/mlebench/").text
+    assert "No entry covers this suite yet" in client.get("/suites/mlebench/").text
 
 
 def test_the_real_data_is_checked_and_referenced_in_place():
@@ -63,6 +63,7 @@ def test_the_real_data_is_checked_and_referenced_in_place():
     assert version.data.prepared_dir == data.resolve() / TITANIC / "prepared"
     assert version.is_open
     assert "Transported" in version.description
+    assert version.obfuscated_description not in ("", version.description)
     assert len(version.field_scores) == 2288
 
 

@@ -25,7 +25,7 @@ def test_a_file_gets_a_score_a_medal_and_a_place(owner, client, apples, work):
     work()
     run = result(client, response)
     assert (run["state"], run["score"], run["medal"]) == ("finished", 2, "silver")
-    assert run["place"] == {"best": 2, "worst": 2, "teams": 9}
+    assert run["place"] == {"best": 2, "worst": 2, "teams": 9, "percentile": pytest.approx(800 / 9)}
     assert run["problems"] == []
 
 

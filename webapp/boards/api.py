@@ -1,108 +1,77 @@
+"""Each view's `queryset` only tells the schema what the id in its path is."""
+
 from typing import Any
 
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import generics
+from rest_framework.exceptions import ValidationError
 
-from webapp.boards import selectors
+from webapp.boards import serializers
+from webapp.boards.comparison import Comparison
+from webapp.boards.competition_board import CompetitionBoard
+from webapp.boards.curves import entry_pass_at_k
+from webapp.boards.filters import EntryFilter
+from webapp.boards.suite_board import SuiteBoard
 from webapp.competitions.models import Competition, Suite
 from webapp.competitions.selectors import find_version
 from webapp.core.api import valid_data
-from webapp.entries.models import Entry, Provenance
+from webapp.entries.models import Entry
 
 
-class BoardFilter(serializers.Serializer[Any]):
-    provenance = serializers.ChoiceField(Provenance.choices, default="", allow_blank=True)
-
-
-class CompetitionBoardFilter(BoardFilter):
-    version = serializers.IntegerField(required=False, min_value=1, max_value=1000)
-
-
-class PassAtKFilter(serializers.Serializer[Any]):
-    suite = serializers.SlugField(
-        required=False, max_length=100, help_text="Default: all of the entry's competitions."
-    )
-
-
-class RateSerializer(serializers.Serializer[Any]):
-    mean = serializers.FloatField()
-    sem = serializers.FloatField(allow_null=True)
-
-
-class SuiteRowSerializer(serializers.Serializer[selectors.SuiteRow]):
-    rank = serializers.IntegerField(allow_null=True)
-    entry = serializers.IntegerField(source="standing.entry_id")
-    name = serializers.CharField(source="standing.entry.name")
-    owner = serializers.CharField(source="standing.entry.owner.username", allow_null=True)
-    provenance = serializers.ChoiceField(Provenance.choices, source="standing.entry.provenance")
-    track = serializers.CharField(source="standing.entry.track_id", allow_null=True)
-    seeds = serializers.IntegerField(source="standing.seeds")
-    complete = serializers.BooleanField(source="standing.is_complete")
-    provisional = serializers.BooleanField(source="standing.is_provisional")
-    padded = serializers.BooleanField(source="standing.padded")
-    made = RateSerializer(source="standing.rates.made")
-    valid = RateSerializer(source="standing.rates.valid")
-    above_median = RateSerializer(source="standing.rates.above_median")
-    bronze = RateSerializer(source="standing.rates.bronze")
-    silver = RateSerializer(source="standing.rates.silver")
-    gold = RateSerializer(source="standing.rates.gold")
-    any_medal = RateSerializer(source="standing.rates.any_medal")
-
-
-class CompetitionRowSerializer(serializers.Serializer[selectors.CompetitionRow]):
-    rank = serializers.IntegerField(allow_null=True)
-    entry = serializers.IntegerField(source="entry.pk")
-    name = serializers.CharField(source="entry.name")
-    owner = serializers.CharField(source="entry.owner.username", allow_null=True)
-    provenance = serializers.ChoiceField(Provenance.choices, source="entry.provenance")
-    best_score = serializers.FloatField(allow_null=True)
-    median_score = serializers.FloatField(allow_null=True)
-    medal = serializers.CharField(allow_null=True)
-    seeds = serializers.IntegerField(source="runs")
-    medals = serializers.IntegerField()
-    complete = serializers.BooleanField(source="is_complete")
-
-
-class PointSerializer(serializers.Serializer[Any]):
-    k = serializers.IntegerField()
-    value = serializers.FloatField()
-
-
-@extend_schema(parameters=[BoardFilter])
-class SuiteBoard(generics.ListAPIView[Any]):
-    serializer_class = SuiteRowSerializer
-    queryset = Suite.objects.none()  # tells the schema what the id in the path is
+@extend_schema(parameters=[serializers.SuiteBoardQuery])
+class SuiteLeaderboard(generics.ListAPIView[Any]):
+    serializer_class = serializers.SuiteRowSerializer
+    queryset = Suite.objects.none()
 
     def get_queryset(self) -> Any:
-        chosen = valid_data(BoardFilter, self.request.query_params, self.request)
-        return selectors.suite_rows(get_object_or_404(Suite, pk=self.kwargs["pk"]), **chosen)
+        asked = valid_data(serializers.SuiteBoardQuery, self.request.query_params, self.request)
+        sort = asked.pop("sort")
+        return SuiteBoard(
+            get_object_or_404(Suite, pk=self.kwargs["pk"]), EntryFilter(**asked), sort
+        )
 
 
-@extend_schema(parameters=[CompetitionBoardFilter])
-class CompetitionBoard(generics.ListAPIView[Any]):
-    serializer_class = CompetitionRowSerializer
+@extend_schema(parameters=[serializers.CompetitionBoardQuery])
+class CompetitionLeaderboard(generics.ListAPIView[Any]):
+    serializer_class = serializers.CompetitionRowSerializer
     queryset = Competition.objects.none()
 
     def get_queryset(self) -> Any:
-        chosen = valid_data(CompetitionBoardFilter, self.request.query_params, self.request)
-        version = find_version(self.kwargs["pk"], chosen.pop("version", None))
-        return selectors.competition_rows(version, **chosen)
+        query = self.request.query_params
+        asked = valid_data(serializers.CompetitionBoardQuery, query, self.request)
+        version = find_version(self.kwargs["pk"], asked.pop("version", None))
+        return CompetitionBoard(version, EntryFilter(**asked))
 
 
-@extend_schema(parameters=[PassAtKFilter])
+@extend_schema(parameters=[serializers.CompareQuery])
+class Compare(generics.ListAPIView[Any]):
+    serializer_class = serializers.PairingSerializer
+    queryset = Suite.objects.none()
+
+    def get_queryset(self) -> Any:
+        suite = get_object_or_404(Suite, pk=self.kwargs["pk"])
+        ids = valid_data(serializers.CompareQuery, self.request.query_params, self.request)["entry"]
+        ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related("entry")
+        by_entry = {standing.entry_id: standing for standing in ranked}
+        if absent := [pk for pk in ids if pk not in by_entry]:
+            raise ValidationError({"entry": f"Entry {absent[0]} is not ranked on this suite."})
+        return Comparison(suite, [by_entry[pk] for pk in ids]).pairings()
+
+
+@extend_schema(parameters=[serializers.PassAtKQuery])
 class PassAtK(generics.ListAPIView[Any]):
-    serializer_class = PointSerializer
+    serializer_class = serializers.PointSerializer
     queryset = Entry.objects.none()
 
     def get_queryset(self) -> Any:
         entry = get_object_or_404(Entry, pk=self.kwargs["pk"])
-        suite_id = valid_data(PassAtKFilter, self.request.query_params, self.request).get("suite")
-        if not suite_id:
-            values = selectors.entry_pass_at_k(entry)
-        elif standing := entry.standings.filter(suite_id=suite_id).first():
+        asked = valid_data(serializers.PassAtKQuery, self.request.query_params, self.request)
+        if not asked.get("suite"):
+            values = entry_pass_at_k(entry)
+        elif standing := entry.standings.filter(suite_id=asked["suite"]).first():
             values = standing.pass_at_k
         else:
-            raise Http404(f"This entry does not cover a suite called {suite_id}.")
+            raise Http404(f"This entry does not cover a suite called {asked['suite']}.")
         return [{"k": k, "value": value} for k, value in enumerate(values, start=1)]

@@ -1,40 +1,79 @@
+"""Precomputed figures. They can always be rebuilt from the runs."""
+
 from django.db import models
 
-from benchmark.rates import MIN_SEEDS, Rate
-from webapp.competitions.models import Suite
+from benchmark.rates import MIN_SEEDS
+from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.entries.models import Entry
 
 
 class Standing(models.Model):
-    """An entry's figures on a suite that it covers. They can always be rebuilt from its runs."""
+    """An entry on a suite that it covers. Every figure is a percentage."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="standings")
     suite = models.ForeignKey(Suite, models.CASCADE, related_name="standings")
     seeds = models.PositiveIntegerField()
     padded = models.BooleanField(help_text="Some competitions have fewer runs than seeds.")
-    unfinished_runs = models.PositiveIntegerField()
-    failed_runs = models.PositiveIntegerField()
-    rates = models.JSONField(help_text="The mean and standard error of each rate, in percent.")
-    pass_at_k = models.JSONField(help_text="Percentages for k = 1, 2, …")
+    is_complete = models.BooleanField(help_text="No run is unfinished, or failed by our fault.")
+    any_medal = models.FloatField()
+    any_medal_low = models.FloatField(help_text="The ends of its 95% interval.")
+    any_medal_high = models.FloatField()
+    gold = models.FloatField(help_text="Orders entries of equal rank.")
+    rates = models.JSONField(
+        help_text="The mean and standard error of the seven rates, of the percentile, and of "
+        "any medal within each complexity."
+    )
+    pass_at_k = models.JSONField(help_text="For k = 1, 2, …")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["suite", "entry"], name="one_standing_per_suite")
+        ]
+        indexes = [
+            # Holds all that ranking reads, in the order of the board.
+            models.Index(
+                "suite",
+                models.F("is_complete").desc(),
+                models.F("any_medal").desc(),
+                models.F("gold").desc(),
+                "entry",
+                "any_medal_low",
+                "any_medal_high",
+                name="standings_in_order",
+            )
         ]
 
     def __str__(self) -> str:
         return f"Entry {self.entry_id} on {self.suite_id}"
 
     @property
-    def is_complete(self) -> bool:
-        return not (self.unfinished_runs or self.failed_runs)
-
-    @property
     def is_provisional(self) -> bool:
         return self.seeds < MIN_SEEDS
 
-    @property
-    def board_rates(self) -> list[Rate]:
-        """In the order of a board's columns."""
-        names = ("any_medal", "gold", "silver", "bronze", "above_median", "valid", "made")
-        return [Rate(**self.rates[name]) for name in names]
+
+class CompetitionStanding(models.Model):
+    """An entry on one competition, over all of its runs there."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="competition_standings")
+    version = models.ForeignKey(CompetitionVersion, models.CASCADE, related_name="standings")
+    is_complete = models.BooleanField()
+    runs = models.PositiveIntegerField()
+    scored_runs = models.PositiveIntegerField()
+    medals = models.PositiveIntegerField()
+    best_score = models.FloatField(null=True)
+    median_score = models.FloatField(null=True, help_text="Of the runs that have a score.")
+    medal = models.CharField(max_length=6, blank=True, help_text="That of the best score.")
+    merit = models.FloatField(null=True, help_text="Lower ranks higher. Empty when unranked.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["version", "entry"], name="one_standing_per_version")
+        ]
+        indexes = [
+            models.Index(
+                fields=["version", "merit", "median_score", "entry"], name="scores_in_order"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Entry {self.entry_id} on version {self.version_id}"

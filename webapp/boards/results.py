@@ -1,53 +1,66 @@
-"""Runs and their current grades, read as plain values."""
+"""An entry's runs and their current grades, read as plain values."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import FilteredRelation, Q, QuerySet
+from django.db.models import FilteredRelation, Q
 
 from benchmark.medals import Medal
 from benchmark.pass_at_k import Tally
-from benchmark.rates import Outcome
-from webapp.entries.models import FINAL_STATES, Run
+from benchmark.rates import Outcome, published_seeds
+from webapp.competitions.models import CompetitionVersion
+from webapp.entries.models import Entry, Provenance, RunState
 
 
 @dataclass(frozen=True)
 class RunResult:
-    entry_id: int
-    version_id: int
-    state: str
+    is_settled: bool  # neither unfinished, nor failed by our fault
     score: float | None
     outcome: Outcome
 
-    @property
-    def has_ended(self) -> bool:
-        return self.state in FINAL_STATES
+
+class EntryResults:
+    """Every run of an entry, by version id and in seed order."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        versions = CompetitionVersion.objects.filter(pk__in=entry.runs.values("version_id"))
+        self.versions = versions.defer("description", "obfuscated_description").in_bulk()
+        self.by_version: dict[int, list[RunResult]] = {pk: [] for pk in self.versions}
+
+        current = FilteredRelation("grades", condition=Q(grades__is_current=True))
+        graded = ["current__made", "current__score", "current__above_median", "current__medal"]
+        runs = entry.runs.filter(version__in=self.versions).annotate(current=current)
+        for pk, state, made, score, above_median, medal in runs.order_by("seed").values_list(
+            "version_id", "state", *graded
+        ):
+            outcome = Outcome(
+                made=bool(made),
+                valid=score is not None,
+                above_median=bool(above_median),
+                medal=Medal(medal) if medal else None,
+                percentile=0 if score is None else self.versions[pk].placing(score).percentile,
+            )
+            is_settled = state in (RunState.FINISHED, RunState.CANCELLED)
+            self.by_version[pk].append(RunResult(is_settled, score, outcome))
+
+    def on(self, version_ids: Iterable[int]) -> list[list[RunResult]]:
+        return [self.by_version.get(pk, []) for pk in version_ids]
+
+    def outcomes_on(self, version_ids: Iterable[int]) -> list[list[Outcome]]:
+        return [[result.outcome for result in results] for results in self.on(version_ids)]
+
+    def seeds_on(self, version_ids: Iterable[int]) -> int:
+        """Every run counts, but an imported entry follows the table that it was published in."""
+        counts = [len(results) for results in self.on(version_ids)]
+        is_imported = self.entry.provenance == Provenance.IMPORTED
+        return max(published_seeds(counts) if is_imported else max(counts), 1)
+
+    def counted_tallies(self, version_ids: Sequence[int]) -> list[Tally]:
+        """Of the seeds that the rates count, missing ones included."""
+        seeds = self.seeds_on(version_ids)
+        return [Tally(seeds, tally(results[:seeds]).medals) for results in self.on(version_ids)]
 
 
-def results_of(runs: QuerySet[Run]) -> list[RunResult]:
-    """In seed order, in one query."""
-    current = FilteredRelation("grades", condition=Q(grades__is_current=True))
-    graded = ["current__made", "current__score", "current__above_median", "current__medal"]
-    rows = runs.annotate(current=current).order_by("seed")
-    return [
-        RunResult(
-            entry_id,
-            version_id,
-            state,
-            score,
-            Outcome(bool(made), score is not None, bool(above), Medal(medal) if medal else None),
-        )
-        for entry_id, version_id, state, made, score, above, medal in rows.values_list(
-            "entry_id", "version_id", "state", *graded
-        )
-    ]
-
-
-def results_by_version(entry_id: int) -> dict[int, list[RunResult]]:
-    grouped: dict[int, list[RunResult]] = {}
-    for result in results_of(Run.objects.filter(entry_id=entry_id)):
-        grouped.setdefault(result.version_id, []).append(result)
-    return grouped
-
-
-def tally(results: list[RunResult]) -> Tally:
+def tally(results: Sequence[RunResult]) -> Tally:
     return Tally(len(results), sum(result.outcome.medal is not None for result in results))

@@ -1,48 +1,115 @@
-"""Keeps each entry's standings in step with its runs."""
+"""Keeps each entry's standings in step with its runs. No other entry is touched."""
 
+import statistics
 from dataclasses import asdict
+from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 
+from benchmark import rates, uncertainty
 from benchmark.pass_at_k import pass_at_k
-from benchmark.rates import rates
-from webapp.boards.models import Standing
-from webapp.boards.results import RunResult, results_by_version, tally
-from webapp.competitions.models import Suite
-from webapp.entries.models import Entry, RunState
+from webapp.boards.models import CompetitionStanding, Standing
+from webapp.boards.results import EntryResults, tally
+from webapp.competitions.models import Complexity, Suite
+from webapp.entries.models import Entry, Provenance
+
+# Upstream's table pads entries that lack many competitions; Lite alone, 22 of 75, is too few.
+MIN_IMPORTED_SHARE = 1 / 3
+
+
+class Member(NamedTuple):
+    version_id: int
+    number: int
+    complexity: str
 
 
 @transaction.atomic
 def refresh_standings(entry_id: int) -> None:
-    """Recompute one entry, on every suite of which it has run each competition."""
     # Two runs that end together must not each miss the other's grade. `no_key` lets the lock
     # pass the one that a new run's foreign key holds.
-    Entry.objects.select_for_update(no_key=True).get(pk=entry_id)
-    results = results_by_version(entry_id)
-    members: dict[str, list[int]] = {}
-    pairs = Suite.versions.through.objects.values_list("suite_id", "competitionversion_id")
-    for suite_id, version_id in pairs:
-        members.setdefault(suite_id, []).append(version_id)
-
-    Standing.objects.filter(entry_id=entry_id).delete()
+    entry = Entry.objects.select_for_update(no_key=True).get(pk=entry_id)
+    results = EntryResults(entry)
+    entry.standings.all().delete()
     Standing.objects.bulk_create(
-        _standing(entry_id, suite_id, [results[version_id] for version_id in version_ids])
-        for suite_id, version_ids in members.items()
-        if all(version_id in results for version_id in version_ids)
+        _standing(results, suite_id, members) for suite_id, members in _covered(results).items()
+    )
+    entry.competition_standings.all().delete()
+    CompetitionStanding.objects.bulk_create(
+        _competition_standing(results, version_id) for version_id in results.by_version
     )
 
 
-def _standing(entry_id: int, suite_id: str, competitions: list[list[RunResult]]) -> Standing:
-    seeds = max(map(len, competitions))
-    runs = [result for results in competitions for result in results]
-    outcomes = [[result.outcome for result in results] for results in competitions]
+def rebuild_standings(entries: QuerySet[Entry]) -> int:
+    entry_ids = sorted(set(entries.values_list("pk", flat=True)))
+    for entry_id in entry_ids:
+        refresh_standings(entry_id)
+    return len(entry_ids)
+
+
+def _covered(results: EntryResults) -> dict[str, list[Member]]:
+    suites: dict[str, list[Member]] = {}
+    for suite_id, *member in Suite.objects.order_by("versions__competition").values_list(
+        "pk", "versions", "versions__number", "versions__competition__complexity"
+    ):
+        suites.setdefault(suite_id, []).append(Member(*member))  # type: ignore[arg-type]
+
+    def covers(members: list[Member]) -> bool:
+        share = sum(each.version_id in results.by_version for each in members) / len(members)
+        as_published = all(each.number == 1 for each in members)
+        pads = results.entry.provenance == Provenance.IMPORTED and as_published
+        return share >= (MIN_IMPORTED_SHARE if pads else 1)
+
+    covered = [set(members) for members in suites.values() if covers(members)]
+    return {
+        suite_id: members
+        for suite_id, members in suites.items()
+        if any(larger.issuperset(members) for larger in covered)
+    }
+
+
+def _standing(results: EntryResults, suite_id: str, members: list[Member]) -> Standing:
+    ids = [member.version_id for member in members]
+    seeds, outcomes = results.seeds_on(ids), results.outcomes_on(ids)
+    figures = rates.rates(outcomes, seeds=seeds)
+    figures["percentile"] = rates.mean_percentile(outcomes, seeds=seeds)
+    for complexity in Complexity.values:
+        if part := [each.version_id for each in members if each.complexity == complexity]:
+            part_seeds = results.seeds_on(part)  # as on that complexity's own board
+            figures[complexity] = rates.rate(
+                results.outcomes_on(part), "any_medal", seeds=part_seeds
+            )
+    interval = uncertainty.medal_rate(results.counted_tallies(ids))
     return Standing(
-        entry_id=entry_id,
+        entry=results.entry,
         suite_id=suite_id,
         seeds=seeds,
-        padded=len(runs) < seeds * len(competitions),
-        unfinished_runs=sum(not run.has_ended for run in runs),
-        failed_runs=sum(run.state == RunState.FAILED for run in runs),
-        rates={name: asdict(rate) for name, rate in rates(outcomes, seeds=seeds).items()},
-        pass_at_k=pass_at_k([tally(results) for results in competitions]),
+        padded=any(len(each) < seeds for each in outcomes),
+        is_complete=all(run.is_settled for runs in results.on(ids) for run in runs),
+        any_medal=interval.mean,
+        any_medal_low=interval.low,
+        any_medal_high=interval.high,
+        gold=round(figures["gold"].mean, uncertainty.DECIMALS),
+        rates={name: asdict(figure) for name, figure in figures.items()},
+        pass_at_k=pass_at_k([tally(runs) for runs in results.on(ids)]),
     )
+
+
+def _competition_standing(results: EntryResults, version_id: int) -> CompetitionStanding:
+    version, runs = results.versions[version_id], results.by_version[version_id]
+    scores = [run.score for run in runs if run.score is not None]
+    standing = CompetitionStanding(
+        entry=results.entry,
+        version=version,
+        is_complete=all(run.is_settled for run in runs),
+        runs=len(runs),
+        scored_runs=len(scores),
+        medals=tally(runs).medals,
+    )
+    if scores:
+        best = min(scores) if version.lower_is_better else max(scores)
+        standing.best_score = best
+        standing.median_score = round(statistics.median(scores), uncertainty.DECIMALS)
+        standing.medal = version.thresholds.medal(best) or ""
+        standing.merit = version.merit(best) if standing.is_complete else None
+    return standing

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from django.db.models import QuerySet
+
 from benchmark import catalog
 from benchmark.medals import Thresholds
 from benchmark.upstream import prepared
@@ -19,6 +21,7 @@ from webapp.competitions.models import CompetitionVersion, InstalledData
 class ImportReport:
     leaderboards: int = 0
     descriptions: int = 0
+    new_fields: list[str] = field(default_factory=list)  # whose human scores became exact
     installed: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)  # data that is there, but is not upstream's
     warnings: list[str] = field(default_factory=list)
@@ -32,9 +35,12 @@ def import_checkout(
     for listed in catalog.competitions().values():
         folder = prepared.prepared_dir(data_dir.resolve(), listed.id)
         with _noted_in(report.warnings):
-            report.leaderboards += _import_leaderboard(checkout, listed)
+            _import_leaderboard(checkout, listed, report)
         with _noted_in(report.warnings):
             report.descriptions += _import_description(checkout, listed, folder)
+        with _noted_in(report.warnings):
+            if text := checkout.description(listed.id, obfuscated=True):
+                _versions(listed).update(obfuscated_description=text)
         if folder.is_dir():
             with _noted_in(report.refused):
                 _install(checkout, listed, folder, on_read)
@@ -51,10 +57,12 @@ def _noted_in(messages: list[str]) -> Iterator[None]:
         messages.append(str(error))
 
 
-def _import_leaderboard(checkout: Checkout, listed: catalog.CatalogCompetition) -> bool:
+def _import_leaderboard(
+    checkout: Checkout, listed: catalog.CatalogCompetition, report: ImportReport
+) -> None:
     scores = checkout.leaderboard(listed.id)
     if scores is None:
-        return False
+        return
     lower_is_better = listed.thresholds.lower_is_better
     found = Thresholds.from_field(scores, lower_is_better=lower_is_better)
     same_lines = all(map(math.isclose, astuple(found), astuple(listed.thresholds)))
@@ -63,9 +71,15 @@ def _import_leaderboard(checkout: Checkout, listed: catalog.CatalogCompetition) 
             f"The leaderboard of {listed.id} does not give the catalog's {listed.teams} teams and "
             "medal lines, so it was left out. Restore it with `git checkout`."
         )
-    versions = CompetitionVersion.objects.filter(competition_id=listed.id)
-    versions.update(field_scores=sorted(scores, reverse=not lower_is_better))
-    return True
+    report.leaderboards += 1
+    scores.sort(reverse=not lower_is_better)
+    if any(known != scores for known in _versions(listed).values_list("field_scores", flat=True)):
+        _versions(listed).update(field_scores=scores)
+        report.new_fields.append(listed.id)
+
+
+def _versions(listed: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion]:
+    return CompetitionVersion.objects.filter(competition_id=listed.id)
 
 
 def _import_description(
@@ -73,7 +87,7 @@ def _import_description(
 ) -> bool:
     text = checkout.description(listed.id) or read_text(folder / "public" / "description.md")
     if text:
-        CompetitionVersion.objects.filter(competition_id=listed.id).update(description=text)
+        _versions(listed).update(description=text)
     return bool(text)
 
 

@@ -61,6 +61,7 @@ class CompetitionVersion(models.Model):
     competition = models.ForeignKey(Competition, models.PROTECT, related_name="versions")
     number = models.PositiveSmallIntegerField()
     description = models.TextField(blank=True)
+    obfuscated_description = models.TextField(blank=True, help_text="Without its source's names.")
 
     metric = models.CharField(max_length=80)
     declared_grader = models.JSONField(
@@ -120,6 +121,10 @@ class CompetitionVersion(models.Model):
     def is_open(self) -> bool:
         """Whether it can take uploads and runs."""
         return self.is_installed and self.is_gradable
+
+    def merit(self, score: float) -> float:
+        """Sorts better scores first."""
+        return score if self.lower_is_better else -score
 
     def placing(self, score: float) -> Placing:
         return place(

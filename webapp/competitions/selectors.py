@@ -1,23 +1,42 @@
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 from django.core.exceptions import ValidationError
 from django.db.models import Prefetch, QuerySet
 from django.http import Http404
 
-from webapp.competitions.models import Competition, CompetitionVersion
+from webapp.competitions.models import Competition, CompetitionVersion, Suite
 
 MAX_NAMED = 5
+MAX_LISTED_FILES = 20
 
 
 def listed_versions() -> QuerySet[CompetitionVersion]:
-    """Versions without their two large columns."""
+    """Versions without their large columns."""
     versions = CompetitionVersion.objects.select_related("competition", "data")
-    return versions.defer("description", "field_scores")
+    return versions.defer("description", "obfuscated_description", "field_scores")
 
 
 def listed_competitions() -> QuerySet[Competition]:
     return Competition.objects.prefetch_related(Prefetch("versions", listed_versions()))
+
+
+def search_versions(search: str, *, suite: Suite | None = None) -> list[CompetitionVersion]:
+    """Those that have every word somewhere in their facts: the suite's, or the default ones."""
+    versions = listed_versions().order_by("competition__title")
+    words = search.casefold().split()
+
+    def matches(version: CompetitionVersion) -> bool:
+        it = version.competition
+        facts = (
+            f"{it.id} {it.title} {it.category} {it.complexity} {it.known_issue} {version.metric}"
+        )
+        return all(word in facts.casefold() for word in words)
+
+    return list(
+        filter(matches, versions.filter(suites=suite) if suite else versions.filter(number=1))
+    )
 
 
 def open_versions() -> list[CompetitionVersion]:
@@ -58,9 +77,11 @@ def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
 
 
 def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
+    """The sample submission and the first few files; the archive of the public folder has all."""
     if not (version.competition.is_downloadable and version.is_installed):
         return {}
-    found = sorted(version.data.public_dir.glob("*"))
+    sample = version.data.prepared_dir / version.sample_submission  # a few lie in private/
+    found = [sample, *sorted(islice(version.data.public_dir.glob("*"), MAX_LISTED_FILES))]
     return {path.name: path for path in found if path.is_file() and not path.is_symlink()}
 
 

@@ -1,14 +1,27 @@
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from benchmark.tar_streams import folder_as_tar
 from webapp.competitions import selectors
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.core.exports import Row, export
+
+MAX_SEARCH_CHARACTERS = 200
 
 
 @require_safe
 def competition_list(request: HttpRequest) -> HttpResponse:
-    versions = [each.default_version for each in selectors.listed_competitions().order_by("title")]
+    suites = list(Suite.objects.all())
+    suite = next((each for each in suites if each.pk == request.GET.get("suite")), None)
+    search = request.GET.get("q", "")[:MAX_SEARCH_CHARACTERS]
+    versions = selectors.search_versions(search, suite=suite)
+    if file := export(request, "competitions", lambda: map(_exported, versions)):
+        return file
     context = {
+        "suites": suites,
+        "suite": suite,
+        "search": search,
         "open": [version for version in versions if version.is_open],
         "closed": [version for version in versions if not version.is_open],
     }
@@ -22,3 +35,24 @@ def public_file(request: HttpRequest, pk: str, name: str) -> FileResponse:
     if path is None:
         raise Http404
     return FileResponse(path.open("rb"), as_attachment=True)
+
+
+@require_safe
+def public_data(request: HttpRequest, pk: str) -> StreamingHttpResponse:
+    version = selectors.find_version(pk, request.GET.get("version"))
+    if not selectors.downloadable_files(version):
+        raise Http404
+    headers = {"Content-Disposition": f'attachment; filename="{version.competition_id}.tar"'}
+    blocks = folder_as_tar(version.data.public_dir, name=version.competition_id)
+    return StreamingHttpResponse(blocks, content_type="application/x-tar", headers=headers)
+
+
+def _exported(version: CompetitionVersion) -> Row:
+    facts = ("id", "title", "category", "complexity", "size_gb", "known_issue")
+    figures = ("metric", "lower_is_better", "gold", "silver", "bronze", "median", "field_size")
+    return {
+        **{name: getattr(version.competition, name) for name in facts},
+        "version": version.number,
+        **{name: getattr(version, name) for name in figures},
+        "open": version.is_open,
+    }

@@ -1,7 +1,9 @@
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from webapp.entries.models import Track
+from webapp.entries.forms import ImportedEntryForm
+from webapp.entries.models import Entry, Provenance, Track
 
 
 @admin.register(Track)
@@ -13,3 +15,21 @@ class TrackAdmin(admin.ModelAdmin[Track]):
         if obj and obj.entries.exists():
             return [field.name for field in Track._meta.fields if field.name != "title"]
         return ["id"] if obj else []
+
+
+@admin.register(Entry)
+class EntryAdmin(admin.ModelAdmin[Entry]):
+    """Only for what a grading report does not say. No figure can be typed in."""
+
+    form = ImportedEntryForm
+    list_display = ["name", "scaffold", "model", "hardware", "hours", "dated"]
+    search_fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
+        return Entry.objects.filter(provenance=Provenance.IMPORTED)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Entry | None = None) -> bool:
+        return False

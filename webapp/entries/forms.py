@@ -10,7 +10,8 @@ from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
 from webapp.core.templatetags.formatting import duration
-from webapp.entries.models import Track
+from webapp.entries.models import Entry, Track
+from webapp.entries.models.agent import web_address
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.services import MAX_ARGUMENT_CHARACTERS, MAX_SEEDS
 from webapp.entries.tracks import LOCAL_TRACK_ID
@@ -55,6 +56,55 @@ class ArchiveForm(forms.Form):
     )
 
 
+class SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class SeveralFilesField(forms.FileField):
+    widget = SeveralFiles
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        clean_one = super().clean
+        return [clean_one(file, initial) for file in data or [None]]
+
+
+class ReportsForm(forms.Form):
+    name = forms.CharField(label="Entry name", max_length=100)
+    reports = SeveralFilesField(
+        label="Grading reports",
+        help_text="Up to 100 JSON files of 16 MB each. In the order of their names, a "
+        "competition's first result is seed 1, its second seed 2, and so on.",
+    )
+
+
+class ImportedEntryForm(forms.ModelForm[Entry]):
+    source_url = forms.URLField(
+        label="Link to the source", required=False, max_length=200, assume_scheme="https"
+    )
+    hours = forms.FloatField(
+        required=False,
+        min_value=0.001,
+        max_value=MAX_TIME_LIMIT_S / 3600,
+        help_text="The time allowed for each run.",
+    )
+
+    class Meta:
+        model = Entry
+        fields = [
+            "name", "description", "scaffold", "model", "source_url", "hardware", "hours",
+            "cost_usd", "dated",
+        ]  # fmt: skip
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["hours"] = self.instance.hours
+
+    def save(self, commit: bool = True) -> Entry:
+        hours = self.cleaned_data["hours"]
+        self.instance.time_limit_s = hours and round(hours * 3600)
+        return super().save(commit)
+
+
 class AgentForm(forms.Form):
     name = forms.CharField(max_length=100)
     image = forms.FileField(
@@ -69,14 +119,12 @@ class AgentForm(forms.Form):
     scaffold = forms.CharField(required=False, max_length=100, help_text="Such as AIDE.")
     model = forms.CharField(required=False, max_length=100, help_text="Its language model, if any.")
     source_url = forms.URLField(
-        label="Link to the source", required=False, max_length=200, assume_scheme="https"
+        label="Link to the source",
+        required=False,
+        max_length=200,
+        assume_scheme="https",
+        validators=[web_address],
     )
-
-    def clean_source_url(self) -> str:
-        url: str = self.cleaned_data["source_url"]
-        if url and not url.lower().startswith(("https://", "http://")):
-            raise forms.ValidationError("Enter an http or https address.")
-        return url
 
 
 class TrackField(forms.ModelChoiceField[Track]):

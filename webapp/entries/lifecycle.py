@@ -1,7 +1,7 @@
 """The only place where a run's state changes.
 
     queued → running → grading → finished        an upload begins at grading
-       │        │         └────→ failed
+       │        ├─────────┴────→ failed
        └────────┴──────────────→ cancelled
 
 A failed run goes back only when an operator retries it.
@@ -10,6 +10,7 @@ A failed run goes back only when an operator retries it.
 import logging
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from webapp.boards.standings import refresh_standings
@@ -25,19 +26,26 @@ MOVES = {
 }
 
 
-@transaction.atomic
 def move(run: Run, to: RunState, *, retry: bool = False, **changes: object) -> bool:
     """Move a run by conditional update. False when its state no longer allows that."""
+    moved = move_all(run.entry_id, Run.objects.filter(pk=run.pk), to, retry=retry, **changes)
+    if moved:
+        logger.info("Run %s is %s", run.pk, to)
+    return moved > 0
+
+
+@transaction.atomic
+def move_all(
+    entry_id: int, runs: QuerySet[Run], to: RunState, *, retry: bool = False, **changes: object
+) -> int:
+    """Move those of an entry's runs whose state allows it, and count them."""
     sources = [
         state
         for state, moves in MOVES.items()
         if to in moves and retry == (state == RunState.FAILED)
     ]
     ended_at = timezone.now() if to in FINAL_STATES else None
-    runs = Run.objects.filter(pk=run.pk, state__in=sources)
-    if not runs.update(state=to, ended_at=ended_at, **changes):
-        return False
-    logger.info("Run %s is %s", run.pk, to)
-    if to in FINAL_STATES or retry:
-        refresh_standings(run.entry_id)
-    return True
+    moved = runs.filter(state__in=sources).update(state=to, ended_at=ended_at, **changes)
+    if moved and (to in FINAL_STATES or retry):
+        refresh_standings(entry_id)
+    return moved

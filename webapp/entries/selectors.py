@@ -4,6 +4,12 @@ from django.db.models import QuerySet
 from webapp.accounts.models import User
 from webapp.entries.models import Agent, Entry, Run
 
+LARGE_VERSION_FIELDS = (
+    "version__description",
+    "version__obfuscated_description",
+    "version__field_scores",
+)
+
 
 def agents_for(user: User | AnonymousUser) -> QuerySet[Agent]:
     """The agents that this user may see and launch."""

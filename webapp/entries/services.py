@@ -5,6 +5,7 @@ A refusal is a `ValidationError`, keyed by the field at fault.
 
 from __future__ import annotations
 
+import hashlib
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,9 @@ from django.db.models import Max
 
 from benchmark import unpacking
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
+from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.reports import parse_report
+from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
 from webapp.boards.standings import refresh_standings
@@ -23,7 +27,7 @@ from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import require_open
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, sha256_of, stored
-from webapp.entries.lifecycle import move
+from webapp.entries.lifecycle import move, move_all
 from webapp.entries.models import (
     Agent,
     AgentState,
@@ -35,9 +39,15 @@ from webapp.entries.models import (
     RunState,
     Track,
 )
+from webapp.entries.reports import digest_of, import_results, remarks_on, results_in
 from webapp.entries.tracks import local_track
 
+CANCELLATION = {
+    "reason_code": Reason.CANCELLED,
+    "reason": "It was cancelled, which counts as no medal.",
+}
 MAX_SEEDS = 100
+MAX_REPORTS_BYTES = 64 * 1024**2
 MAX_ARGUMENT_CHARACTERS = 4000
 
 
@@ -105,6 +115,26 @@ def submit_archive(*, owner: User, name: str, file: File[Any]) -> Archive:
     return archive
 
 
+def submit_reports(*, name: str, reports: Sequence[File[Any]]) -> tuple[Entry, list[str]]:
+    """Make an imported entry of grading reports. Gives it, and what was amiss in them.
+
+    The same reports under the same name give the entry that they made before.
+    """
+    try:
+        parsed = {}
+        for number, file in enumerate(reports, start=1):
+            # Upstream gives every group's report much the same name.
+            label = f"{file.name} (file {number:03})"
+            text = decode_text(file.read(MAX_FILE_BYTES + 1), name=label)
+            parsed[label] = parse_report(text, name=label)
+        results = results_in(parsed)
+        key = hashlib.sha256(f"{name} {digest_of(results)}".encode()).hexdigest()
+        entry, _ = import_results(key=f"upload:{key}", name=name, results=results)
+    except UpstreamError as error:
+        raise ValidationError({"reports": str(error)}) from None
+    return entry, remarks_on(parsed)
+
+
 @transaction.atomic
 def launch_entry(
     *,
@@ -138,6 +168,10 @@ def launch_entry(
         suite=suite,
         track=track,
         time_limit_s=time_limit_s or track.time_limit_s,
+        hardware=track.hardware,
+        scaffold=agent.scaffold,
+        model=agent.model,
+        source_url=agent.source_url,
     )
     waiting = {"reason_code": Reason.WAITING_FOR_ROOM, "reason": "Waiting for a worker."}
     Run.objects.bulk_create(
@@ -151,9 +185,13 @@ def launch_entry(
 
 def cancel_run(run: Run) -> None:
     """The run still counts, as no medal. Its container is stopped at its attempt's next step."""
-    sentence = "It was cancelled, which counts as no medal."
-    if not move(run, RunState.CANCELLED, reason_code=Reason.CANCELLED, reason=sentence):
+    if not move(run, RunState.CANCELLED, retry=False, **CANCELLATION):
         raise ValidationError("Only a run that is queued or running can be cancelled.")
+
+
+def cancel_entry(entry: Entry) -> None:
+    """Cancel all of its runs that still can be."""
+    move_all(entry.pk, entry.runs.all(), RunState.CANCELLED, retry=False, **CANCELLATION)
 
 
 @transaction.atomic

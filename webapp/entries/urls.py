@@ -1,6 +1,6 @@
 from django.urls import path
 
-from webapp.entries.views import agents, archives, entries, runs
+from webapp.entries.views import agents, archives, entries, reports, runs
 
 urlpatterns = [
     path("submit/", runs.upload_submission, name="submit"),
@@ -11,6 +11,8 @@ urlpatterns = [
     path("entries/mine/", entries.my_entries, name="my-entries"),
     path("entries/<int:pk>/", entries.entry_page, name="entry"),
     path("entries/<int:pk>/cancel/", entries.cancel_entry, name="cancel-entry"),
+    path("entries/<int:pk>/report.json", reports.download_report, name="entry-report"),
+    path("reports/new/", reports.upload_reports, name="upload-reports"),
     path("runs/<int:pk>/", runs.run_page, name="run"),
     path("runs/<int:pk>/cancel/", runs.cancel_run, name="cancel-run"),
     path("runs/<int:pk>/files/", runs.run_kept_files, name="run-files"),

@@ -19,6 +19,8 @@ def markdown(text: str) -> SafeString:
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+        elif token.type == "table_open":
+            token.attrSet("tabindex", 0)  # a wide one scrolls, which a keyboard must manage too
     return SafeString(_markdown.renderer.render(tokens, _markdown.options, {}))
 
 
@@ -32,3 +34,8 @@ def duration(seconds: float) -> str:
     hours, rest = divmod(round(seconds), 3600)
     parts = [(hours, "h"), (rest // 60, "min"), (0 if hours else rest % 60, "s")]
     return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
+
+
+@register.filter
+def gigabytes(size: float) -> str:
+    return f"{size:.3g} GB" if size >= 1 else f"{size * 1000:.3g} MB"

@@ -77,7 +77,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         model = Entry
         fields = [
             "id", "name", "owner", "provenance", "description", "agent", "suite", "track",
-            "time_limit_s", "created_at", "runs",
+            "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd", "dated",
+            "caveat", "created_at", "runs",
         ]  # fmt: skip
 
 

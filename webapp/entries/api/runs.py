@@ -25,6 +25,7 @@ class PlacingSerializer(serializers.Serializer[Any]):
     best = serializers.IntegerField(help_text="The rank lies from `best` to `worst`.")
     worst = serializers.IntegerField()
     teams = serializers.IntegerField()
+    percentile = serializers.FloatField(help_text="The share of teams equalled or beaten.")
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):

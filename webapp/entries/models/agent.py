@@ -5,6 +5,8 @@ from django.urls import reverse
 
 from webapp.core.steps import Stepped
 
+web_address = URLValidator(["https", "http"])
+
 
 class AgentState(models.TextChoices):
     CHECKING = "checking"
@@ -21,9 +23,7 @@ class Agent(Stepped):
     name = models.CharField(max_length=100)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
-    source_url = models.URLField(
-        "link to the source", blank=True, validators=[URLValidator(["https", "http"])]
-    )
+    source_url = models.URLField("link to the source", blank=True, validators=[web_address])
     arguments = models.JSONField(default=list, blank=True)
 
     archive = models.FileField()

@@ -1,11 +1,14 @@
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from webapp.accounts.models import User
 from webapp.competitions.models import Suite
-from webapp.entries.models.agent import Agent
+from webapp.core.templatetags.formatting import duration
+from webapp.entries.models.agent import Agent, web_address
 from webapp.entries.models.track import Track
 
 
@@ -35,6 +38,18 @@ class Entry(models.Model):
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, blank=True, related_name="entries")
     track = models.ForeignKey(Track, models.PROTECT, null=True, blank=True, related_name="entries")
     time_limit_s = models.PositiveIntegerField(null=True, blank=True)
+    hardware = models.CharField(max_length=200, blank=True)
+    scaffold = models.CharField(max_length=100, blank=True)
+    model = models.CharField(max_length=100, blank=True)
+    source_url = models.URLField("link to the source", blank=True, validators=[web_address])
+    cost_usd = models.FloatField(
+        "model cost of a run (USD)", null=True, blank=True, validators=[MinValueValidator(0)]
+    )
+    dated = models.DateField("date", default=timezone.localdate)
+
+    import_key = models.CharField(max_length=120, blank=True, editable=False)
+    import_digest = models.CharField(max_length=64, blank=True, editable=False)
+    caveat = models.TextField(blank=True, editable=False)  # what its import could not read
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -45,6 +60,11 @@ class Entry(models.Model):
                 fields=["owner", "name"],
                 condition=models.Q(takes_uploads=True),
                 name="one_upload_entry_per_name",
+            ),
+            models.UniqueConstraint(
+                fields=["import_key"],
+                condition=~models.Q(import_key=""),
+                name="one_entry_per_import",
             ),
             models.CheckConstraint(
                 condition=~models.Q(provenance="verified")
@@ -58,6 +78,23 @@ class Entry(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("entry", args=[self.pk])
+
+    @property
+    def hours(self) -> float | None:
+        return None if self.time_limit_s is None else self.time_limit_s / 3600
+
+    @property
+    def author(self) -> str:
+        if self.owner:
+            return self.owner.username
+        return "" if self.provenance == Provenance.IMPORTED else "this site"
+
+    @property
+    def summary(self) -> str:
+        """Who made it, with what and under which limits, as far as that is known."""
+        where = self.track.title if self.track else self.hardware
+        hours = duration(self.time_limit_s) if self.time_limit_s else ""
+        return " · ".join(filter(None, [self.author, self.model, where, hours]))
 
     def is_managed_by(self, user: User | AnonymousUser) -> bool:
         """Who may read its logs and files, and cancel its runs."""

@@ -1,8 +1,8 @@
-from functools import cached_property
 from typing import Self
 
 from django.db import models
 from django.urls import reverse
+from django.utils.functional import cached_property  # the one that Prefetch recognises
 
 from benchmark.medals import Medal
 from benchmark.placing import Placing
@@ -31,6 +31,7 @@ class Reason(models.TextChoices):
     WAITING_FOR_ROOM = "waiting-for-room"
     WAITING_FOR_DATA = "waiting-for-data"
     UPLOADED = "uploaded"
+    IMPORTED = "imported"
     EXITED = "exited"
     CRASHED = "crashed"
     DEADLINE = "deadline"

@@ -1,19 +1,20 @@
-from contextlib import suppress
 from itertools import groupby
 
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.services import signed_in
-from webapp.boards.charts import pass_at_k_chart
-from webapp.boards.selectors import entry_curves
+from webapp.boards.charts.pass_at_k import pass_at_k_chart
+from webapp.boards.curves import entry_curves
+from webapp.boards.suite_board import FIGURES, RATES, SuiteBoard
+from webapp.core.exports import Row, export
 from webapp.entries import services
-from webapp.entries.models import FINAL_STATES, Entry
-from webapp.entries.selectors import detailed_entries
+from webapp.entries.models import FINAL_STATES, Entry, Run
+from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_entries
 
 
 @login_required
@@ -31,15 +32,22 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(detailed_entries(), pk=pk)
     runs = list(
         entry.runs.select_related("version__competition")
-        .defer("version__description", "version__field_scores")
+        .defer(*LARGE_VERSION_FIELDS)
         .order_by("version__competition__title", "version_id", "seed")
         .with_grades()
     )
+    if file := export(request, f"entry-{pk}-runs", lambda: map(_exported, runs)):
+        return file
+    suites = [
+        each.suite for each in entry.standings.select_related("suite").order_by("suite__position")
+    ]
     curves = entry_curves(entry)
     unfinished = [run for run in runs if not run.has_ended]
     context = {
         "entry": entry,
-        "standings": entry.standings.select_related("suite").order_by("suite__position"),
+        "suite_rows": [row for suite in suites for row in SuiteBoard(suite).load([pk])],
+        "columns": {key: FIGURES[key] for key in (*RATES, "percentile")},
+        "entry_url": request.build_absolute_uri(entry.get_absolute_url()),
         "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
         "run_count": len(runs),
         "ended_count": len(runs) - len(unfinished),
@@ -58,7 +66,22 @@ def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(Entry, pk=pk)
     if not entry.is_managed_by(request.user):
         raise PermissionDenied
-    for run in entry.runs.exclude(state__in=FINAL_STATES).order_by("-pk"):
-        with suppress(ValidationError):  # it is being graded
-            services.cancel_run(run)
+    services.cancel_entry(entry)
     return redirect(entry)
+
+
+def _exported(run: Run) -> Row:
+    grade = run.grade
+    return {
+        "run": run.pk,
+        "competition": run.version.competition_id,
+        "version": run.version.number,
+        "seed": run.seed,
+        "state": run.state,
+        "reason_code": run.reason_code,
+        "made": bool(grade and grade.made),
+        "score": grade and grade.score,
+        "medal": (grade and grade.medal) or None,
+        "above_median": bool(grade and grade.above_median),
+        "ended_at": run.ended_at,
+    }

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from webapp.boards.standings import refresh_standings
+from webapp.boards.standings import rebuild_standings
 from webapp.entries.models import Entry
 
 
@@ -10,7 +10,5 @@ class Command(BaseCommand):
     help = "Recompute every entry's standings from its runs."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        entry_ids = list(Entry.objects.values_list("pk", flat=True))
-        for entry_id in entry_ids:
-            refresh_standings(entry_id)
-        self.stdout.write(f"Rebuilt the standings of {len(entry_ids)} entries.")
+        count = rebuild_standings(Entry.objects.all())
+        self.stdout.write(f"Rebuilt the standings of {count} entries.")

@@ -1,0 +1,32 @@
+"""Writing a tar archive block by block, so that none of it has to be held or stored."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+BLOCK_BYTES = 1024**2
+END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+
+
+def tar_member(name: str, content: IO[bytes]) -> Iterator[bytes]:
+    info = tarfile.TarInfo(name)
+    info.size = content.seek(0, io.SEEK_END)
+    content.seek(0)
+    yield info.tobuf(tarfile.GNU_FORMAT)
+    while block := content.read(BLOCK_BYTES):
+        yield block
+    if padding := -info.size % tarfile.BLOCKSIZE:  # an empty block would end a chunked request
+        yield bytes(padding)
+
+
+def folder_as_tar(folder: Path, *, name: str) -> Iterator[bytes]:
+    """Its regular files. Links are left out, since one could lead to the answers."""
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, each) for each in sorted(names)):
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as file:
+                    yield from tar_member(f"{name}/{path.relative_to(folder)}", file)
+    yield END_OF_TAR

@@ -1,0 +1,94 @@
+"""How far a medal rate can be trusted, beyond the noise between seeds.
+
+A standard error over seeds treats the competitions as fixed. These intervals also treat them as
+a sample: each resample draws competitions with replacement, then runs within each one drawn.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmark.pass_at_k import Tally
+
+RESAMPLES = 4000
+SEED = 0
+TAIL = 0.025
+DECIMALS = 9  # equal rates can differ in their last bits
+
+
+class Interval(NamedTuple):
+    """A value and its 95% interval, in percent."""
+
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def medal_rate(tallies: Sequence[Tally]) -> Interval:
+    generator = np.random.default_rng(SEED)
+    drawn = generator.integers(len(tallies), size=(RESAMPLES, len(tallies)))
+    resampled = _resampled(tallies, drawn, generator)
+    return _interval(_rates(tallies).mean(), resampled, len(tallies), least=0)
+
+
+def paired_difference(first: Sequence[Tally], second: Sequence[Tally]) -> Interval:
+    """The first entry's medal rate less the second's, given the same competitions in one order.
+
+    Both meet the same drawn competitions, so a competition's difficulty cancels out.
+    """
+    if len(first) != len(second):
+        raise ValueError("A paired comparison needs the same competitions on both sides.")
+    if list(second) < list(first):  # so that swapping the two only changes the sign
+        mean, low, high = paired_difference(second, first)
+        return Interval(0 - mean, 0 - high, 0 - low)
+    generator = np.random.default_rng(SEED)
+    drawn = generator.integers(len(first), size=(RESAMPLES, len(first)))
+    differences = _resampled(first, drawn, generator) - _resampled(second, drawn, generator)
+    return _interval((_rates(first) - _rates(second)).mean(), differences, len(first), least=-1)
+
+
+class Ranking:
+    """Ranks within a set of entries, each given as its (mean, low, high)."""
+
+    def __init__(self, intervals: Iterable[Sequence[float]]) -> None:
+        columns = [sorted(column) for column in zip(*intervals, strict=True)]
+        self._means, self._lows, self._highs = columns or [list[float]()] * 3
+
+    def rank(self, mean: float) -> int:
+        """Equal means share the better rank."""
+        return 1 + len(self._means) - bisect_right(self._means, mean)
+
+    def rank_range(self, low: float, high: float) -> tuple[int, int]:
+        """An entry is surely behind only those whose whole interval lies above its own."""
+        surely_ahead = len(self._lows) - bisect_right(self._lows, high)
+        surely_behind = bisect_left(self._highs, low)
+        return 1 + surely_ahead, len(self._highs) - surely_behind
+
+
+def _rates(tallies: Sequence[Tally]) -> NDArray[np.float64]:
+    return np.array([medals / runs if runs else 0.0 for runs, medals in tallies])
+
+
+def _resampled(
+    tallies: Sequence[Tally], drawn: NDArray[np.int64], generator: np.random.Generator
+) -> NDArray[np.float64]:
+    # Drawing n of n runs with replacement, and counting their medals, is one binomial draw.
+    runs = np.array([max(tally.runs, 1) for tally in tallies])[drawn]
+    means: NDArray[np.float64] = (generator.binomial(runs, _rates(tallies)[drawn]) / runs).mean(1)
+    return means
+
+
+def _interval(mean: float, resampled: NDArray[np.float64], count: int, *, least: int) -> Interval:
+    low, high = np.quantile(resampled, [TAIL, 1 - TAIL])
+    # Resampling only repeats what was seen: 0 medals in 5 would give 0 to 0. So leave room for
+    # the largest share of competitions with the opposite result that a sample could have missed.
+    unseen = 1 - TAIL ** (1 / count)
+    values = (mean, min(low, mean + unseen * (least - mean)), max(high, mean + unseen * (1 - mean)))
+    return Interval(*(round(100 * float(value), DECIMALS) + 0.0 for value in values))

@@ -1,0 +1,88 @@
+"""Reading the boards in Chromium: in both themes, on a phone, by keyboard, without scripts."""
+
+import json
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from benchmark.upstream.reports import report_json
+from tests.fields import made_up_results
+
+HOSTILE = '<a href="https://example.org">x</a><b>&amp;'
+PAGES = [
+    "/suites/mlebench/",
+    "/suites/starter/",
+    "/suites/mlebench-dev/",
+    "/suites/mlebench/charts/",
+    "/suites/mlebench/compare/",
+    "/competitions/?suite=mlebench-high",
+    "/competitions/AI4Code/",
+    "/competitions/starter-wine/",
+    "/entries/1/",
+    "/runs/1/",
+    "/scoring/",
+    "/submit/",
+    "/agents/new/",
+    "/account/",
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _entries(site):
+    for number, name in enumerate([HOSTILE, "W" * 100, "Third", "Fourth"]):
+        report = json.dumps(report_json(made_up_results(number, seeds=number + 1)))
+        site.api("POST", "reports/", data={"name": name}, files={"reports": report})
+
+
+def drawn(page, url):
+    page.goto(url)
+    expect(page.locator(".chart.js-plotly-plot")).to_have_count(page.locator(".chart").count())
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 375)])
+def test_no_page_has_a_serious_axe_finding_or_overflows(page, theme, width):
+    page.emulate_media(color_scheme=theme)
+    page.set_viewport_size({"width": width, "height": 800})
+    faults = []
+    for url in PAGES:
+        drawn(page, url)
+        for finding in Axe().run(page).response["violations"]:
+            if finding["impact"] in ("serious", "critical"):
+                faults.append((url, finding["id"], finding["nodes"][0]["html"]))
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            faults.append((url, "wider than the window"))
+    assert faults == []
+
+
+def test_a_name_stays_text_in_every_chart(page):
+    for url in ("/suites/mlebench/charts/", "/competitions/AI4Code/"):
+        drawn(page, url)
+        expect(page.locator(".legendtext", has_text='href="https://example').first).to_be_visible()
+        assert page.locator(".chart a").filter(has_text="x").count() == 0
+
+
+def test_plotly_loads_only_where_there_is_a_chart(page):
+    for url, expected in [("/competitions/", "undefined"), ("/suites/mlebench/", "object")]:
+        drawn(page, url)
+        assert page.evaluate("typeof Plotly") == expected
+
+
+def test_sorting_filtering_and_comparing_need_neither_scripts_nor_a_mouse(browser, site):
+    with browser.new_context(base_url=site.url, java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto("/suites/mlebench/")
+        page.get_by_role("link", name="Entry", exact=True).press("Enter")
+        expect(page.locator("tbody .name > a")).to_have_text(
+            [HOSTILE, "Fourth", "Third", "W" * 100]
+        )
+        page.get_by_label("Provenance").select_option("imported")
+        page.get_by_role("button", name="Filter").press("Enter")
+        page.wait_for_url("**sort=name&provenance=imported**")
+        for name in ("Third", "Fourth"):
+            page.get_by_label(f"Pick {name}").press("Space")
+        page.get_by_role("button", name="Compare the picked").press("Enter")
+        expect(page.get_by_role("heading", name="Against Fourth")).to_be_visible()
+        expect(
+            page.get_by_role("region", name="Medals by competition").locator("tr")
+        ).to_have_count(76)

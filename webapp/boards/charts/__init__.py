@@ -1,0 +1,1 @@
+"""Plotly figures, as the JSON that static/js/charts.js draws."""

@@ -1,0 +1,74 @@
+"""A competition's field from best to worst, with its medal lines and the entries placed on it."""
+
+from collections.abc import Sequence
+
+from benchmark.placing import field_rank
+from webapp.boards.charts.style import MAX_SERIES, METALS, NEUTRAL, Figure, label, marker
+from webapp.boards.models import CompetitionStanding
+from webapp.competitions.models import CompetitionVersion
+
+SHOWN_SHARE = 0.75  # the tail of a leaderboard holds wild scores, which would flatten the rest
+
+
+def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStanding]) -> Figure:
+    scores, teams = version.field_scores, version.field_size
+    curve = {
+        "type": "scatter",
+        "mode": "lines",
+        "name": version.get_field_kind_display().capitalize(),
+        "x": [field_rank(index, len(scores), teams) for index in range(len(scores))],
+        "y": scores,
+        "line": {"color": NEUTRAL, "width": 2.5},
+        "hovertemplate": "Place %{x}: %{y}<extra></extra>",
+    }
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "name": name.capitalize(),
+            "x": [1, teams + 1],
+            "y": [getattr(version, name)] * 2,
+            "line": {"color": colour, "width": 1.5, "dash": dash},
+            "hoverinfo": "skip",
+        }
+        for (name, colour), dash in zip(
+            METALS.items(), ("solid", "dash", "dashdot", "dot"), strict=True
+        )
+    ]
+
+    best, cutoff = scores[0], scores[int(SHOWN_SHARE * (len(scores) - 1))]
+    placed = [
+        (each.entry.name, each.best_score) for each in standings if each.best_score is not None
+    ]
+    best = min([best, *(score for _, score in placed)], key=version.merit)
+    margin = (cutoff - best) * 0.06 or version.merit(0.01)
+    series = [placed[number : number + 1] for number in range(MAX_SERIES - 1)]
+    series.append(placed[MAX_SERIES - 1 :])
+    points = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": label(group[0][0]) if len(group) == 1 else f"{len(group)} more entries",
+            "x": [version.placing(score).best for _, score in group],
+            "y": [min(score, cutoff, key=version.merit) for _, score in group],
+            "text": [f"<b>{label(name)}</b><br>{score:.5f}" for name, score in group],
+            "hovertemplate": "%{text}, place %{x}<extra></extra>",
+            "marker": marker(number, size=11 if len(group) == 1 else 8),
+            "cliponaxis": False,
+        }
+        for number, group in enumerate(series)
+        if group
+    ]
+    layout = {
+        "xaxis": {
+            "title": {"text": f"Place among {teams:,}"},
+            "range": [-teams / 60, teams * 1.03 + 1],
+        },
+        "yaxis": {
+            "title": {"text": label(version.metric)},
+            "range": [cutoff + margin, best - margin],
+        },
+        "showlegend": True,
+        "height": 420,
+    }
+    return {"data": [curve, *lines, *points], "layout": layout}

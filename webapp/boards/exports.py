@@ -1,0 +1,80 @@
+"""Each table as flat rows, for CSV and JSON."""
+
+from collections.abc import Iterable, Iterator
+
+from webapp.boards.comparison import Comparison
+from webapp.boards.competition_board import CompetitionRow
+from webapp.boards.suite_board import FIGURES, SuiteRow
+from webapp.core.exports import Row
+from webapp.entries.models import Entry
+
+
+def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
+    for row in rows:
+        standing = row.standing
+        yield {
+            "rank": row.rank,
+            "best_rank": row.best_rank,
+            "worst_rank": row.worst_rank,
+            **_entry_columns(standing.entry),
+            "seeds": standing.seeds,
+            "complete": standing.is_complete,
+            "provisional": standing.is_provisional,
+            "padded": standing.padded,
+            "interval_low": standing.any_medal_low,
+            "interval_high": standing.any_medal_high,
+            **{
+                f"{name}_{part}": standing.rates[name][part]
+                for name in FIGURES
+                if name in standing.rates
+                for part in ("mean", "sem")
+            },
+        }
+
+
+def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
+    for row in rows:
+        standing = row.standing
+        yield {
+            "rank": row.rank,
+            **_entry_columns(standing.entry),
+            "best_score": standing.best_score,
+            "median_score": standing.median_score,
+            "medal": standing.medal or None,
+            "seeds": standing.runs,
+            "scored_seeds": standing.scored_runs,
+            "medals": standing.medals,
+            "complete": standing.is_complete,
+        }
+
+
+def comparison_rows(comparison: Comparison) -> Iterator[Row]:
+    for row in comparison.competitions:
+        for standing, cell in zip(comparison.standings, row.cells, strict=True):
+            yield {
+                "competition": row.version.competition_id,
+                "category": row.version.competition.category,
+                "complexity": row.version.competition.complexity,
+                "entry": standing.entry_id,
+                "name": standing.entry.name,
+                "medals": cell.medals,
+                "seeds": cell.seeds,
+                "median_score": cell.median_score,
+            }
+
+
+def _entry_columns(entry: Entry) -> Row:
+    return {
+        "entry": entry.pk,
+        "name": entry.name,
+        "owner": entry.owner and entry.owner.username,
+        "provenance": entry.provenance,
+        "scaffold": entry.scaffold,
+        "model": entry.model,
+        "source_url": entry.source_url,
+        "track": entry.track_id,
+        "hardware": entry.hardware,
+        "hours": entry.hours,
+        "cost_usd": entry.cost_usd,
+        "date": entry.dated,
+    }

@@ -1,0 +1,123 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from webapp.boards.comparison import MAX_COMPARED
+from webapp.boards.filters import MAX_VALUE_CHARACTERS
+from webapp.boards.suite_board import DEFAULT_SORT, SORTS
+from webapp.entries.models import Provenance
+
+
+def _filter_text() -> serializers.CharField:
+    return serializers.CharField(required=False, allow_blank=True, max_length=MAX_VALUE_CHARACTERS)
+
+
+class BoardQuery(serializers.Serializer[Any]):
+    provenance = serializers.ChoiceField(Provenance.choices, required=False, allow_blank=True)
+    track = _filter_text()
+    scaffold = _filter_text()
+    model = _filter_text()
+    open_source = serializers.BooleanField(required=False)
+
+
+class SuiteBoardQuery(BoardQuery):
+    sort = serializers.ChoiceField(SORTS, default=DEFAULT_SORT)
+
+
+class CompetitionBoardQuery(BoardQuery):
+    version = serializers.IntegerField(required=False, min_value=1, max_value=1000)
+
+
+class PassAtKQuery(serializers.Serializer[Any]):
+    suite = serializers.SlugField(
+        required=False, max_length=100, help_text="Default: all of the entry's competitions."
+    )
+
+
+class CompareQuery(serializers.Serializer[Any]):
+    entry = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
+        min_length=2,
+        max_length=MAX_COMPARED,
+        help_text="Repeat it. Each later entry is paired against the first.",
+    )
+
+
+class RateSerializer(serializers.Serializer[Any]):
+    mean = serializers.FloatField()
+    sem = serializers.FloatField(allow_null=True)
+
+
+@extend_schema_field(RateSerializer)
+class RateField(serializers.ReadOnlyField):
+    """Stored in its final shape. A nested serializer for each would double a board's cost."""
+
+    def get_attribute(self, row: Any) -> Any:
+        return row.standing.rates.get(self.field_name)
+
+
+class IntervalSerializer(serializers.Serializer[Any]):
+    low = serializers.FloatField(source="any_medal_low")
+    high = serializers.FloatField(source="any_medal_high")
+
+
+class BoardRowSerializer(serializers.Serializer[Any]):
+    rank = serializers.IntegerField(allow_null=True)
+    entry = serializers.IntegerField(source="standing.entry_id")
+    name = serializers.CharField(source="standing.entry.name")
+    owner = serializers.CharField(source="standing.entry.owner.username", allow_null=True)
+    provenance = serializers.ChoiceField(Provenance.choices, source="standing.entry.provenance")
+    track = serializers.CharField(source="standing.entry.track_id", allow_null=True)
+    scaffold = serializers.CharField(source="standing.entry.scaffold")
+    model = serializers.CharField(source="standing.entry.model")
+    complete = serializers.BooleanField(source="standing.is_complete")
+
+
+class SuiteRowSerializer(BoardRowSerializer):
+    best_rank = serializers.IntegerField(allow_null=True)
+    worst_rank = serializers.IntegerField(allow_null=True)
+    seeds = serializers.IntegerField(source="standing.seeds")
+    provisional = serializers.BooleanField(source="standing.is_provisional")
+    padded = serializers.BooleanField(source="standing.padded")
+    made = RateField()
+    valid = RateField()
+    above_median = RateField()
+    bronze = RateField()
+    silver = RateField()
+    gold = RateField()
+    any_medal = RateField()
+    interval = IntervalSerializer(source="standing", help_text="The 95% interval of `any_medal`.")
+    percentile = RateField()
+    low = RateField(allow_null=True, help_text="Any medal, within this complexity.")
+    medium = RateField(allow_null=True)
+    high = RateField(allow_null=True)
+
+
+class CompetitionRowSerializer(BoardRowSerializer):
+    best_score = serializers.FloatField(source="standing.best_score", allow_null=True)
+    median_score = serializers.FloatField(source="standing.median_score", allow_null=True)
+    medal = serializers.SerializerMethodField()
+    seeds = serializers.IntegerField(source="standing.runs")
+    medals = serializers.IntegerField(source="standing.medals")
+
+    def get_medal(self, row: Any) -> str | None:
+        return str(row.standing.medal) or None
+
+
+class PairingSerializer(serializers.Serializer[Any]):
+    entry = serializers.IntegerField(source="standing.entry_id")
+    name = serializers.CharField(source="standing.entry.name")
+    difference = serializers.FloatField(
+        source="difference.mean", help_text="Its rate of any medal less the first entry's."
+    )
+    low = serializers.FloatField(source="difference.low")
+    high = serializers.FloatField(source="difference.high")
+    ahead = serializers.IntegerField()
+    level = serializers.IntegerField()
+    behind = serializers.IntegerField()
+
+
+class PointSerializer(serializers.Serializer[Any]):
+    k = serializers.IntegerField()
+    value = serializers.FloatField()
