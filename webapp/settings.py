@@ -24,6 +24,8 @@ GRADING_MEMORY_BYTES = env.int("GRADING_MEMORY_GB", default=16) * 1024**3
 GRADING_SECONDS = env.int("GRADING_SECONDS", default=900)
 
 SECRET_KEY = env.str("SECRET_KEY", default="") or kept(HOME / "secret-key")
+# Apart from SECRET_KEY, so that changing that one loses no stored secret.
+ENCRYPTION_KEY = env.str("ENCRYPTION_KEY", default="") or kept(HOME / "encryption-key")
 DEBUG = env.bool("DEBUG", default=False)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("HOSTS", default=[])]

@@ -7,6 +7,7 @@ from docker.models.containers import Container
 from docker.types import LogConfig, Mount, Ulimit
 
 from benchmark.sandbox import contract, sidecar_image
+from benchmark.sandbox.access import announced
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
@@ -37,7 +38,7 @@ def create_sidecar(client: docker.DockerClient, space: Workspace, image: str) ->
         cap_add=["CHOWN", "DAC_OVERRIDE", "FOWNER"],  # to hand /home over, and to read it later
         security_opt=["no-new-privileges"],
         mem_limit=1024 * MIB,
-        pids_limit=64,
+        pids_limit=300,
         log_config=_capped_log(MIB),
         mounts=[
             Mount(protocol.HOME, space.name),
@@ -61,7 +62,7 @@ def create_agent(
         labels={LABEL: name},
         user=f"{startup.uid}:{startup.gid}",
         working_dir=startup.workdir,
-        environment=startup.environment | told,
+        environment={**startup.environment, **job.variables, **announced(job.network), **told},
         use_config_proxy=False,  # the operator's proxy settings can hold passwords
         network_mode=f"container:{sidecar.id}",
         ipc_mode="private",

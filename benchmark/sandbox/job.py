@@ -1,10 +1,12 @@
 """What a sandbox is asked to run, and what comes of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
+from benchmark.sandbox.access import Network
 from graders import Grader
 
 
@@ -28,6 +30,8 @@ class Job:
     public_dir: Path  # the only part of the competition that is mounted
     grader: Grader
     answers: Path  # for the gateway, which runs on the host
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets too
+    network: Network = Network.OFFLINE
 
 
 class Ending(StrEnum):

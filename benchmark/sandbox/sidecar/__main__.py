@@ -40,7 +40,7 @@ def main() -> None:
     settings = json.loads((CONTROL / protocol.SETTINGS).read_text())
     home.hand_over(HOME, Path(protocol.GIVEN), settings["uid"], settings["gid"])
     gateway = f"{protocol.GATEWAY}/{protocol.SOCKET}"
-    relaying = (relay.listen(protocol.VALIDATOR_PORT), gateway, settings["name"])
+    relaying = (relay.listen(protocol.GATEWAY_PORT), gateway, settings["name"])
     threading.Thread(target=relay.relay_forever, args=relaying, daemon=True).start()
     threading.Thread(target=measure_disk_forever, daemon=True).start()
     report(protocol.READY, "")

@@ -5,7 +5,7 @@ CONTROL = "/control"
 GATEWAY = "/gateway"
 GIVEN = "/given"
 SOCKET = "gateway.sock"
-VALIDATOR_PORT = 5000
+GATEWAY_PORT = 5000
 
 # Files in the control folder, written by the worker:
 SETTINGS = "settings.json"

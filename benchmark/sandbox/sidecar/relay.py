@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-MAX_CONNECTIONS = 16
+MAX_CONNECTIONS = 128
 # An agent's call waits this long for a gateway that is restarting.
 GATEWAY_WAIT_SECONDS = 60
 BLOCK_BYTES = 64 * 1024

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
+from benchmark.sandbox.access import Access
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 from graders import Evaluation, Grader, GradingFault
@@ -36,7 +37,10 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, root: Path, validator: Validator) -> None:
+    def __init__(
+        self, root: Path, validator: Validator, access: Callable[[str], Access] = lambda _: Access()
+    ) -> None:
+        self.access = access
         self.root = root
         self.validator = validator
         self.checks = threading.Semaphore(CONCURRENT_CHECKS)

@@ -1,0 +1,71 @@
+"""What an agent may reach through the gateway, and how it is told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from benchmark.sandbox.sidecar.protocol import GATEWAY_PORT
+
+GATEWAY_URL = f"http://localhost:{GATEWAY_PORT}"
+PLACEHOLDER_KEY = "added-by-the-gateway"  # SDKs refuse to start without a key
+
+
+class Network(StrEnum):
+    OFFLINE = "offline"  # the validator alone
+    MODELS = "models"
+    ALLOWLIST = "allowlist"  # models, and listed hosts through the proxy
+
+
+class Api(StrEnum):
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens. Without a price of its own, cached input costs as input."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+@dataclass(frozen=True)
+class Route:
+    api: Api
+    base_url: str  # as the provider's own SDK would be given it
+    model: str  # the provider's name for it
+    key: str = field(repr=False)  # empty for a server that needs none
+    price: Price | None = None
+
+
+@dataclass(frozen=True)
+class Access:
+    network: Network = Network.OFFLINE
+    routes: Mapping[str, Route] = field(default_factory=dict)  # by the name that an agent asks for
+    budget_usd: float | None = None
+    budget_tokens: int | None = None  # holds for unpriced models too
+    allowed_hosts: tuple[str, ...] = ()  # example.org, *.example.org, example.org:8443
+
+
+def announced(network: Network) -> dict[str, str]:
+    """The variables that point the usual SDKs and HTTP clients at the gateway."""
+    variables: dict[str, str] = {}
+    if network != Network.OFFLINE:
+        variables |= {
+            "OPENAI_BASE_URL": f"{GATEWAY_URL}/v1",
+            "OPENAI_API_BASE": f"{GATEWAY_URL}/v1",
+            "OPENAI_API_KEY": PLACEHOLDER_KEY,
+            "ANTHROPIC_BASE_URL": GATEWAY_URL,
+            "ANTHROPIC_API_BASE": GATEWAY_URL,
+            "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
+        }
+    if network == Network.ALLOWLIST:
+        proxying = {
+            "HTTP_PROXY": GATEWAY_URL,
+            "HTTPS_PROXY": GATEWAY_URL,
+            "NO_PROXY": "localhost,127.0.0.1",
+        }
+        variables |= proxying | {name.lower(): value for name, value in proxying.items()}
+    return variables

@@ -1,0 +1,5 @@
+"""The one service that agents can reach. It never computes a score."""
+
+from benchmark.sandbox.gateway.server import Gateway
+
+__all__ = ["Gateway"]

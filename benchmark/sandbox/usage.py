@@ -1,0 +1,64 @@
+"""What the gateway has counted for one sandbox."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from benchmark.sandbox.workspace import Workspace
+
+USAGE_FILE = "usage.json"
+TRANSCRIPT_FILE = "transcript.jsonl"
+
+
+@dataclass
+class ModelUsage:
+    calls: int = 0
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0  # None once a call had no price
+    estimated_calls: int = 0  # the provider gave no count, so we guessed one from the text
+
+
+@dataclass
+class HostUsage:
+    allowed: int = 0
+    refused: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+
+
+@dataclass
+class Usage:
+    validations: int = 0
+    refused_validations: int = 0  # past the rate limit
+    models: dict[str, ModelUsage] = field(default_factory=dict)  # by the provider's name for each
+    budget_spent: bool = False
+    transcript_whole: bool = True
+    hosts: dict[str, HostUsage] = field(default_factory=dict)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None when a model had no price: that is unknown, not free."""
+        costs = [model.cost_usd for model in self.models.values()]
+        return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+    @property
+    def tokens(self) -> int:
+        return sum(model.input_tokens + model.output_tokens for model in self.models.values())
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text or "{}")
+        models = {name: ModelUsage(**each) for name, each in fields.pop("models", {}).items()}
+        hosts = {name: HostUsage(**each) for name, each in fields.pop("hosts", {}).items()}
+        return cls(**fields, models=models, hosts=hosts)
+
+    @classmethod
+    def of(cls, space: Workspace) -> Self:
+        try:
+            return cls.from_json((space.folder / USAGE_FILE).read_text())
+        except FileNotFoundError:
+            return cls()
