@@ -6,7 +6,7 @@ from django.test import Client
 from tests.archives import image_archive
 from webapp.accounts.services import ensure_user, issue_token
 from webapp.competitions.models import Competition, CompetitionVersion, InstalledData, Suite
-from webapp.entries import services
+from webapp.entries import agents, services
 from webapp.entries.models import Agent, Archive, Run
 from webapp.entries.tasks import grade_run, unpack_archive
 from webapp.workers.models import Attempt
@@ -129,4 +129,4 @@ def upload(owner, work):
 @pytest.fixture
 def agent(owner):
     image = SimpleUploadedFile("agent.tar", image_archive())
-    return services.submit_agent(owner=owner.user, name="bot", image=image)
+    return agents.submit_agent(owner=owner.user, name="bot", image=image)

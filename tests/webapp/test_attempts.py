@@ -8,7 +8,7 @@ from django.core.files import File
 from benchmark.sandbox.image_archive import inspect_archive
 from tests import images
 from tests.site import wait_for
-from webapp.entries import services
+from webapp.entries import agents, services
 from webapp.entries.models import Agent, Run, Track
 from webapp.workers.models import Attempt
 from webapp.workers.placement import place_runs
@@ -22,7 +22,7 @@ def launch(engine, owner, apples, tmp_path):
     def launch(script, *, seeds=(1,), cpus=1):
         archive = images.save(images.build_script_agent(engine, script), tmp_path / "agent.tar")
         with File(archive.open("rb")) as image:
-            agent = services.submit_agent(owner=owner.user, name="bot", image=image)
+            agent = agents.submit_agent(owner=owner.user, name="bot", image=image)
         digest = inspect_archive(archive, scratch=tmp_path).digest
         Agent.objects.update(state="ready", digest=digest, due_at=None)  # spares the smoke run
         sizes = {"cpus": cpus, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 300}

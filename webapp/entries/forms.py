@@ -4,16 +4,14 @@ from django import forms
 from django.template.defaultfilters import filesizeformat
 
 from benchmark import unpacking
-from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import Entry, Track
-from webapp.entries.models.agent import web_address
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
-from webapp.entries.services import MAX_ARGUMENT_CHARACTERS, MAX_SEEDS
+from webapp.entries.services import MAX_SEEDS
 from webapp.entries.tracks import LOCAL_TRACK_ID
 
 
@@ -103,28 +101,6 @@ class ImportedEntryForm(forms.ModelForm[Entry]):
         hours = self.cleaned_data["hours"]
         self.instance.time_limit_s = hours and round(hours * 3600)
         return super().save(commit)
-
-
-class AgentForm(forms.Form):
-    name = forms.CharField(max_length=100)
-    image = forms.FileField(
-        help_text="The output of docker save IMAGE -o agent.tar, plain or gzipped, "
-        f"up to {filesizeformat(MAX_ARCHIVE_BYTES)}."
-    )
-    arguments = forms.CharField(
-        required=False,
-        max_length=MAX_ARGUMENT_CHARACTERS,
-        help_text="Passed to the start command, split as a shell would.",
-    )
-    scaffold = forms.CharField(required=False, max_length=100, help_text="Such as AIDE.")
-    model = forms.CharField(required=False, max_length=100, help_text="Its language model, if any.")
-    source_url = forms.URLField(
-        label="Link to the source",
-        required=False,
-        max_length=200,
-        assume_scheme="https",
-        validators=[web_address],
-    )
 
 
 class TrackField(forms.ModelChoiceField[Track]):

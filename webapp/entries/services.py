@@ -6,7 +6,6 @@ A refusal is a `ValidationError`, keyed by the field at fault.
 from __future__ import annotations
 
 import hashlib
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,6 @@ from django.db import transaction
 from django.db.models import Max
 
 from benchmark import unpacking
-from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.reports import parse_report
 from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
@@ -48,7 +46,6 @@ CANCELLATION = {
 }
 MAX_SEEDS = 100
 MAX_REPORTS_BYTES = 64 * 1024**2
-MAX_ARGUMENT_CHARACTERS = 4000
 
 
 def submit_file(*, owner: User, name: str, version: CompetitionVersion, file: File[Any]) -> Run:
@@ -73,37 +70,6 @@ def submit_file(*, owner: User, name: str, version: CompetitionVersion, file: Fi
         refresh_standings(entry.pk)
         schedule(run)
     return run
-
-
-def submit_agent(
-    *,
-    owner: User,
-    name: str,
-    image: File[Any],
-    arguments: str = "",
-    scaffold: str = "",
-    model: str = "",
-    source_url: str = "",
-) -> Agent:
-    """Keep a `docker save` archive, and have it checked. Arguments are split as a shell would."""
-    check_size(image, MAX_ARCHIVE_BYTES, field="image")
-    try:
-        words = shlex.split(arguments)
-    except ValueError as error:
-        raise ValidationError({"arguments": f"{error}."}) from None
-    with stored(image, "images") as stored_name, transaction.atomic():
-        agent = Agent.objects.create(
-            owner=owner,
-            name=name,
-            archive=stored_name,
-            arguments=words,
-            scaffold=scaffold,
-            model=model,
-            source_url=source_url,
-            reason="Waiting for a worker to check the image.",
-        )
-        schedule(agent)
-    return agent
 
 
 def submit_archive(*, owner: User, name: str, file: File[Any]) -> Archive:

@@ -1,15 +1,12 @@
 """Turns rows of the database into a job for the sandbox."""
 
-from pathlib import Path
-
 import docker
-from django.conf import settings
 
 from benchmark.sandbox.errors import EngineUnavailable
-from benchmark.sandbox.images import ensure_loaded
 from benchmark.sandbox.job import Job, Limits
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Agent, Entry
+from webapp.workers.agent_images import ensure_image
 
 
 def limits_of(entry: Entry) -> Limits:
@@ -27,9 +24,8 @@ def prepare_job(
     limits: Limits,
 ) -> Job:
     """Loads the agent's image too, if the engine lacks it."""
-    archive = Path(agent.archive.path)
     return Job(
-        image=ensure_loaded(client, archive, agent.digest, scratch=settings.SCRATCH_DIR),
+        image=ensure_image(client, agent),
         arguments=tuple(agent.arguments),
         competition_id=version.competition_id,
         seed=seed,
@@ -37,6 +33,7 @@ def prepare_job(
         public_dir=version.data.public_dir,
         grader=version.grader,
         answers=version.data.answers_path,
+        variables=agent.environment(),
     )
 
 

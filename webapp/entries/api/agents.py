@@ -12,7 +12,7 @@ from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from webapp.accounts.services import signed_in
 from webapp.core.api import valid_data
 from webapp.core.uploads import accepts_upload
-from webapp.entries import services
+from webapp.entries import agents
 from webapp.entries.models import Agent
 from webapp.entries.selectors import agents_for
 
@@ -22,7 +22,7 @@ class AgentUploadSerializer(serializers.ModelSerializer[Agent]):
     arguments = serializers.CharField(
         required=False,
         allow_blank=True,
-        max_length=services.MAX_ARGUMENT_CHARACTERS,
+        max_length=agents.MAX_ARGUMENT_CHARACTERS,
         help_text="Split as a shell would.",
     )
 
@@ -57,7 +57,7 @@ class AgentList(OwnAgents, generics.ListAPIView[Agent]):
     @extend_schema(request=AgentUploadSerializer, responses={201: AgentSerializer})
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         sent = valid_data(AgentUploadSerializer, request.data, request)
-        agent = services.submit_agent(owner=signed_in(request), **sent)
+        agent = agents.submit_agent(owner=signed_in(request), **sent)
         return Response(AgentSerializer(agent).data, status=201)
 
 

@@ -3,6 +3,8 @@ from django.core.validators import URLValidator
 from django.db import models
 from django.urls import reverse
 
+from benchmark.sandbox.masking import mask_secrets
+from webapp.core.encryption import decrypt
 from webapp.core.steps import Stepped
 
 web_address = URLValidator(["https", "http"])
@@ -25,6 +27,9 @@ class Agent(Stepped):
     model = models.CharField(max_length=100, blank=True)
     source_url = models.URLField("link to the source", blank=True, validators=[web_address])
     arguments = models.JSONField(default=list, blank=True)
+    variables = models.JSONField(default=dict, blank=True)
+    encrypted_secrets = models.JSONField(default=dict, editable=False)  # by name
+    model_aliases = models.JSONField(default=dict, blank=True)  # the name asked for → a listed one
 
     archive = models.FileField()
     digest = models.CharField(max_length=71, blank=True)  # set once the archive is checked
@@ -43,3 +48,13 @@ class Agent(Stepped):
 
     def get_absolute_url(self) -> str:
         return reverse("agent", args=[self.pk])
+
+    def secrets(self) -> dict[str, str]:
+        """Raises `Undecryptable`. Never show or log the values."""
+        return {name: decrypt(token) for name, token in self.encrypted_secrets.items()}
+
+    def environment(self) -> dict[str, str]:
+        return {**self.variables, **self.secrets()}
+
+    def masked(self, log: str) -> str:
+        return mask_secrets(log, self.secrets().values())

@@ -6,8 +6,9 @@ from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
 from webapp.core.uploads import accepts_upload
-from webapp.entries import services
-from webapp.entries.forms import AgentForm, LaunchForm
+from webapp.entries import agents, services
+from webapp.entries.agent_forms import AgentForm
+from webapp.entries.forms import LaunchForm
 from webapp.entries.selectors import agents_for
 
 
@@ -17,7 +18,7 @@ def upload_agent(request: HttpRequest) -> HttpResponse:
     form = AgentForm(request.POST, request.FILES) if request.method == "POST" else AgentForm()
     if form.is_valid():
         with refusals_on(form):
-            return redirect(services.submit_agent(owner=signed_in(request), **form.cleaned_data))
+            return redirect(agents.submit_agent(owner=signed_in(request), **form.cleaned_data))
     return render(request, "entries/upload_agent.html", {"form": form})
 
 
