@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from graders.aligned import Aligned
 from graders.registry import check
 
@@ -17,10 +15,3 @@ def sums_to_one(rows: Aligned, *, tolerance: float) -> None:
         f"probabilities that do not sum to 1 (within {tolerance:g})",
         showing=totals.round(9),
     )
-
-
-@check("present")
-def present(rows: Aligned, *, columns: Sequence[str]) -> None:
-    """For `optional` numbers, which may be missing only on rows that are not scored."""
-    for column in columns:
-        rows.refuse(rows.predicted[column].is_null(), f"no number in `{column}`")

@@ -23,15 +23,15 @@ from graders.registry import (
 EVERY_COLUMN = "*"
 
 _NAMES = ("key", "targets", "numeric_key")
+_CHOICES = {
+    "upstream_extra_columns": ("ignored", "refused", "summed"),
+    "upstream_column_order": ("any", "all", "targets", "key-first"),
+}
 _FIELD_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     **dict.fromkeys(_NAMES, (list, "a list of column names")),
     **dict.fromkeys(("options", "columns", "answers", "aliases"), (dict, "a table")),
-    **dict.fromkeys(("metric", "answer_reader"), (str, "a name")),
-    **dict.fromkeys(
-        ("repeated_keys", "ignore_unknown_keys", "upstream_refuses_extra_columns"),
-        (bool, "true or false"),
-    ),
-    "upstream_needs_column_order": (bool, "true or false"),
+    **dict.fromkeys(("metric", "answer_reader", *_CHOICES), (str, "a name")),
+    **dict.fromkeys(("repeated_keys", "ignore_unknown_keys"), (bool, "true or false")),
     "cells": ((str, dict), "a cell kind"),
     "checks": (list, "a list of checks"),
 }
@@ -53,11 +53,12 @@ class Grader:
     checks: Sequence[Use] | None = None
     repeated_keys: bool = False
     ignore_unknown_keys: bool = False
-    upstream_refuses_extra_columns: bool = False
-    upstream_needs_column_order: bool = False
+    upstream_extra_columns: str = "ignored"
+    upstream_column_order: str = "any"
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._verify_choices()
         self._verify_columns()
         self._verify_parts()
 
@@ -77,6 +78,16 @@ class Grader:
     @property
     def row_checks(self) -> Sequence[Use]:
         return METRICS[self.metric].checks if self.checks is None else self.checks
+
+    @property
+    def upstream_orders(self) -> list[tuple[str, ...]]:
+        """Lists of columns that upstream reads rightly only in that order."""
+        return {
+            "any": [],
+            "all": [(*self.key, *self.targets)],
+            "targets": [self.targets],
+            "key-first": [(*self.key, target) for target in self.targets],
+        }[self.upstream_column_order]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as JSON values."""
@@ -105,6 +116,11 @@ class Grader:
                 raise InvalidDeclaration(f"A grader needs `{name}`: {_FIELD_TYPES[name][1]}.")
         values |= {name: tuple(values[name]) for name in _NAMES if name in values}
         return cls(**values)
+
+    def _verify_choices(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InvalidDeclaration(f"`{name}` must be one of {', '.join(choices)}.")
 
     def _verify_columns(self) -> None:
         names = (*self.key, *self.targets)

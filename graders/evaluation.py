@@ -48,7 +48,10 @@ def evaluate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
 
 
 def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
-    """Run the checks of `evaluate` without computing a score. Safe to show to a running agent."""
+    """Run the checks of `evaluate` without computing a score. Safe to show to a running agent.
+
+    A file that passes gets a score, so what only some answers would refuse is refused here.
+    """
     return _judge(grader, Path(submission), Path(answers), scoring=False)
 
 
@@ -62,6 +65,8 @@ def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) ->
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         raise GradingFault(f"The grader crashed: {type(error).__name__}: {error}") from error
+    doubts = [doubt for doubt in report.doubts if doubt not in report.problems]
+    (report.problems if score is None else report.notices).extend(doubts)
     return Evaluation(score, abridged(report.problems), abridged(report.notices))
 
 
@@ -78,8 +83,8 @@ def _checked_rows(
                 submission,
                 types,
                 report,
-                upstream_refuses_extra_columns=grader.upstream_refuses_extra_columns,
-                upstream_needs_column_order=grader.upstream_needs_column_order,
+                upstream_extra_columns=grader.upstream_extra_columns,
+                upstream_orders=grader.upstream_orders,
                 aliases=grader.aliases,
             )
         except Unreadable as error:
@@ -97,7 +102,7 @@ def _checked_rows(
 def _align(
     grader: Grader, table: Table, answers: Answers, ordering: Future[HashOrder], report: Report
 ) -> Aligned | None:
-    keys = parse_keys(grader, table, report)
+    keys = parse_keys(grader, table, report, optional=grader.ignore_unknown_keys)
     row_numbers: pl.Series | None = table.row_numbers
     positions = None
     if keys.width < len(grader.key):

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 from graders.cells import Cells
 from graders.lazy import pl
-from graders.numerals import parse_floats, parse_integers, truth_values, whole_numbers
+from graders.numerals import (
+    parse_floats,
+    parse_integers,
+    truth_values,
+    unpadded,
+    whole_floats,
+    whole_numbers,
+)
 from graders.registry import cell_kind
 from graders.report import quoted, some_of
 
@@ -56,9 +63,10 @@ def integer(
 
 @cell_kind("boolean")
 def boolean(cells: Cells) -> pl.Series:
-    """Integers, with the words true and false as 1 and 0. Other integers are just wrong."""
-    written = cells.text(missing_words=True).str.strip_chars()
-    words, numerals = truth_values(written), whole_numbers(written)
+    """Floats, with the words true and false as 1 and 0. Other whole numbers are just wrong."""
+    written = unpadded(cells, cells.text(missing_words=True))
+    words = truth_values(written).cast(pl.Float64)
+    numerals = whole_floats(written).fill_null(whole_numbers(cells, written).cast(pl.Float64))
     values = words.fill_null(numerals)
     cells.refuse(written.is_null(), "empty or missing")
     cells.refuse(values.is_null() & written.is_not_null(), "not true, false or a whole number")
@@ -75,9 +83,10 @@ def label(cells: Cells) -> pl.Series:
     if (trimmed != written).any():
         cells.report.repaired("Spaces around labels were removed.")
     cells.refuse(trimmed.fill_null("") == "", "empty")
-    integers = whole_numbers(trimmed).fill_null(truth_values(trimmed))
+    integers = whole_numbers(cells, trimmed).fill_null(truth_values(trimmed))
     is_numeral = trimmed.str.replace(",", ".").cast(pl.Float64, strict=False).is_not_null()
-    cells.refuse(is_numeral & integers.is_null(), "not a class name or a whole number")
+    is_whole = integers.is_not_null() | whole_floats(trimmed).is_not_null()
+    cells.refuse(is_numeral & ~is_whole, "not a class name or a whole number")
     return integers.cast(pl.String).fill_null(trimmed)
 
 

@@ -102,8 +102,9 @@ def match_or_explain(
 ) -> pl.Series | None:
     """The position in `given` of each expected key, or None with the differences reported."""
     on = expected.columns
-    # A null key has been refused already, as a cell.
-    rows = given.with_row_index(_POSITION).drop_nulls()
+    rows = given.with_row_index(_POSITION)
+    if not ignore_unknown:
+        rows = rows.drop_nulls()  # an empty id has been refused already, as a cell
     rows = rows.join(expected.with_row_index(_ANSWER), on=on, how="left", maintain_order="left")
     known, unknown = rows.drop_nulls(_ANSWER), rows.filter(pl.col(_ANSWER).is_null())
     if unscored is not None:

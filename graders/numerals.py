@@ -7,7 +7,9 @@ from graders.lazy import pl
 
 _DECIMAL_COMMA = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
 _THOUSANDS_COMMA = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
+_PADDING_THAT_PANDAS_KEEPS = r"[\s--[:space:]]|(?i:true|false)"
 _EXACT_IN_A_FLOAT = 2**53
+_COMMAS_REPAIRED = "Decimal commas were read as decimal points."
 
 
 def parse_floats(cells: Cells, *, booleans: bool = False, optional: bool = False) -> pl.Series:
@@ -19,7 +21,7 @@ def parse_floats(cells: Cells, *, booleans: bool = False, optional: bool = False
         numbers = numbers.fill_nan(None)
         missing = numbers.is_null()
     else:
-        text = cells.text().str.strip_chars()
+        text = unpadded(cells, cells.text())
         numbers = text.cast(pl.Float64, strict=False)
         missing = text.is_null() | text.is_in(["", *MISSING_WORDS]) | numbers.is_nan()
         missing = missing.fill_null(False)
@@ -37,24 +39,41 @@ def parse_integers(cells: Cells, *, optional: bool = False) -> pl.Series:
         integers = cells.values.cast(pl.Int64)
         missing = integers.is_null()
     else:
-        text = cells.text(missing_words=True).str.strip_chars()
+        text = unpadded(cells, cells.text(missing_words=True))
         missing = text.fill_null("") == ""
         integers = text.cast(pl.Int64, strict=False)
         if (integers.is_null() & ~missing).any():
-            integers = whole_numbers(text)
+            integers = whole_numbers(cells, text)
             cells.refuse(integers.is_null() & ~missing, "not a whole number")
     if not optional:
         cells.refuse(missing, "empty or missing")
     return integers
 
 
-def whole_numbers(text: pl.Series) -> pl.Series:
-    """The integer that each text spells, or null."""
+def unpadded(cells: Cells, written: pl.Series) -> pl.Series:
+    """Without the white space around numbers and the words true and false."""
+    text = written.str.strip_chars()
+    padded = written.filter((text != written) & (text != ""))
+    if padded.str.contains(_PADDING_THAT_PANDAS_KEEPS).any():
+        cells.report.repaired(f"White space around values of `{cells.column}` was removed.")
+    return text
+
+
+def whole_numbers(cells: Cells, text: pl.Series) -> pl.Series:
+    """The 64-bit integer that each text spells, or null."""
     # Zeros are cut from the text, as long ids lose digits in a float. `1,000` is not cut to 1.
     exact = text.str.replace(r"(\.0*|,00?)$", "").cast(pl.Int64, strict=False)
+    if (exact.is_not_null() & text.str.contains(",", literal=True)).any():
+        cells.report.repaired(_COMMAS_REPAIRED)
+    floats = whole_floats(text)
+    is_exact = (floats.abs() < _EXACT_IN_A_FLOAT).fill_null(False)
+    return exact.fill_null(floats.set(~is_exact, None).cast(pl.Int64))
+
+
+def whole_floats(text: pl.Series) -> pl.Series:
+    """The whole number of any size that each text spells, rounded to a float, or null."""
     floats = text.cast(pl.Float64, strict=False)
-    is_whole = ((floats == floats.floor()) & (floats.abs() < _EXACT_IN_A_FLOAT)).fill_null(False)
-    return exact.fill_null(floats.set(~is_whole, None).cast(pl.Int64))
+    return floats.set(~(floats.is_finite() & (floats == floats.floor())).fill_null(False), None)
 
 
 def truth_values(text: pl.Series) -> pl.Series:
@@ -82,6 +101,6 @@ def _respell(
     elif cells.separator != ";" and text.filter(has_comma).str.contains(_THOUSANDS_COMMA).all():
         cells.refuse(has_comma, "ambiguous (the comma may mark decimals or thousands)")
     else:
-        cells.report.repaired("Decimal commas were read as decimal points.")
+        cells.report.repaired(_COMMAS_REPAIRED)
         return text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
     return numbers

@@ -23,18 +23,21 @@ def column_types(grader: Grader, kinds: Mapping[str, Use]) -> dict[str, type]:
     return types
 
 
-def parse_keys(grader: Grader, table: Table, report: Report) -> pl.DataFrame:
-    """The key columns that the table has."""
+def parse_keys(
+    grader: Grader, table: Table, report: Report, *, optional: bool = False
+) -> pl.DataFrame:
+    """The key columns that the table has. An empty cell is null, and refused unless `optional`."""
     keys = {}
     for name in grader.key:
         if name not in table.frame:
             continue
         cells = Cells(table.frame[name], table.row_numbers, report, table.separator)
         if name in grader.numeric_key:
-            keys[name] = parse_integers(cells)
+            keys[name] = parse_integers(cells, optional=optional)
         else:
             keys[name] = cells.text()
-            cells.refuse(keys[name].is_null(), "empty")
+            if not optional:
+                cells.refuse(keys[name].is_null(), "empty")
     return pl.DataFrame(keys)
 
 

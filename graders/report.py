@@ -13,6 +13,8 @@ from graders import limits
 class Report:
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # Faults that matter only under some answers, which validation must not give away.
+    doubts: list[str] = field(default_factory=list)
 
     def refuse(self, message: str) -> None:
         self.problems.append(message)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from graders import limits
 from graders.aligned import Aligned
 from graders.errors import GradingFault
 from graders.lazy import np, pl
@@ -16,7 +17,14 @@ if TYPE_CHECKING:
 _ABOVE_MINUS_ONE = {"name": "number", "above": -1}
 
 
-@metric("rmse", lower_is_better=True, predicted="number", truth="number", max_targets=None)
+@metric(
+    "rmse",
+    lower_is_better=True,
+    predicted="number",
+    truth="number",
+    checks=["not-huge"],
+    max_targets=None,
+)
 def rmse(
     rows: Aligned, *, columns: Sequence[str] = (), where: Mapping[str, object] | None = None
 ) -> float:
@@ -25,7 +33,14 @@ def rmse(
     return float(np.mean([_root_mean_square(p - y) for y, p in pairs]))
 
 
-@metric("mae", lower_is_better=True, predicted="number", truth="number", max_targets=None)
+@metric(
+    "mae",
+    lower_is_better=True,
+    predicted="number",
+    truth="number",
+    checks=["not-huge"],
+    max_targets=None,
+)
 def mae(
     rows: Aligned,
     *,
@@ -51,12 +66,21 @@ def rmsle(rows: Aligned) -> float:
     return float(np.mean(errors))
 
 
-@metric("grouped-log-mae", lower_is_better=True, predicted="number", truth="number")
+@metric(
+    "grouped-log-mae", lower_is_better=True, predicted="number", truth="number", checks=["not-huge"]
+)
 def grouped_log_mae(rows: Aligned, *, group: str, floor: float = 1e-9) -> float:
     """The mean over groups of ln max(mean |p − y|, floor)."""
     [(truth, predicted)] = rows.column_pairs()
     errors = [part.mean() for part in split_by_group(rows, group, np.abs(predicted - truth))]
     return float(np.log(np.maximum(errors, floor)).mean())
+
+
+@check("not-huge")
+def not_huge(rows: Aligned) -> None:
+    """Past the limit an error could overflow, which only scoring would find."""
+    for column in rows.predicted:
+        _refuse_huge(rows, column)
 
 
 @check("finite-where-scored")
@@ -65,10 +89,10 @@ def finite_where_scored(
 ) -> None:
     """The columns that `where` names must be public, since a refusal gives them away."""
     for column in rows.predicted.select(columns or pl.all()):
-        unusable = ~column.is_finite().fill_null(False)
-        if where:
-            unusable &= _matching(rows, where)
+        scored = column.set(~_matching(rows, where), 0) if where else column
+        unusable = ~scored.is_finite().fill_null(False)
         rows.refuse(unusable, f"no finite number in the scored column `{column.name}`")
+        _refuse_huge(rows, scored)
 
 
 def split_by_group(rows: Aligned, group: str, values: Floats) -> list[Floats]:
@@ -77,6 +101,15 @@ def split_by_group(rows: Aligned, group: str, values: Floats) -> list[Floats]:
     groups = frame.group_by("group", maintain_order=True).agg("value")["value"]
     ends = np.cumsum(groups.list.len().to_numpy())
     return np.split(groups.explode().to_numpy(), ends[:-1])
+
+
+def _refuse_huge(rows: Aligned, column: pl.Series) -> None:
+    limit = limits.MAX_MAGNITUDE
+    values = column.cast(pl.Float64)
+    huge = (values > limit) | (values < -limit)
+    if huge.any():
+        fault = f"a number in `{column.name}` past the limit of ±{limit:g}"
+        rows.refuse(huge & values.is_finite(), fault, showing=values)
 
 
 def _scored_pairs(

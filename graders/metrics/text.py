@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graders import limits
 from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
@@ -11,7 +12,6 @@ from graders.lazy import pl
 from graders.metrics.whitespace import SPACE
 from graders.registry import cell_kind, check, metric
 
-MAX_TEXT_CHARACTERS = 100_000
 INTEGER = r"[+-]?[0-9]+"
 
 _ANY_TEXT = {"name": "text", "optional": True}
@@ -80,7 +80,7 @@ def integer_sequence(cells: Cells) -> pl.Series:
 
 
 @check("text-length")
-def text_length(rows: Aligned, *, characters: int = MAX_TEXT_CHARACTERS) -> None:
+def text_length(rows: Aligned, *, characters: int = limits.MAX_TEXT_CHARACTERS) -> None:
     for column in rows.predicted.select(pl.col(pl.String)):
         rows.refuse(
             column.str.len_chars() > characters,
@@ -91,8 +91,8 @@ def text_length(rows: Aligned, *, characters: int = MAX_TEXT_CHARACTERS) -> None
 def bounded_text(cells: Cells, *, missing_words: bool) -> pl.Series:
     """Text to be parsed: empty where missing, and null where refused for its length."""
     written = cells.text(missing_words=missing_words).fill_null("")
-    too_long = written.str.len_chars() > MAX_TEXT_CHARACTERS
-    cells.refuse(too_long, f"longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
+    too_long = written.str.len_chars() > limits.MAX_TEXT_CHARACTERS
+    cells.refuse(too_long, f"longer than the limit of {limits.MAX_TEXT_CHARACTERS:,} characters")
     return written.set(too_long, None)
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from graders import limits
 from graders.cells import Cells
 from graders.kinds import text
 from graders.lazy import pl
 from graders.registry import cell_kind
-
-MAX_WORDS_PER_ROW = 100_000
 
 # Python's `str.split` also breaks at these four control characters.
 _WORD = r"[^\s\x1c-\x1f]+"
@@ -18,10 +17,11 @@ _OTHER_THAN_SPACES = r"[\s\x1c-\x1f--\x20]"
 def word_list(cells: Cells, *, optional: bool = False, missing_words: bool = False) -> pl.Series:
     """Text as written. Metrics split it, so rows that are not scored cost next to nothing."""
     values = text(cells, optional=optional, missing_words=missing_words)
-    too_long = values.str.len_bytes() > 2 * MAX_WORDS_PER_ROW
+    limit = limits.MAX_WORDS_PER_ROW
+    too_long = values.str.len_bytes() > 2 * limit
     if too_long.any():
-        too_long = values.set(~too_long, None).str.count_matches(_WORD) > MAX_WORDS_PER_ROW
-        cells.refuse(too_long, f"longer than the limit of {MAX_WORDS_PER_ROW:,} items")
+        too_long = values.set(~too_long, None).str.count_matches(_WORD) > limit
+        cells.refuse(too_long, f"longer than the limit of {limit:,} items")
     return values.set(too_long.fill_null(False), None)
 
 

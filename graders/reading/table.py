@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,8 @@ def read_table(
     columns: Mapping[str, type],
     report: Report,
     *,
-    upstream_refuses_extra_columns: bool = False,
-    upstream_needs_column_order: bool = False,
+    upstream_extra_columns: str = "ignored",
+    upstream_orders: Sequence[Sequence[str]] = (),
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
     """Read `columns` as the given types if every cell parses so, and otherwise all as text.
@@ -46,9 +46,8 @@ def read_table(
     data = to_utf8(read_bytes(path, report), report)
     header = find_header(data, list(columns), report)
     found = locate_columns(header, list(columns), report, aliases or {})
-    if len(found) == len(columns):
-        note_extra_columns(header, found, report, upstream_refuses=upstream_refuses_extra_columns)
-    if upstream_needs_column_order and list(found.values()) != sorted(found.values()):
+    places = ([found[name] for name in names if name in found] for names in upstream_orders)
+    if any(positions != sorted(positions) for positions in places):
         report.repaired("The columns are not in the sample's order, and were matched by name.")
     if data.find(b"\r", 0, header.body_offset) >= 0:
         report.note("Windows or classic Mac line ends were read as ordinary ones.")
@@ -56,6 +55,11 @@ def read_table(
     types = {position: columns[name] for name, position in found.items()}
     body = _parse_body(data, header, types, report)
     del data
+    if len(found) == len(columns):
+        refused = upstream_extra_columns == "refused" or (
+            upstream_extra_columns == "summed" and not _only_zeros(body.drop(map(str, types)))
+        )
+        note_extra_columns(header, found, report, upstream_refuses=refused)
     return to_table(body, header, found, report)
 
 
@@ -63,6 +67,7 @@ def to_table(body: pl.DataFrame, header: Header, found: Mapping[str, int], repor
     """From the parsed rows, whose columns are named by their positions in the file."""
     first_row = header.row + 1
     row_numbers = pl.int_range(first_row, first_row + body.height, dtype=pl.UInt32, eager=True)
+    body = _without_separator_spaces(body, header, report)
     blank = _blank_rows(body)
     if blank is not None:
         report.note(f"{counted(int(blank.sum()), 'blank row')} skipped.")
@@ -132,6 +137,26 @@ def _too_many_rows() -> Unreadable:
         f"The file has more than the limit of {limits.MAX_ROWS:,} rows "
         f"or {limits.MAX_CELLS:,} cells."
     )
+
+
+def _without_separator_spaces(body: pl.DataFrame, header: Header, report: Report) -> pl.DataFrame:
+    """In `id, label`, the space belongs to the separator if the rows have it too."""
+    for column in body:
+        position = int(column.name)
+        is_spaced = position > 0 and header.names[position].startswith(" ")
+        if not is_spaced or column.dtype != pl.String or not column.str.starts_with(" ").all():
+            continue
+        text = column.str.slice(1)
+        # Behind the space, quotes were not taken as quotes.
+        unquoted = text.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
+        body = body.with_columns(unquoted.fill_null(text).replace("", None))
+        report.repaired("The space after each separator was skipped.")
+    return body
+
+
+def _only_zeros(columns: pl.DataFrame) -> bool:
+    written = (column.drop_nulls().str.strip_chars() for column in columns)
+    return all(text.cast(pl.Float64, strict=False).eq_missing(0).all() for text in written)
 
 
 def _blank_rows(body: pl.DataFrame) -> pl.Series | None:

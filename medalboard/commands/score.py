@@ -1,5 +1,6 @@
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from benchmark import GradeResult, grade
@@ -22,7 +23,9 @@ def run(options: argparse.Namespace) -> int:
         fields = ("valid", "score", "medal", "above_median", "problems", "notices")
         print(json.dumps({name: getattr(result, name) for name in fields}))
     else:
-        print(_describe(result))
+        # Messages quote the file, whose letters the terminal's encoding may lack.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(_describe(result).encode(encoding, "backslashreplace").decode(encoding))
     return 0 if result.valid else 1
 
 

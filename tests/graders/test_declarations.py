@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -17,9 +18,9 @@ MINIMAL = {"key": ["id"], "targets": ["y"], "metric": "rmse"}
 
 
 def run_python(code, *paths):
-    prelude = f"import sys; sys.path += {[str(path) for path in paths]}\n"
-    command = [sys.executable, "-c", prelude + code]
-    return subprocess.check_output(command, cwd=REPOSITORY, text=True).strip()
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [REPOSITORY, *paths]))}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=environment, text=True).strip()
 
 
 def test_a_minimal_declaration_stays_minimal():
@@ -46,6 +47,7 @@ def test_a_minimal_declaration_stays_minimal():
         (MINIMAL | {"cells": {"name": "number", "minimum": "0"}}, "must be float"),
         (MINIMAL | {"cells": {"minimum": 0}}, "Expected a name"),
         (MINIMAL | {"checks": ["sums-to-one"]}, "needs the option 'tolerance'"),
+        (MINIMAL | {"upstream_column_order": "first"}, "one of any, all, targets, key-first"),
         (MINIMAL | {"answer_reader": "absent"}, "no answer reader"),
         (MINIMAL | {"options": {"clip": float("nan")}}, "only JSON values"),
     ],
@@ -75,21 +77,39 @@ def test_a_later_version_replaces_only_the_fields_it_names(tmp_path, monkeypatch
 
 def test_reading_declarations_imports_no_numerical_library():
     code = (
-        "import graders, graders.limits, graders.isolated\n"
+        "import sys, graders, graders.limits, graders.isolated\n"
         "[graders.get_grader(*known).lower_is_better for known in graders.known_graders()]\n"
         "print({'numpy', 'polars', 'pandas', 'scipy', 'sklearn'} & set(sys.modules))"
     )
     assert run_python(code) == "set()"
 
 
+PLUGIN = """
+from graders.lazy import np
+from graders.registry import metric
+
+@metric("max-error", lower_is_better=True, predicted="number", truth="number")
+def max_error(rows, *, scale: float = 1):
+    [(truth, predicted)] = rows.column_pairs()
+    return scale * np.abs(predicted - truth).max()
+"""
+
+
 def test_a_package_adds_a_metric_through_an_entry_point(tmp_path):
-    (tmp_path / "plugin.py").write_text(
-        "from graders.registry import metric\n"
-        "metric('ours', lower_is_better=True, predicted='number', truth='number')(lambda rows: 0)"
-    )
+    (tmp_path / "plugin.py").write_text(PLUGIN)
     metadata = tmp_path / "plugin-1.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[medalboard.metrics]\nours = plugin\n")
-    code = "import graders; print(graders.Grader(('id',), ('y',), 'ours').lower_is_better)"
-    assert run_python(code, tmp_path) == "True"
+    files = tmp_path / "submission", tmp_path / "answers"
+    files[0].write_text("id,y\nb,5\na,2\n")
+    files[1].write_text("id,y\na,1\nb,2\n")
+    declared = MINIMAL | {"metric": "max-error", "options": {"scale": 10}}
+    code = (
+        "import graders.isolated\n"
+        f"grader, files = graders.Grader.from_dict({declared}), {list(map(str, files))}\n"
+        "print(graders.evaluate(grader, *files).score)\n"
+        "caps = {'memory_bytes': 2**31, 'seconds': 120}\n"
+        "print(graders.isolated.evaluate_isolated(grader, *files, **caps).score)"
+    )
+    assert run_python(code, tmp_path).split() == ["30.0", "30.0"]

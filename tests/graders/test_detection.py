@@ -121,13 +121,14 @@ def test_odd_but_usable_cells_are_scored(grade, name, truth, cell, score, repair
 
 
 @pytest.mark.parametrize("numbers", ["0 0 0 0 4 2 0", "0 0 inf 2 4 2 0", "0 0 0 2 4 2 nan"])
-def test_a_degenerate_cuboid_is_refused_only_if_scored_and_validation_cannot_tell(grade, numbers):
+def test_a_degenerate_cuboid_is_refused_if_scored_and_never_passes_validation(grade, numbers):
     predicted, bus = [f"{CAR} 1 {numbers} bus"], CAR.replace("car", "bus")
     assert grade(LYFT, [CAR], predicted).score == 1
     assert "row 2" in grade(LYFT, [bus], predicted).problems[0]
     checked = grade(LYFT, [CAR], predicted, judge=validate)
     assert checked == grade(LYFT, [bus], predicted, judge=validate)
-    assert any("Remove such boxes" in notice for notice in checked.notices)
+    assert checked == grade(LYFT, [bus], predicted)
+    assert "Remove such boxes" in checked.problems[0]
 
 
 @pytest.mark.parametrize(

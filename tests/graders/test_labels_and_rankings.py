@@ -8,8 +8,8 @@ from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from graders import Grader, GradingFault, evaluate, get_grader, validate
+from graders.limits import MAX_WORDS_PER_ROW
 from graders.metrics import label_sets
-from graders.metrics.word_lists import MAX_WORDS_PER_ROW
 from tests.graders.support import write_rows
 
 APTOS = "aptos2019-blindness-detection"

@@ -51,15 +51,26 @@ def test_unknown_keys_can_be_ignored_even_when_repeated(grade):
     assert not grade("a,1 b,2 a,1", "a,1 b,2", ignore_unknown_keys=True).valid
 
 
+@pytest.mark.parametrize("numeric_key", [[], ["id"]])
+def test_an_empty_key_is_ignored_where_unknown_ones_are(grade, numeric_key):
+    fields = {"ignore_unknown_keys": True, "numeric_key": numeric_key}
+    result = grade(",0 2,2 1,3", "1,1 2,2", **fields)
+    assert (result.score, result.notices) == (1, ("1 row ignored: their `id` is not scored.",))
+    assert "1 id missing" in grade(",2 1,3", "1,1 2,2", **fields).problems[0]
+    assert "empty" in grade(",0 2,2 1,3", "1,1 2,2", numeric_key=numeric_key).problems[0]
+    with pytest.raises(GradingFault, match="empty"):
+        grade("1,1", "1,1 ,2", **fields)
+
+
 def test_unscored_rows_are_optional_but_unknown_ones_are_refused(grade):
     fields = {
         "answer_reader": "test-filled-rows",
         "cells": {"name": "number", "optional": True},
-        "checks": [{"name": "present", "columns": ["y"]}],
+        "checks": ["finite-where-scored"],
     }
     assert grade("b, a,2 b,9", "a,1 b, c,", **fields).score == 1
     assert not grade("a,2 x,9", "a,1 b, c,", **fields).valid
-    assert "no number in `y`: row 3" in grade("b,1 a,", "a,1 b, c,", **fields).problems[0]
+    assert "scored column `y`: row 3" in grade("b,1 a,", "a,1 b, c,", **fields).problems[0]
 
 
 def test_colliding_hashes_do_not_mispair_rows(grade, monkeypatch):

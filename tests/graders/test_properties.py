@@ -43,6 +43,8 @@ def subject(request, tmp_path):
 def assert_scored_or_refused(result):
     assert bool(result.problems) == (result.score is None)
     assert result.score is None or math.isfinite(result.score)
+    # That refusal comes from scoring, so validation would have passed the file.
+    assert not any("no finite score" in problem for problem in result.problems)
 
 
 def test_row_and_column_order_change_nothing(subject):

@@ -72,7 +72,10 @@ REFUSED = {
     "nested-archive": (gzip.compress(gzip.compress(CLEAN.encode())), "inside an archive"),
     "workbook": (zipped({"[Content_Types].xml": "x"}), "workbook"),
     "parquet": (b"PAR1\x15\x04", "Parquet"),
-    "overflow": (CLEAN.replace("4.5", "1e308").replace("1.5", "1e308"), "no finite score"),
+    "overflow": (
+        CLEAN.replace("4.5", "1e308").replace("1.5", "1e308"),
+        "past the limit of ±1e+150",
+    ),
 }
 
 
@@ -108,6 +111,26 @@ def test_accented_ids_match_in_any_encoding(grade, encoding):
     result = grade(content, ANSWERS.replace("cafe", "café€"))
     assert result.score == SCORE
     assert (f"read as {encoding}" in " ".join(result.notices).lower()) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "score"),
+    [
+        ('y, id\ncat, a\n"5"" nail", b\n, c\n', 1),
+        ('id, y\na, cat\nb, "5"" nail"\nc, \n', 1),
+        ('id, y\na, cat\nb,"5"" nail"\nc,\n', 0.66667),
+        ('id,y\na, cat\nb, 5" nail\nc,\n', 0.33333),
+    ],
+    ids=["before-ids", "before-text", "on-some-rows", "not-in-the-header"],
+)
+def test_a_space_after_every_separator_is_no_part_of_a_cell(tmp_path, content, score):
+    text = {"name": "text", "optional": True}
+    grader = Grader(("id",), ("y",), "accuracy", cells=text, answers={"y": text})
+    (tmp_path / "answers").write_text('id,y\na,cat\nb,"5"" nail"\nc,\n')
+    (tmp_path / "upload").write_text(content)
+    result = evaluate(grader, tmp_path / "upload", tmp_path / "answers")
+    assert result.score == score
+    assert any("space after each separator" in notice for notice in result.notices) == (score == 1)
 
 
 def test_repairs_combine(grade):

@@ -99,6 +99,30 @@ def test_only_scored_rows_need_a_finite_number(grade, junk):
     assert "row 4" in problem
 
 
+@pytest.mark.parametrize("metric", ["rmse", "mae", "grouped-log-mae"])
+def test_validation_and_scoring_agree_on_numbers_that_could_overflow(grade, metric):
+    options = {"group": "id"} if metric == "grouped-log-mae" else {}
+    grader, ids = Grader(("id",), ("y",), metric, options), {"id": [1, 2]}
+    truth, huge = ids | {"y": [0, 0]}, ids | {"y": [1e308, -1e308]}
+    assert grade(grader, truth, huge) == grade(grader, truth, huge, validate)
+    assert "2 rows with a number in `y` past the limit" in grade(grader, truth, huge).problems[0]
+    expected = math.log(1e150) if options else 1e150
+    assert grade(grader, truth, ids | {"y": [1e150, -1e150]}).score == pytest.approx(expected)
+
+
+def test_only_scored_rows_have_a_limit_on_their_numbers(grade):
+    name, ids = "ventilator-pressure-prediction", {"id": [1, 2]}
+    truth = ids | {"u_out": [0, 1], "pressure": [1, 1]}
+    assert grade(name, truth, ids | {"pressure": [2, 1e308]}).score == 1
+    assert not grade(name, truth, ids | {"pressure": [1e308, 2]}, validate).valid
+
+
+def test_a_score_that_is_not_finite_is_refused_even_without_checks(grade):
+    grader = Grader(("id",), ("y",), "rmse", checks=[])
+    result = grade(grader, {"id": [1], "y": [0]}, {"id": [1], "y": [1e308]})
+    assert (result.score, "no finite score" in result.problems[0]) == (None, True)
+
+
 @pytest.mark.parametrize(("where", "cause"), [({"id": "9"}, "No row"), ({"z": 1}, "neither")])
 def test_a_filter_that_cannot_be_met_is_our_fault(grade, where, cause):
     table = {"id": [1], "y": [1]}

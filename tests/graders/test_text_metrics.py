@@ -6,7 +6,7 @@ import random
 import pytest
 
 from graders import GradingFault, evaluate, get_grader
-from graders.metrics.text import MAX_TEXT_CHARACTERS
+from graders.limits import MAX_TEXT_CHARACTERS
 from tests.graders.support import write_rows
 
 SENTENCES = "billion-word-imputation"

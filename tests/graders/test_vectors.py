@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from benchmark.catalog import competitions
 from graders import Grader, evaluate, get_grader, known_graders, validate
 from tests.graders.support import VECTORS, answers_of, expectations
 
 WITH_VECTORS = sorted(path.parent.name for path in VECTORS.glob("*/expected.json"))
-# Validation only warns of these, since its verdict would tell a running agent about the answers.
-REFUSED_BY_THE_ANSWERS_VALUES = {("3d-object-detection-for-autonomous-vehicles", "zero-size.csv")}
+# Validation refuses this too, since passing it would tell a running agent about the answers.
+SAVED_BY_THE_ANSWERS = ("3d-object-detection-for-autonomous-vehicles", "bad-box-other-class.csv")
 CASES = [
     pytest.param(name, version, case, id=f"{name}-v{version}-{case['file']}")
     for name, version in known_graders()
@@ -22,10 +23,17 @@ def test_every_grader_has_vectors_and_all_vectors_have_a_grader():
     assert sorted({name for name, _ in known_graders()}) == WITH_VECTORS
 
 
+def test_exactly_the_catalogs_competitions_and_versions_have_graders():
+    listed = [(each.id, n + 1) for each in competitions().values() for n in range(each.versions)]
+    assert known_graders() == sorted(listed)
+    assert (len(competitions()), len(listed)) == (82, 88)
+
+
 @pytest.mark.parametrize(("name", "version"), known_graders())
 def test_a_declaration_has_the_right_direction_and_survives_json(name, version):
     grader = get_grader(name, version)
     assert grader.lower_is_better == expectations(name)["lower_is_better"]
+    assert grader.lower_is_better == competitions()[name].thresholds.lower_is_better
     assert Grader.from_dict(json.loads(json.dumps(grader.to_dict()))) == grader
 
 
@@ -39,10 +47,12 @@ def test_vector(name, version, case):
     else:
         assert result.score == case.get(f"want_v{version}", case["want"]), result.problems
     assert result.valid == (result.score is not None)
+    if case["want"] is not None and case["want"] == case["score"]:
+        assert not any("Upstream" in notice for notice in result.notices)
 
     checked = validate(*arguments)
-    if (name, case["file"]) in REFUSED_BY_THE_ANSWERS_VALUES:
-        assert (checked.score, checked.problems) == (None, ())
-        assert any("grading refuses" in notice for notice in checked.notices)
+    assert checked.score is None
+    if (name, case["file"]) == SAVED_BY_THE_ANSWERS:
+        assert checked.problems == result.notices != ()
     else:
-        assert (checked.score, checked.problems) == (None, result.problems)
+        assert checked.problems == result.problems

@@ -25,20 +25,14 @@ _DEGENERATE = "a box whose size is not above 0 or whose numbers are not finite"
 
 @check("cuboids")
 def cuboids(rows: Aligned) -> None:
-    """Refuse what is wrong in any box, and warn of what is wrong only in a scored one.
+    """Refuse what is wrong in any box, and doubt what is wrong only in a scored one.
 
     Which boxes are scored depends on the answers, so a refusal here would give their labels away.
     """
     boxes = one_box_per_row(rows.predicted.to_series())
     rows.refuse(_rows_with(rows, boxes, pl.col("confidence").is_nan()), "a confidence of `nan`")
     rows.refuse(_rows_with(rows, boxes, pl.col("yaw").is_infinite()), "an infinite yaw")
-    numbers = rows.row_numbers.filter(_rows_with(rows, boxes, _is_degenerate())).sort()
-    if len(numbers):
-        examples = some_of((f"row {number:,}" for number in numbers), len(numbers))
-        rows.report.note(
-            f"{counted(len(numbers), 'row')} with {_DEGENERATE}: {examples}. Remove such boxes: "
-            "grading refuses the file if one has a class that is scored on its row."
-        )
+    _list_degenerate(rows, boxes.filter(~pl.col("yaw").is_infinite()), rows.report.doubts)
 
 
 @metric(
@@ -63,9 +57,7 @@ def cuboid_map(
         raise GradingFault(f"The answers hold {_DEGENERATE}.")
     predicted = detections.predicted.filter(pl.col("group").is_in(truth["group"].implode()))
     if predicted.select(_is_degenerate().any()).item():
-        # All such rows are named, scored or not, so that the message tells nothing of the answers.
-        boxes = one_box_per_row(rows.predicted.to_series())
-        rows.refuse(_rows_with(rows, boxes, _is_degenerate()), _DEGENERATE)
+        _list_degenerate(rows, one_box_per_row(rows.predicted.to_series()), rows.report.problems)
         return 0.0
 
     closest, overlap = _closest_true_boxes(predicted, truth)
@@ -105,6 +97,17 @@ def _summed_precision(ranked: pl.DataFrame, threshold: float) -> float:
     hits = hits.with_columns(precision=pl.int_range(1, pl.len() + 1).over("group") / pl.col("rank"))
     best_onwards = pl.col("precision").cum_max(reverse=True).over("group")
     return float(hits.select((best_onwards * pl.col("share")).sum()).item())
+
+
+def _list_degenerate(rows: Aligned, boxes: pl.DataFrame, messages: list[str]) -> None:
+    numbers = rows.row_numbers.filter(_rows_with(rows, boxes, _is_degenerate())).sort()
+    if len(numbers):
+        # All such rows are named, scored or not, so that the message tells nothing of the answers.
+        examples = some_of((f"row {number:,}" for number in numbers), len(numbers))
+        messages.append(
+            f"{counted(len(numbers), 'row')} with {_DEGENERATE}: {examples}. Remove such boxes: "
+            "grading refuses the file if one has a class that is scored on its row."
+        )
 
 
 def _is_degenerate() -> pl.Expr:
