@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from graders import lazy
 from graders.aligned import Aligned
 from graders.answers import Answers, load_answers, order_answers, with_named_targets
 from graders.declaration import Grader
@@ -75,7 +76,8 @@ def _checked_rows(
 ) -> Aligned | None:
     types = column_types(grader, grader.predicted_kinds)
     # Much of reading and ordering a file uses one core, so the two are handled side by side.
-    with ThreadPoolExecutor(max_workers=1) as pool:
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        pool.submit(lazy.load)
         loading = pool.submit(load_answers, grader, answers)
         ordering = pool.submit(lambda: order_answers(grader, loading.result(), answers))
         try:
@@ -114,7 +116,7 @@ def _align(
     if row_numbers is None or predicted.width < len(grader.targets):
         return None
     if positions is not None:
-        predicted = predicted[positions]
+        predicted = predicted.rechunk()[positions]  # six times as fast in one piece
     return Aligned(answers.keys, answers.truth, predicted, row_numbers, report)
 
 

@@ -9,6 +9,7 @@ from graders.lazy import pl
 from graders.numerals import (
     parse_floats,
     parse_integers,
+    surely_finite,
     truth_values,
     unpadded,
     whole_floats,
@@ -31,7 +32,7 @@ def number(
 ) -> pl.Series:
     """Floats. With `booleans`, a column of only true and false is 1 and 0."""
     values = parse_floats(cells, booleans=booleans, optional=optional)
-    if not infinite:
+    if not infinite and not surely_finite(values):
         cells.refuse(values.is_infinite(), "infinite")
     if above is not None:
         cells.refuse(values <= above, f"not above {above}")

@@ -7,7 +7,7 @@ Web processes list metrics and read declarations but never compute, so modules h
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["np", "pl"]
+__all__ = ["load", "np", "pl"]
 
 
 class _LazyModule:
@@ -18,6 +18,12 @@ class _LazyModule:
         value = getattr(importlib.import_module(self._name), attribute)
         setattr(self, attribute, value)
         return value
+
+
+def load() -> None:
+    """Import both now, in the order in which grading needs them."""
+    importlib.import_module("polars")
+    importlib.import_module("numpy")
 
 
 if TYPE_CHECKING:

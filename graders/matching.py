@@ -36,32 +36,40 @@ def in_same_order(expected: pl.DataFrame, given: pl.DataFrame) -> bool:
 
 @dataclass(frozen=True)
 class HashOrder:
-    """Keys with their positions in the order of their hashes, which is quick to find."""
+    """Keys with their positions in the order of their hashes, which is quick to find.
+
+    Each position rides in the low bits of its hash: sorting is far faster than argsort.
+    """
 
     keys: pl.DataFrame
-    positions: NDArray[np.uint32]
-    ties: NDArray[np.intp]
+    packed: NDArray[np.uint64]
+    low_bits: np.uint64
 
     @classmethod
     def of(cls, keys: pl.DataFrame) -> HashOrder:
-        # Each position rides in the low bits of its hash: sorting is far faster than argsort.
         low_bits = np.uint64((1 << keys.height.bit_length()) - 1)
         packed = np.empty(keys.height, dtype=np.uint64)
         for rows in _slices(keys.height):
-            packed[rows] = _hashes(keys[rows]) & ~low_bits
+            np.bitwise_and(_hashes(keys[rows]), ~low_bits, out=packed[rows])
             packed[rows] |= np.arange(rows.start, rows.stop, dtype=np.uint64)
         packed.sort()
-        positions = packed.astype(np.uint32)
-        positions &= np.uint32(low_bits)
-        packed &= ~low_bits
-        return cls(keys, positions, np.flatnonzero(packed[1:] == packed[:-1]))
+        return cls(keys, packed, low_bits)
+
+    def positions(self, ranks: slice | NDArray[np.intp]) -> NDArray[np.int64]:
+        return (self.packed[ranks] & self.low_bits).view(np.int64)
 
     def has_repeats(self) -> bool:
-        if not len(self.ties):
+        earlier, later = self.packed[:-1], self.packed[1:]
+        ties = [
+            rows.start + np.flatnonzero(earlier[rows] ^ later[rows] <= self.low_bits)
+            for rows in _slices(len(later))
+        ]
+        if not any(map(len, ties)):
             return False
+        ranks = np.concatenate(ties)
         tied = np.zeros(self.keys.height, dtype=bool)
-        tied[self.positions[self.ties]] = tied[self.positions[self.ties + 1]] = True
-        return bool(self.keys.filter(pl.Series(tied)).is_duplicated().any())
+        tied[self.positions(ranks)] = tied[self.positions(ranks + 1)] = True
+        return bool(self.keys[np.flatnonzero(tied)].is_duplicated().any())
 
 
 def find_permutation(ours: HashOrder, theirs: HashOrder) -> pl.Series | None:
@@ -74,7 +82,7 @@ def find_permutation(ours: HashOrder, theirs: HashOrder) -> pl.Series | None:
     guess = np.empty(expected.height, dtype=np.uint32)
 
     def place(rows: slice) -> None:
-        guess[ours.positions[rows]] = theirs.positions[rows]
+        guess[ours.positions(rows)] = theirs.positions(rows)
 
     _for_each_slice(place, expected.height)
     positions = pl.Series(guess)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from graders.cells import MISSING_WORDS, Cells
 from graders.lazy import pl
 
@@ -16,7 +18,7 @@ def parse_floats(cells: Cells, *, booleans: bool = False, optional: bool = False
     """Floats, null where a cell is missing or was refused. Infinities are left to the caller."""
     if cells.values.dtype.is_numeric():
         numbers = cells.values.cast(pl.Float64)
-        if not numbers.has_nulls() and not numbers.is_nan().any():
+        if not numbers.has_nulls() and surely_finite(numbers):
             return numbers
         numbers = numbers.fill_nan(None)
         missing = numbers.is_null()
@@ -48,6 +50,11 @@ def parse_integers(cells: Cells, *, optional: bool = False) -> pl.Series:
     if not optional:
         cells.refuse(missing, "empty or missing")
     return integers
+
+
+def surely_finite(numbers: pl.Series) -> bool:
+    """A sum is several times faster than a test of each number, but may overflow by itself."""
+    return math.isfinite(numbers.sum())
 
 
 def unpadded(cells: Cells, written: pl.Series) -> pl.Series:

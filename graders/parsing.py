@@ -48,7 +48,9 @@ def parse_columns(kinds: Mapping[str, Use], table: Table, report: Report) -> pl.
         if name not in table.frame:
             continue
         kind, options = split_use(use)
-        # In one piece, a column is gathered six times as fast and reaches NumPy without a copy.
-        cells = Cells(table.frame[name].rechunk(), table.row_numbers, report, table.separator)
+        # Text is worked on many times, which is faster in one piece. Numbers may need no copy.
+        values = table.frame[name]
+        values = values if values.dtype.is_numeric() else values.rechunk()
+        cells = Cells(values, table.row_numbers, report, table.separator)
         parsed[name] = CELL_KINDS[kind].parse(cells, **options)
     return pl.DataFrame(parsed)

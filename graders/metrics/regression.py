@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from graders import limits
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from graders.aligned import Floats
 
 _ABOVE_MINUS_ONE = {"name": "number", "above": -1}
+_BLOCK_ROWS = 2**15
 
 
 @metric(
@@ -30,7 +31,7 @@ def rmse(
 ) -> float:
     """sqrt(mean (p − y)²)"""
     pairs = _scored_pairs(rows, columns, where)
-    return float(np.mean([_root_mean_square(p - y) for y, p in pairs]))
+    return float(np.mean([np.sqrt(_mean_loss(np.square, y, p)) for y, p in pairs]))
 
 
 @metric(
@@ -49,7 +50,8 @@ def mae(
     decimals: int | None = None,
 ) -> float:
     """mean |p − y|"""
-    error = float(np.mean([np.abs(p - y).mean() for y, p in _scored_pairs(rows, columns, where)]))
+    pairs = _scored_pairs(rows, columns, where)
+    error = float(np.mean([_mean_loss(np.abs, y, p) for y, p in pairs]))
     return error if decimals is None else round(error, decimals)
 
 
@@ -62,8 +64,8 @@ def mae(
 )
 def rmsle(rows: Aligned) -> float:
     """sqrt(mean (ln(1 + p) − ln(1 + y))²)"""
-    errors = [_root_mean_square(np.log1p(p) - np.log1p(y)) for y, p in rows.column_pairs()]
-    return float(np.mean(errors))
+    squares = [_mean_loss(np.square, y.log1p(), p.log1p()) for y, p in _scored_pairs(rows, (), None)]
+    return float(np.sqrt(squares).mean())
 
 
 @metric(
@@ -114,16 +116,19 @@ def _refuse_huge(rows: Aligned, column: pl.Series) -> None:
 
 def _scored_pairs(
     rows: Aligned, columns: Sequence[str], where: Mapping[str, object] | None
-) -> list[tuple[Floats, Floats]]:
-    pairs = rows.column_pairs()
+) -> list[tuple[pl.Series, pl.Series]]:
+    pairs = [
+        (truth.cast(pl.Float64), predicted.cast(pl.Float64))
+        for truth, predicted in zip(rows.truth, rows.predicted, strict=False)
+    ]
     if columns:
         pairs = [pairs[rows.predicted.get_column_index(name)] for name in columns]
     if not where:
         return pairs
-    scored = _matching(rows, where).to_numpy()
+    scored = _matching(rows, where)
     if not scored.any():
         raise GradingFault(f"No row of the answers has {dict(where)}.")
-    return [(truth[scored], predicted[scored]) for truth, predicted in pairs]
+    return [(truth.filter(scored), predicted.filter(scored)) for truth, predicted in pairs]
 
 
 def _matching(rows: Aligned, where: Mapping[str, object]) -> pl.Series:
@@ -138,6 +143,10 @@ def _known_column(rows: Aligned, name: str) -> pl.Series:
     raise GradingFault(f"The column {name!r} is in neither `key` nor `answers`.")
 
 
-def _root_mean_square(errors: Floats) -> float:
-    """Overwrites `errors`."""
-    return float(np.sqrt(np.square(errors, out=errors).mean()))
+def _mean_loss(loss: Callable[[Floats], Floats], truth: pl.Series, predicted: pl.Series) -> float:
+    """In blocks, since claiming memory for whole columns takes longer than the arithmetic."""
+    total = 0.0
+    for start in range(0, len(truth), _BLOCK_ROWS):
+        y, p = (column.slice(start, _BLOCK_ROWS).to_numpy() for column in (truth, predicted))
+        total += float(loss(p - y).sum())
+    return total / len(truth)

@@ -12,12 +12,12 @@ _LONE_CARRIAGE_RETURN = re.compile(rb"\r(?!\n)")
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def is_standard(data: bytes, header: Header) -> bool:
+def is_standard(data: bytes, header: Header, *, quoted: bool) -> bool:
     """Whether lines end in LF or CRLF, quotes are standard and the first row is not too wide."""
     return (
         not _starts_too_wide(data, header)
         and not has_lone_carriage_return(data)
-        and has_standard_quotes(data, header.separator)
+        and (not quoted or has_standard_quotes(data, header.separator))
     )
 
 

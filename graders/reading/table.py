@@ -79,12 +79,14 @@ def to_table(body: pl.DataFrame, header: Header, found: Mapping[str, int], repor
 
 
 def parse_rows(
-    source: bytes | Path, header: Header, types: Mapping[int, type], **options: Any
+    source: bytes | Path, header: Header, types: Mapping[int, type], *, quoted: bool, **options: Any
 ) -> pl.DataFrame | None:
     """The rows with the given types, or else as text; None if polars cannot read them at all."""
     positions = range(len(header.names))
     typed = pl.Schema({str(position): types.get(position, str) for position in positions})
     text = pl.Schema(dict.fromkeys(typed, str))
+    # Watching for quotes, and for `""` as an empty cell, takes a sixth of polars' time.
+    options |= {"null_values": [""]} if quoted else {"quote_char": None}
     for schema in [text] if typed == text else [typed, text]:
         try:
             return pl.read_csv(
@@ -92,7 +94,6 @@ def parse_rows(
                 has_header=False,
                 schema=schema,
                 separator=header.separator,
-                null_values=[""],
                 raise_if_empty=False,
                 glob=False,
                 **options,
@@ -111,12 +112,15 @@ def _parse_body(
     if opening_lines * len(data) > max_rows * BLOCK_BYTES:
         _limit_lines(data, header, max_rows)
     body = None
-    if is_standard(data, header) and not data.startswith(_ZLIB):
-        body = parse_rows(data, header, types, skip_lines=header.row, n_rows=max_rows + 1)
+    quoted = b'"' in data
+    if is_standard(data, header, quoted=quoted) and not data.startswith(_ZLIB):
+        body = parse_rows(
+            data, header, types, quoted=quoted, skip_lines=header.row, n_rows=max_rows + 1
+        )
     if body is None:
         _limit_lines(data, header, max_rows)
         tidy = tidy_body(data, header, report, max_rows=max_rows)
-        body = parse_rows(tidy, header, types, skip_lines=1, n_rows=max_rows + 1)
+        body = parse_rows(tidy, header, types, quoted=True, skip_lines=1, n_rows=max_rows + 1)
     if body is None:
         raise Unreadable("The rows below the header cannot be read as CSV.")
     if body.height > max_rows:

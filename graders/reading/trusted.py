@@ -64,17 +64,23 @@ def _plain_header(path: Path, wanted: Sequence[str]) -> Header | None:
 def _parse_in_place(path: Path, header: Header, types: Mapping[int, type]) -> pl.DataFrame | None:
     skips_columns = len(types) < len(header.names)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        quoted = data.find(b'"', header.body_offset) >= 0
         if (
             data[-1:] == DOS_END_OF_FILE
-            or not layout.has_standard_quotes(data, header.separator, header.body_offset)
+            or (
+                quoted
+                and not layout.has_standard_quotes(data, header.separator, header.body_offset)
+            )
             # When polars skips columns, it overlooks a row whose cells have slipped.
             or (skips_columns and layout.has_wide_row(data, header, header.body_offset))
         ):
             return None
     options = {"skip_lines": 1, "columns": sorted(types)}
-    body = parse_rows(path.resolve(), header, types, **options)
+    body = parse_rows(path.resolve(), header, types, quoted=quoted, **options)
     if body is None and skips_columns:
-        body = parse_rows(path.resolve(), header, types, encoding="utf8-lossy", **options)
+        body = parse_rows(
+            path.resolve(), header, types, quoted=quoted, encoding="utf8-lossy", **options
+        )
         if body is not None and _lost_characters(body):
             return None
     return body

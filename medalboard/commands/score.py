@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from benchmark import GradeResult, grade
+from graders.process import short_lived
 from medalboard.commands import Commands
 
 
@@ -18,7 +19,8 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    result = grade(options.competition, options.file, options.answers, options.version)
+    with short_lived():
+        result = grade(options.competition, options.file, options.answers, options.version)
     if options.json:
         fields = ("valid", "score", "medal", "above_median", "problems", "notices")
         print(json.dumps({name: getattr(result, name) for name in fields}))

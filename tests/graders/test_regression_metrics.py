@@ -130,6 +130,14 @@ def test_a_filter_that_cannot_be_met_is_our_fault(grade, where, cause):
         grade(Grader(("id",), ("y",), "mae", {"where": where}), table, table)
 
 
+@pytest.mark.parametrize(("metric", "order"), [("rmse", 2), ("mae", 1)])
+def test_errors_add_up_across_blocks(correlate, monkeypatch, metric, order):
+    monkeypatch.setattr("graders.metrics.regression._BLOCK_ROWS", 64)
+    truth, predicted = np.random.default_rng(4).normal(size=(2, ROWS))
+    expected = np.linalg.norm(predicted - truth, order) / ROWS ** (1 / order)
+    assert correlate(metric, truth, predicted).score == round(expected, 5)
+
+
 def test_angular_error_equals_the_great_circle_distance(grade, monkeypatch):
     monkeypatch.setattr("graders.metrics.spherical._BLOCK_ROWS", 64)
     angles = np.random.default_rng(2).uniform(-7, 7, (2, 2, ROWS))
