@@ -64,7 +64,9 @@ def mae(
 )
 def rmsle(rows: Aligned) -> float:
     """sqrt(mean (ln(1 + p) − ln(1 + y))²)"""
-    squares = [_mean_loss(np.square, y.log1p(), p.log1p()) for y, p in _scored_pairs(rows, (), None)]
+    squares = [
+        _mean_loss(np.square, y.log1p(), p.log1p()) for y, p in _scored_pairs(rows, (), None)
+    ]
     return float(np.sqrt(squares).mean())
 
 
