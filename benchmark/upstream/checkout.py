@@ -1,7 +1,5 @@
 """Reading a clone of openai/mle-bench. Only data files are read; none of its code runs."""
 
-import csv
-import io
 import math
 import re
 from pathlib import Path, PurePosixPath
@@ -9,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.tables import read_columns
 from benchmark.upstream.text_files import read_text
 
 
@@ -28,16 +27,16 @@ class Checkout:
     def leaderboard(self, competition_id: str) -> list[float] | None:
         """The human teams' scores, in the file's order, which is best first."""
         path = self._competitions / competition_id / "leaderboard.csv"
-        text = read_text(path)
-        if text is None:
+        rows = read_columns(path, ["score"])
+        if rows is None:
             return None
-        rows = csv.DictReader(io.StringIO(text, newline=""))
-        try:
-            scores = [float(row["score"]) for row in rows]
-        except KeyError:
-            raise UpstreamError(f"{path} has no `score` column.") from None
-        except (csv.Error, TypeError, ValueError):
-            raise UpstreamError(f"{path}, line {rows.line_num}: no score can be read.") from None
+        scores = []
+        for line, (cell,) in rows.items():
+            try:
+                # A comma misread as decimal cannot give the catalog's medal lines, and is caught.
+                scores.append(float(cell.replace(",", ".")))
+            except ValueError:
+                raise UpstreamError(f"{path}, line {line}: {cell[:40]!a} is no score.") from None
         if not scores or not all(map(math.isfinite, scores)):
             raise UpstreamError(f"{path} must list at least one score, and only finite ones.")
         return scores

@@ -1,40 +1,54 @@
 """The published experiments in a clone: runs/run_group_experiments.csv, and each group's report."""
 
-import csv
-import io
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
-from benchmark.upstream.text_files import read_text
+from benchmark.upstream.tables import read_columns
 
 MAX_NAME_CHARACTERS = 100
+MAX_FOLDER_CHARACTERS = 255
 
 
-def run_groups(runs_dir: Path) -> dict[str, list[Path]]:
-    """Each experiment's run group folders. Empty when the clone has no list of them."""
+@dataclass(frozen=True)
+class RunGroups:
+    by_experiment: dict[str, list[Path]]
+    faults: list[str]  # one for each line that was left out
+
+
+def run_groups(runs_dir: Path) -> RunGroups:
+    """Each experiment's run group folders. Empty for a clone without runs/."""
     path = runs_dir / "run_group_experiments.csv"
-    rows = csv.DictReader(io.StringIO(read_text(path) or "", newline=""))
+    rows = read_columns(path, ["experiment_id", "run_group"]) or {}
+    if not rows and runs_dir.is_dir():
+        raise UpstreamError(f"{path} is missing or empty. Restore it with `git checkout`.")
     groups: dict[str, set[Path]] = {}
-    try:
-        for row in rows:
-            experiment, group = row["experiment_id"].strip(), row["run_group"].strip()
-            if not (experiment or group):
-                continue
-            if not 0 < len(experiment) <= MAX_NAME_CHARACTERS or Path(group).name != group:
-                raise ValueError("no plain names")
+    faults = []
+    for line, (experiment, group) in rows.items():
+        if _is_name(experiment, MAX_NAME_CHARACTERS) and _is_folder_name(group):
             groups.setdefault(experiment, set()).add(runs_dir / group)
-    except (AttributeError, KeyError, ValueError, csv.Error):
-        raise UpstreamError(
-            f"{path}, line {rows.line_num}: expected `experiment_id,run_group`, with the name of "
-            "an experiment and of a folder beside this file."
-        ) from None
-    return {experiment: sorted(folders) for experiment, folders in groups.items()}
+        else:
+            faults.append(
+                f"{path}, line {line} is left out: it needs the name of an experiment, in at most "
+                f"{MAX_NAME_CHARACTERS} characters, and that of a folder beside this file."
+            )
+    return RunGroups({name: sorted(folders) for name, folders in groups.items()}, faults)
 
 
 def report_paths(group: Path) -> list[Path]:
-    paths = sorted(path for path in group.glob("*grading_report*.json") if path.name[0] != ".")
+    found = group.glob("*grading_report*.json") if os.path.isdir(group) else []  # noqa: PTH112
+    paths = sorted(path for path in found if path.name[0] != ".")
     if not paths:
         raise UpstreamError(
             f"{group} has no *grading_report*.json. Restore it with `git checkout`."
         )
     return paths
+
+
+def _is_name(text: str, limit: int) -> bool:
+    return 0 < len(text) <= limit and text.isprintable()
+
+
+def _is_folder_name(text: str) -> bool:
+    return _is_name(text, MAX_FOLDER_CHARACTERS) and text != ".." and Path(text).name == text

@@ -1,5 +1,6 @@
 """Grading runs against upstream's data directory, into upstream's results."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,10 +12,15 @@ from benchmark.upstream.prepared import prepared_dir
 from benchmark.upstream.reports import Result
 
 
+def is_file(path: Path) -> bool:
+    """`Path.is_file` raises for a name that is too long, or a folder that is closed to us."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def find_answers(competition_id: str, data_dir: Path) -> Path:
     graders.get_grader(competition_id)  # for an unknown id, its error suggests a likely one
     path = prepared_dir(data_dir, competition_id) / catalog.competitions()[competition_id].answers
-    if not path.is_file():
+    if not is_file(path):
         raise UpstreamError(
             f"There are no answers at {path}. Prepare them with "
             f"`mlebench prepare -c {competition_id}`, or give another --data-dir."
@@ -27,8 +33,8 @@ def grade_run(
 ) -> tuple[Result, list[str]]:
     """The run's result, and its problems and notices. A missing file is a run without a score."""
     answers = find_answers(competition_id, data_dir)
-    score, made = None, submission is not None and submission.is_file()
-    remarks = [f"There is no file at {submission}." if submission else "It has no submission."]
+    score, made = None, submission is not None and is_file(submission)
+    remarks = [f"No file can be read at {submission}." if submission else "It has no submission."]
     if submission and made:
         graded = grade(competition_id, submission, answers)
         score, remarks = graded.score, graded.problems + graded.notices

@@ -62,6 +62,7 @@ class Result:
 class Report:
     results: list[Result]
     unknown_competitions: list[str]  # their results are left out
+    unread_dates: list[str]  # their results count, without a date
 
 
 def report_json(results: Sequence[Result]) -> dict[str, Any]:
@@ -90,20 +91,25 @@ def parse_report(text: str, *, name: str) -> Report:
     try:
         records = json.loads(text)["competition_reports"]
     except json.JSONDecodeError as error:
-        raise UpstreamError(f"{name} is not JSON (line {error.lineno}). {mend}") from None
+        cause = f"line {error.lineno}: {error.msg}" if text.strip() else "it is empty"
+        raise UpstreamError(f"{name} is not JSON ({cause}). {mend}") from None
     except (KeyError, RecursionError, TypeError, ValueError):
         records = None
     if not isinstance(records, list) or not 0 < len(records) <= MAX_RESULTS:
         raise UpstreamError(f"{name} needs 1 to {MAX_RESULTS:,} `competition_reports`. {mend}")
-    report = Report([], [])
+    report = Report([], [], [])
     for number, record in enumerate(records, start=1):
         try:
+            if not isinstance(record, dict):
+                raise TypeError("it must be an object")
             if record["competition_id"] in catalog.competitions():
                 report.results.append(_result(record))
+                if record.get("created_at") and not report.results[-1].created_at:
+                    report.unread_dates.append(ascii(record["created_at"])[:100])
             else:
                 report.unknown_competitions.append(ascii(record["competition_id"])[:100])
         except (KeyError, OverflowError, TypeError, ValueError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise UpstreamError(f"{name}, result {number}: {cause}. {mend}") from None
     return report
 
@@ -121,18 +127,25 @@ def _result(record: dict[str, Any]) -> Result:
     if isinstance(score, bool) or not isinstance(score, int | float | None):
         raise TypeError("`score` must be a number or null")
     if score is not None:
-        counts = math.isfinite(score) and record.get("valid_submission", True)
+        counts = math.isfinite(score) and _flag(record, "valid_submission", default=True)
         score = round(float(score), SCORE_DECIMALS) if counts else None
     thresholds = catalog.competitions()[record["competition_id"]].thresholds
     return Result(
         competition_id=record["competition_id"],
-        made=score is not None or bool(record.get("submission_exists")),
+        made=score is not None or _flag(record, "submission_exists", default=False),
         score=score,
         thresholds=thresholds,
         created_at=_moment(record.get("created_at")),
         submission_path=str(record.get("submission_path") or ""),
         discrepancy=_discrepancy(record, score, thresholds),
     )
+
+
+def _flag(record: dict[str, Any], name: str, *, default: bool) -> bool:
+    value = record.get(name)
+    if value not in (True, False, None):  # the text "false" would pass for true
+        raise TypeError(f"`{name}` must be true or false, without quotes")
+    return default if value is None else bool(value)
 
 
 def _moment(text: object) -> datetime | None:
@@ -147,7 +160,7 @@ def _discrepancy(record: dict[str, Any], score: float | None, thresholds: Thresh
     earned = thresholds.medal(score)
     truth = {f"{medal}_medal": medal == earned for medal in Medal}
     truth |= {"any_medal": earned is not None, "above_median": thresholds.is_above_median(score)}
-    wrong = [name for name, right in truth.items() if bool(record.get(name, right)) != right]
+    wrong = [name for name, right in truth.items() if _flag(record, name, default=right) != right]
     if not wrong:
         return ""
     return (

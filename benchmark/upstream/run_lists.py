@@ -34,10 +34,10 @@ def read_submission_list(path: Path) -> list[ListedRun]:
             record = json.loads(line)
             paths = (record["submission_path"], record.get("logs_path"), record.get("code_path"))
             runs.append(ListedRun(_competition_id(record["competition_id"]), *map(_path, paths)))
-        except (KeyError, RecursionError, TypeError, ValueError):
+        except (KeyError, RecursionError, TypeError, ValueError) as error:
             raise UpstreamError(
-                f"{path}, line {number}: expected a JSON object with `competition_id` and "
-                "`submission_path`, which is null for a run without a file."
+                f"{path}, line {number}: {_cause(error)}. Each line must be one JSON object with "
+                "`competition_id` and `submission_path`, which is null for a run without a file."
             ) from None
     return _counted(runs, path)
 
@@ -62,9 +62,20 @@ def read_run_group(path: Path) -> list[ListedRun]:
     return _counted(runs, path)
 
 
+def _cause(error: Exception) -> str:
+    match error:
+        case json.JSONDecodeError():
+            return f"it is not JSON (column {error.colno}: {error.msg})"
+        case KeyError():
+            return f"it lacks {error}"
+        case ValueError():
+            return str(error)
+    return "it is no JSON object"
+
+
 def _competition_id(value: object) -> str:
     if not (isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable()):
-        raise ValueError("no competition id")
+        raise ValueError("`competition_id` is not the text of an id")
     return value
 
 
@@ -72,7 +83,9 @@ def _path(value: object) -> Path | None:
     if value is None or value == "":
         return None
     if not (isinstance(value, str) and len(value) <= MAX_PATH_CHARACTERS and value.isprintable()):
-        raise ValueError("no path")
+        raise ValueError(
+            "a path must be text without control characters (write a backslash as `\\\\`)"
+        )
     return Path(value.replace("\\", "/"))
 
 

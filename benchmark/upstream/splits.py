@@ -1,5 +1,6 @@
 """Upstream's names for sets of competitions."""
 
+import re
 from pathlib import Path
 
 from benchmark import catalog
@@ -26,8 +27,11 @@ def split_members(name: str) -> list[str]:
     if name == "systemcard":
         return [each.id for each in known.values() if each.systemcard]
     text = name if name in known else read_text(Path(name))
-    if not (text and text.split()):
+    if text is None:
         raise UpstreamError(f"{name} is no split. Use {', '.join(SUITES)}, systemcard or a file.")
-    if unknown := [word for word in text.split() if word not in known]:
+    words = re.findall(r"[^\s,]+", re.sub("#[^\r\n]*", "", text))
+    if not words:
+        raise UpstreamError(f"{name} lists no competition. It needs one id a line.")
+    if unknown := [word for word in words if word not in known]:
         raise UpstreamError(f"{name} lists {unknown[0][:100]!a}, which is no competition.")
-    return list(dict.fromkeys(text.split()))
+    return list(dict.fromkeys(words))

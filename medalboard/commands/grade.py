@@ -24,6 +24,7 @@ def run(options: argparse.Namespace) -> int:
     from benchmark.upstream.prepared import default_data_dir
     from benchmark.upstream.reports import report_json
     from benchmark.upstream.run_lists import read_submission_list
+    from graders import GradingFault
 
     data_dir = options.data_dir or default_data_dir()
     listed = read_submission_list(options.submission)
@@ -38,8 +39,11 @@ def run(options: argparse.Namespace) -> int:
     results = []
     for each in tqdm(listed, desc="Grading", unit=" runs"):
         file = each.submission and _beside_list(each.submission, options.submission)
-        result, remarks = grade_run(each.competition_id, file, data_dir)
-        results.append(result)
+        try:
+            result, remarks = grade_run(each.competition_id, file, data_dir)
+            results.append(result)
+        except GradingFault as fault:  # neither an invalid file, nor a reason to lose the rest
+            remarks = [f"{file} could not be graded: {fault}"]
         for remark in remarks:
             tqdm.write(f"{each.competition_id}: {remark}", file=sys.stderr)
 
@@ -51,13 +55,17 @@ def run(options: argparse.Namespace) -> int:
         )
     )
     print(f"Wrote {path}", file=sys.stderr)
+    if ungraded := len(listed) - len(results):
+        raise Refused(f"The report lacks {ungraded} of {len(listed)} runs, which were not graded.")
     return 0
 
 
 def _beside_list(path: Path, submission_list: Path) -> Path:
     """A relative path starts from the working folder, as upstream has it, or else from the list."""
+    from benchmark.upstream.grading import is_file
+
     beside = submission_list.parent / path
-    return beside if beside.is_file() and not path.is_file() else path
+    return beside if is_file(beside) and not is_file(path) else path
 
 
 def _write_new(folder: Path, text: str) -> Path:

@@ -72,6 +72,26 @@ def test_grade_refuses_before_it_starts(run, tmp_path, competition, cause):
     assert (status, cause in said, out.exists()) == (1, True, False)
 
 
+def test_grade_keeps_the_rest_when_a_path_or_the_answers_are_unusable(run, tmp_path):
+    data, file = tmp_path / "data", needs.shared("mlebench/submissions/nomad2018-agent.csv")
+    broken = data / "spaceship-titanic/prepared/private/test.csv"
+    broken.parent.mkdir(parents=True)
+    broken.write_text("not,the\nanswers,at all\n")
+    (data / NOMAD).symlink_to(needs.shared(f"mlebench/data/{NOMAD}"))
+    sample = needs.shared("mlebench/data/spaceship-titanic/prepared/public/sample_submission.csv")
+    runs = [("spaceship-titanic", sample), (NOMAD, "x" * 300), (NOMAD, file)]
+    listed = write_list(tmp_path / "l.jsonl", *runs)
+
+    status, _, said = run(
+        "grade", "--submission", listed, "--output-dir", tmp_path, "--data-dir", data
+    )
+
+    assert (status, "lacks 1 of 3 runs" in said) == (1, True)
+    [path] = tmp_path.glob("*_grading_report.json")
+    results = json.loads(path.read_text())["competition_reports"]
+    assert [each["score"] for each in results] == [None, 0.05373]
+
+
 def test_grade_sample_prints_one_result(run):
     file, data = (
         needs.shared("mlebench/submissions/nomad2018-agent.csv"),

@@ -97,7 +97,7 @@ def test_data_that_agents_could_not_read_is_a_warning(run_import, prepared):
     ("content", "cause"),
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-        (b"rank,points\n1,0.9\n", "no `score` column"),
+        (b"rank,points\n1,0.9\n", "must name the columns `score`"),
         (b"rank,score\n1,high\n", "line 2"),
         (b"rank,score\n1,nan\n", "finite"),
         (b"rank,score\n1,0.9\n", "2288 teams"),

@@ -111,6 +111,23 @@ def test_a_mended_report_completes_the_entry_and_a_broken_one_takes_nothing(
     assert (entry.runs.count(), entry.model, entry.caveat) == (225, "filled in", "")
 
 
+def test_a_broken_report_does_not_keep_out_its_neighbour(runs_dir):
+    (runs_dir / "g2/y_grading_report.json").write_text("")
+    [warning] = import_experiments(runs_dir).warnings
+    assert "y_grading_report.json is not JSON (it is empty)" in warning
+    assert Run.objects.count() == 225
+
+
+def test_a_date_that_cannot_be_read_is_named_and_its_result_counts(runs_dir):
+    result = {"competition_id": "AI4Code", "score": 0.5, "created_at": "05/07/2025"}
+    (runs_dir / "g2/y_grading_report.json").write_text(
+        json.dumps({"competition_reports": [result]})
+    )
+    [warning] = import_experiments(runs_dir).warnings
+    assert "dates such as '05/07/2025'" in warning
+    assert Run.objects.count() == 226
+
+
 def test_a_medal_that_the_score_does_not_earn_is_named_and_not_counted(client, operator):
     claim = {"competition_id": "AI4Code", "score": 0.1, "gold_medal": True, "gold_threshold": 0}
     others = [{"competition_id": "AI4Code", "score": float("nan")}, {"competition_id": "x"}]
@@ -129,8 +146,11 @@ def test_a_medal_that_the_score_does_not_earn_is_named_and_not_counted(client, o
     [
         (made_up_results(1, suite="mlebench-lite"), {"mlebench-lite": False}),
         (made_up_results(1)[:9], {}),
+        (made_up_results(1, suite="mlebench-medium"), {"mlebench-medium": False}),
+        (made_up_results(1, suite="mlebench-medium")[:90], {"mlebench-medium": True}),
         (
-            made_up_results(1, suite="mlebench-medium"),
+            made_up_results(1, suite="mlebench-medium")
+            + made_up_results(1, suite="mlebench-lite")[:6],
             {
                 "mlebench": True,
                 "mlebench-lite": True,

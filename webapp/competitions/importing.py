@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from benchmark import catalog
 from benchmark.medals import Thresholds
 from benchmark.upstream import prepared
 from benchmark.upstream.checkout import Checkout
-from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.errors import UpstreamError, noted_in
 from benchmark.upstream.text_files import read_text
 from webapp.competitions.models import CompetitionVersion, InstalledData
 
@@ -34,27 +33,19 @@ def import_checkout(
     report = ImportReport()
     for listed in catalog.competitions().values():
         folder = prepared.prepared_dir(data_dir.resolve(), listed.id)
-        with _noted_in(report.warnings):
+        with noted_in(report.warnings):
             _import_leaderboard(checkout, listed, report)
-        with _noted_in(report.warnings):
+        with noted_in(report.warnings):
             report.descriptions += _import_description(checkout, listed, folder)
-        with _noted_in(report.warnings):
+        with noted_in(report.warnings):
             if text := checkout.description(listed.id, obfuscated=True):
                 _versions(listed).update(obfuscated_description=text)
         if folder.is_dir():
-            with _noted_in(report.refused):
+            with noted_in(report.refused):
                 _install(checkout, listed, folder, on_read)
                 report.installed.append(listed.id)
                 report.warnings += _agent_warnings(folder / "public")
     return report
-
-
-@contextmanager
-def _noted_in(messages: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except UpstreamError as error:
-        messages.append(str(error))
 
 
 def _import_leaderboard(

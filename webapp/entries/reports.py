@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmark.upstream import experiments
-from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.errors import UpstreamError, noted_in
 from benchmark.upstream.reports import (
     MAX_RESULTS,
     Report,
@@ -35,12 +35,12 @@ class ExperimentsReport:
 
 def import_experiments(runs_dir: Path) -> ExperimentsReport:
     """One entry for each experiment of a clone. A bad report is named, and the rest is imported."""
-    done = ExperimentsReport()
     try:
         groups = experiments.run_groups(runs_dir)
     except UpstreamError as error:
         return ExperimentsReport(warnings=[str(error)])
-    for name, folders in groups.items():
+    done = ExperimentsReport(warnings=groups.faults)
+    for name, folders in groups.by_experiment.items():
         reports, faults = _read_groups(folders)
         done.warnings += faults + remarks_on(reports)
         results, key = results_in(reports), f"experiment:{name}"
@@ -50,11 +50,9 @@ def import_experiments(runs_dir: Path) -> ExperimentsReport:
         elif results:
             total = len(reports) + len(faults)
             caveat = f"Only {len(reports)} of its {total} reports could be read." * bool(faults)
-            try:
+            with noted_in(done.warnings):
                 _, changed = import_results(key=key, name=name, results=results, caveat=caveat)
                 (done.changed if changed else done.unchanged).append(name)
-            except UpstreamError as error:
-                done.warnings.append(str(error))
     return done
 
 
@@ -68,6 +66,11 @@ def remarks_on(reports: Mapping[str, Report]) -> list[str]:
     for name, report in reports.items():
         if unknown := sorted(set(report.unknown_competitions)):
             remarks.append(f"{name}: left out unknown competitions, such as {unknown[0]}.")
+        if report.unread_dates:
+            remarks.append(
+                f"{name}: left out dates such as {report.unread_dates[0]}. "
+                "`created_at` must read like 2025-05-07T14:59:41."
+            )
         if wrong := [result for result in report.results if result.discrepancy]:
             remarks.append(
                 f"{name}: {len(wrong)} of its results disagree with their scores. "
@@ -133,12 +136,12 @@ def entry_report(entry: Entry) -> dict[str, Any]:
 
 def _read_groups(folders: list[Path]) -> tuple[dict[str, Report], list[str]]:
     reports: dict[str, Report] = {}
-    faults = []
+    faults: list[str] = []
     for folder in folders:
-        try:
-            reports |= {str(path): read_report(path) for path in experiments.report_paths(folder)}
-        except UpstreamError as error:
-            faults.append(str(error))
+        with noted_in(faults):
+            for path in experiments.report_paths(folder):
+                with noted_in(faults):
+                    reports[str(path)] = read_report(path)
     return reports, faults
 
 
