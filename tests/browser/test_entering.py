@@ -79,9 +79,9 @@ def test_a_bare_busybox_agent_is_graded_too(page, site, engine, tmp_path):
     assert scores == [[0.50345] * 3, [1.08468] * 3]  # upstream's scores for the samples
 
 
-def test_the_first_page_has_a_board_and_its_curves_at_phone_width(page):
+def test_the_starter_board_has_its_curves_at_phone_width(page):
     page.set_viewport_size({"width": 375, "height": 700})
-    page.goto("/")
+    page.goto("/suites/starter/")
     ranked = page.get_by_role("region", name="Board").locator("tbody tr").count()
     assert ranked >= 3
     expect(page.locator(".chart .legendtext")).to_have_count(ranked)

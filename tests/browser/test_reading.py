@@ -55,6 +55,18 @@ def test_no_page_has_a_serious_axe_finding_or_overflows(page, theme, width):
     assert faults == []
 
 
+def test_a_laptop_shows_every_column_of_a_board_and_a_phone_the_whole_of_a_chart(page):
+    hidden_pixels = "element => element.scrollWidth - element.clientWidth"
+    page.set_viewport_size({"width": 1200, "height": 800})
+    for suite in ("starter", "mlebench", "mlebench-lite"):
+        page.goto(f"/suites/{suite}/")
+        assert page.get_by_role("region", name="Board").evaluate(hidden_pixels) == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    drawn(page, "/suites/mlebench/charts/")
+    for name in ("complexity", "category"):
+        assert page.get_by_label(f"medal rate by {name}").evaluate(hidden_pixels) == 0
+
+
 def test_a_name_stays_text_in_every_chart(page):
     for url in ("/suites/mlebench/charts/", "/competitions/AI4Code/"):
         drawn(page, url)

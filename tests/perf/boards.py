@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import django
+from tqdm import tqdm
 
 from tests import needs
 from tests.fields import made_up_results
@@ -22,7 +23,7 @@ COMPETITION = "spooky-author-identification"
 PATHS = {
     "/healthz": "/healthz",
     "Suite board, page": "/suites/mlebench/",
-    "Suite board, page, sorted by gold": "/suites/mlebench/?sort=-gold",
+    "Suite board, page, sorted by percentile": "/suites/mlebench/?sort=-percentile",
     "Suite board, API": "/api/v1/suites/mlebench/leaderboard/",
     "Competition board, page": f"/competitions/{COMPETITION}/",
     "Competition board, API": f"/api/v1/competitions/{COMPETITION}/leaderboard/",
@@ -45,7 +46,7 @@ def fill(folder):
     from webapp.entries.reports import import_results
 
     call_command("load_starter")
-    for number in range(1, SIZES[-1]):  # the import brought one real entry
+    for number in tqdm(range(1, SIZES[-1]), desc="Entries"):  # the import brought one
         entry, _ = import_results(
             key=f"k{number}", name=f"Agent {number}", results=made_up_results(number)
         )
@@ -90,27 +91,41 @@ def seconds_to_the_board(site):
     return time.perf_counter() - started
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
-        sites = [running.enter_context(site.running()) for site in fill(Path(folder))]
-        samples = {(name, site): [] for name in PATHS for site in sites}
-        for _ in range(ROUNDS):  # interleaved, so that a busy moment hits every cell alike
-            for (name, site), times in samples.items():
-                times.append(latency_ms(site, PATHS[name]))
-        median = {key: statistics.median(times) for key, times in samples.items()}
+def measure(sites):
+    """Each path's median latency and the slowest upload, for each site."""
+    with ExitStack() as running:
+        for site in sites:
+            site.start()
+            running.callback(site.stop)
+        samples = {name: [[] for _ in sites] for name in PATHS}
+        # Interleaved, so that a busy moment hits every cell alike.
+        for _ in tqdm(range(ROUNDS), desc="Rounds"):
+            for name, by_site in samples.items():
+                for site, times in zip(sites, by_site, strict=True):
+                    times.append(latency_ms(site, PATHS[name]))
+        medians = {name: list(map(statistics.median, by_site)) for name, by_site in samples.items()}
+        return medians, [max(seconds_to_the_board(site) for _ in range(GRADES)) for site in sites]
 
-        print("| Median latency | 100 entries | 1,000 entries | Ratio | Targets |\n|" + "---|" * 5)
-        for name in PATHS:
-            small, large = (median[name, site] for site in sites)
-            fast = all(
-                median[name, s] < 50 or median[name, s] <= 5 * median["/healthz", s] for s in sites
-            )
-            verdict = "met" if fast and large <= 1.5 * small else "MISSED"
-            print(f"| {name} | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} | {verdict} |")
-        small, large = (max(seconds_to_the_board(site) for _ in range(GRADES)) for site in sites)
-        verdict = "met" if max(small, large) <= 2 else "MISSED"
-        print(f"| Upload to board, worst | {small:.2f} s | {large:.2f} s | | {verdict} |\n")
+
+def report(medians, uploads):
+    """Prints the table, and says whether every target was met."""
+    rows = []
+    for name, (small, large) in medians.items():
+        pairs = zip((small, large), medians["/healthz"], strict=True)
+        met = all(ms < 50 or ms <= 5 * healthz for ms, healthz in pairs) and large <= 1.5 * small
+        rows.append((f"{name} | {small:.1f} ms | {large:.1f} ms | {large / small:.2f}", met))
+    small, large = uploads
+    rows.append((f"Upload to board, worst | {small:.2f} s | {large:.2f} s | ", max(uploads) <= 2))
+    print("| Median latency | 100 entries | 1,000 entries | Ratio | Targets |\n|" + "---|" * 5)
+    for cells, met in rows:
+        print(f"| {cells} | {'met' if met else 'MISSED'} |")
+    return all(met for _, met in rows)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        return 0 if report(*measure(fill(Path(folder)))) else 1
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

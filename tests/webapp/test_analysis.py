@@ -1,6 +1,7 @@
 """Sorting, filtering, charts, comparison and exports, on the real catalog."""
 
 import csv
+import html
 import json
 import re
 from datetime import date
@@ -11,6 +12,7 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmark import catalog
 from tests.fields import made_up_results
+from webapp.boards import limits
 from webapp.boards.models import Standing
 from webapp.boards.views import competition, suite
 from webapp.competitions.catalog import load_catalog
@@ -86,9 +88,64 @@ def test_sorting_reorders_the_rows_but_not_the_ranks(client, entries):
         assert row["interval"]["low"] < row["any_medal"]["mean"] < row["interval"]["high"]
 
 
-def test_a_board_says_when_its_rows_had_different_limits(client, entries):
-    assert "different tracks" in client.get("/suites/mlebench/").text
-    assert "different tracks" not in client.get("/suites/mlebench/?model=x").text
+@pytest.mark.parametrize(
+    "url", ["/suites/mlebench/", "/suites/mlebench/charts/", "/competitions/AI4Code/"]
+)
+def test_a_page_says_when_its_rows_had_different_or_unknown_limits(client, entries, url):
+    def warnings(query=""):
+        page = client.get(f"{url}?{query}").text
+        return [each for each in (limits.DIFFERENT, limits.UNKNOWN) if each in page]
+
+    assert warnings() == [limits.DIFFERENT]
+    assert warnings("model=x") == []
+    assert warnings("scaffold=A") == [limits.UNKNOWN]
+    Entry.objects.update(time_limit_s=None)  # as they come from upstream
+    assert warnings() == [limits.UNKNOWN]
+    Entry.objects.update(time_limit_s=60, hardware="1 × A10")
+    assert warnings() == []
+
+
+def test_a_row_shows_the_published_decimals_and_a_known_cost(client, entries):
+    page = client.get("/suites/mlebench/").text
+    assert f">{sum(medal_shares(1).values()) / 75:.2f}<" in page
+    assert re.findall(r"\$[\d.]+ a run", page) == ["$2.00 a run"]
+
+
+def test_the_complexity_chart_agrees_with_the_board_when_seeds_differ_by_part(client, entries):
+    more = made_up_results(2, seeds=2, suite="mlebench-lite")
+    entry, _ = import_results(key="u", name="u", results=made_up_results(1) + more)
+    [lite] = [
+        row
+        for row in client.get("/api/v1/suites/mlebench-lite/leaderboard/").json()["results"]
+        if row["seeds"] == 5
+    ]
+    page = client.get(f"/suites/mlebench/charts/?entry={entry.pk}").text
+    assert figure(page, "by-complexity")["data"][0]["x"][0] == lite["any_medal"]["mean"]
+
+
+def test_the_differences_and_pass_at_k_can_be_downloaded(client, entries):
+    def linked(page):
+        link = re.search(r'href="([^"]*format=json[^"]*)"', client.get(page).text)[1]
+        return client.get(page.partition("?")[0] + html.unescape(link)).json()["results"]
+
+    query = f"?entry={entries[2].pk}&entry={entries[0].pk}"
+    [pairing] = client.get(f"/api/v1/suites/mlebench/compare/{query}").json()["results"]
+    assert linked(f"/suites/mlebench/compare/{query}") == [
+        {**pairing, "reference": entries[2].pk, "reference_name": "n3"}
+    ]
+    curve = client.get(f"/api/v1/entries/{entries[2].pk}/pass-at-k/").json()["results"]
+    assert linked(f"/suites/mlebench/charts/?entry={entries[2].pk}") == [
+        {"entry": entries[2].pk, "name": "n3", **point} for point in curve
+    ]
+
+
+def test_a_large_field_is_drawn_from_its_first_place_to_its_last_in_few_points(client, apples):
+    apples.field_scores, apples.field_size = list(range(1, 9001)), 9000
+    apples.save()
+    curve = figure(client.get("/competitions/apples/").text, "field")["data"][0]
+    assert curve["x"] == curve["y"]
+    assert (curve["x"][:100], curve["x"][-1]) == (list(range(1, 101)), 9000)
+    assert len(curve["x"]) < 700
 
 
 def test_pages_continue_the_ranks_and_an_export_has_every_row(client, entries, monkeypatch):

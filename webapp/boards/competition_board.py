@@ -1,6 +1,6 @@
 """A competition's entries, ranked by their best score."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
 from django.db.models import F
@@ -50,9 +50,8 @@ class CompetitionBoard(LazyRows[CompetitionRow]):
             score = getattr(version, name)
             line = version.merit(score)
             # A tie wins a medal, but is not above the median.
-            position = (
-                sum(m < line if name == "median" else m <= line for m in self._merits) - start
-            )
+            position = (bisect_left if name == "median" else bisect_right)(self._merits, line)
+            position -= start
             if 0 <= position <= len(rows):
                 merged.insert(position, MedalLine(name, score))
         return merged

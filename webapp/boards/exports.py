@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from webapp.boards.comparison import Comparison
 from webapp.boards.competition_board import CompetitionRow
+from webapp.boards.models import Standing
 from webapp.boards.suite_board import FIGURES, SuiteRow
 from webapp.core.exports import Row
 from webapp.entries.models import Entry
@@ -61,6 +62,29 @@ def comparison_rows(comparison: Comparison) -> Iterator[Row]:
                 "seeds": cell.seeds,
                 "median_score": cell.median_score,
             }
+
+
+def pairing_rows(comparison: Comparison) -> Iterator[Row]:
+    reference = comparison.standings[0].entry
+    for pairing in comparison.pairings():
+        yield {
+            "entry": pairing.standing.entry_id,
+            "name": pairing.standing.entry.name,
+            "reference": reference.pk,
+            "reference_name": reference.name,
+            "difference": pairing.difference.mean,
+            "low": pairing.difference.low,
+            "high": pairing.difference.high,
+            "ahead": pairing.ahead,
+            "level": pairing.level,
+            "behind": pairing.behind,
+        }
+
+
+def pass_at_k_rows(standings: Iterable[Standing]) -> Iterator[Row]:
+    for standing in standings:
+        for k, value in enumerate(standing.pass_at_k, start=1):
+            yield {"entry": standing.entry_id, "name": standing.entry.name, "k": k, "value": value}
 
 
 def _entry_columns(entry: Entry) -> Row:

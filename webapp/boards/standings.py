@@ -14,7 +14,7 @@ from webapp.boards.results import EntryResults, tally
 from webapp.competitions.models import Complexity, Suite
 from webapp.entries.models import Entry, Provenance
 
-# Upstream's table pads entries that lack many competitions; Lite alone, 22 of 75, is too few.
+# Upstream's table pads entries that lack many competitions (one has 40 of 75).
 MIN_IMPORTED_SHARE = 1 / 3
 
 
@@ -54,13 +54,19 @@ def _covered(results: EntryResults) -> dict[str, list[Member]]:
     ):
         suites.setdefault(suite_id, []).append(Member(*member))  # type: ignore[arg-type]
 
-    def covers(members: list[Member]) -> bool:
-        share = sum(each.version_id in results.by_version for each in members) / len(members)
-        as_published = all(each.number == 1 for each in members)
-        pads = results.entry.provenance == Provenance.IMPORTED and as_published
-        return share >= (MIN_IMPORTED_SHARE if pads else 1)
+    every_suite = [set(members) for members in suites.values()]
 
-    covered = [set(members) for members in suites.values() if covers(members)]
+    def covers(members: set[Member]) -> bool:
+        tried = {each for each in members if each.version_id in results.by_version}
+        return tried == members or (
+            results.entry.provenance == Provenance.IMPORTED
+            and all(each.number == 1 for each in members)  # as published
+            and len(tried) / len(members) >= MIN_IMPORTED_SHARE
+            # Whoever ran only Medium has not failed the rest of the benchmark.
+            and not any(tried <= smaller < members for smaller in every_suite)
+        )
+
+    covered = list(filter(covers, every_suite))
     return {
         suite_id: members
         for suite_id, members in suites.items()

@@ -31,6 +31,7 @@ RATES = ("any_medal", "gold", "silver", "bronze", "above_median", "valid", "made
 SORT_KEYS: dict[str, Any] = {
     **{name: Cast(KT(f"rates__{name}__mean"), FloatField()) for name in FIGURES},
     "any_medal": F("any_medal"),
+    "gold": F("gold"),
     "name": Lower("entry__name"),
     "seeds": F("seeds"),
     "date": F("entry__dated"),

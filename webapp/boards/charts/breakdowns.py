@@ -1,18 +1,31 @@
 """Where an entry's medals come from: by competition, and by groups of competitions."""
 
 import statistics
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.utils.text import capfirst
 
 from webapp.boards.charts.style import Figure, label, marker, named_axis, percent_axis
 from webapp.boards.comparison import Comparison
-from webapp.boards.models import CompetitionStanding
+from webapp.boards.models import CompetitionStanding, Standing
 from webapp.competitions.models import CompetitionVersion, Complexity
 from webapp.entries.models import Entry
 
 # One hue that deepens, which reads on either background and without colour vision.
 HEAT_SCALE = [[0, "rgba(128,140,160,0.13)"], [0.01, "rgba(47,125,225,0.2)"], [1, "rgb(31,111,214)"]]
-CELL_PIXELS = 13
+CELL_PIXELS = 12
 ROW_PIXELS = 22
+# Short enough to leave a phone room for the plot.
+GROUP_CHARACTERS = 18
+ENTRY_CHARACTERS = 22
+
+
+class Group(NamedTuple):
+    name: str
+    competitions: int
+    rates: list[float]  # one for each entry
 
 
 def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -> Figure:
@@ -39,58 +52,78 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
         "ygap": 1,
         "colorbar": {"ticksuffix": "%", "thickness": 10, "outlinewidth": 0},
     }
+    names = [entry.name for entry in entries]
     plain = {"showgrid": False, "zeroline": False, "ticks": ""}
     small = {"tickangle": -90 if len(versions) > 25 else -35, "tickfont": {"size": 10}}
     layout = {
         "xaxis": {**named_axis([each.competition_id for each in versions]), **plain, **small},
-        "yaxis": {**named_axis([each.name for each in entries]), **plain, "autorange": "reversed"},
+        "yaxis": {**named_axis(names, ENTRY_CHARACTERS), **plain, "autorange": "reversed"},
         "height": 230 + ROW_PIXELS * max(len(entries), 4),
     }
-    min_width = 280 + max(CELL_PIXELS * len(versions) * 5 // 6, 200)
+    min_width = 250 + max(CELL_PIXELS * len(versions), 200)
     return {"data": [trace], "layout": layout, "minWidth": min_width}
 
 
-def rates_by_group(comparison: Comparison, field: str) -> Figure | None:
-    """By the competitions' `category` or `complexity`. None when they all share one."""
-    groups: dict[str, list[list[float]]] = {}
+def by_complexity(comparison: Comparison) -> Figure | None:
+    """The board's own figures, for which an imported entry's seeds are counted in each part."""
+    sizes = Counter(row.version.competition.complexity for row in comparison.competitions)
+    groups = [
+        Group(name, sizes[name], [each.rates[name]["mean"] for each in comparison.standings])
+        for name in Complexity.values
+        if sizes[name]
+    ]
+    return _dot_plot(groups, comparison.standings)
+
+
+def by_category(comparison: Comparison) -> Figure | None:
+    rates: dict[str, list[list[float]]] = {}
     for row in comparison.competitions:
-        name = getattr(row.version.competition, field) or "other"
-        groups.setdefault(name, []).append([cell.rate for cell in row.cells])
+        name = row.version.competition.category or "other"
+        rates.setdefault(name, []).append([cell.rate for cell in row.cells])
+    groups = [
+        Group(name, len(rows), list(map(statistics.fmean, zip(*rows, strict=True))))
+        for name, rows in rates.items()
+    ]
+    groups.sort(key=lambda group: (-group.competitions, group.name))
+    return _dot_plot(groups, comparison.standings)
+
+
+def _dot_plot(groups: Sequence[Group], standings: Sequence[Standing]) -> Figure | None:
+    """None for a single group, which would only repeat the board."""
     if len(groups) < 2:
         return None
-    order = {name: position for position, name in enumerate(Complexity.values)}
-    names = sorted(groups, key=lambda name: (order.get(name, len(order)), -len(groups[name]), name))
-    count = len(comparison.standings)
+    count = len(standings)
     traces = [
         {
             "type": "scatter",
             "mode": "markers",
             "name": label(standing.entry.name),
-            "x": [statistics.fmean(rates[series] for rates in groups[name]) for name in names],
+            "x": [group.rates[series] for group in groups],
             # Spread a little, so that equal rates do not hide each other.
-            "y": [row + 0.5 * ((series + 0.5) / count - 0.5) for row in range(len(names))],
+            "y": [row + 0.5 * ((series + 0.5) / count - 0.5) for row in range(len(groups))],
             "marker": marker(series),
             "cliponaxis": False,
             "hovertemplate": "%{x:.1f}%",
         }
-        for series, standing in enumerate(comparison.standings)
+        for series, standing in enumerate(standings)
     ]
-    titles = [f"{name[0].upper()}{name[1:]} ({len(groups[name])})" for name in names]
+    titles = [f"{capfirst(group.name)} ({group.competitions})" for group in groups]
     bands = [
         {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": row - 0.5, "y1": row + 0.5}
         | {"fillcolor": "rgba(128,140,160,0.1)", "line": {"width": 0}, "layer": "below"}
-        for row in range(0, len(names), 2)
+        for row in range(0, len(groups), 2)
     ]
     layout = {
         "xaxis": {**percent_axis("Any medal"), "range": [-2, 102]},
         "yaxis": {
-            **named_axis(titles),
-            "range": [len(names) - 0.5, -0.5],
+            "tickvals": list(range(len(groups))),
+            "ticktext": [label(title, width=GROUP_CHARACTERS) for title in titles],
+            "range": [len(groups) - 0.5, -0.5],
             "showgrid": False,
             "zeroline": False,
         },
         "shapes": bands,
-        "height": max(110 + 36 * len(names), 270),
+        "height": max(110 + 40 * len(groups), 270),
         "showlegend": True,
     }
-    return {"data": traces, "layout": layout, "minWidth": 520}
+    return {"data": traces, "layout": layout}

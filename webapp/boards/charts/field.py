@@ -3,21 +3,38 @@
 from collections.abc import Sequence
 
 from benchmark.placing import field_rank
-from webapp.boards.charts.style import MAX_SERIES, METALS, NEUTRAL, Figure, label, marker
+from webapp.boards.charts.style import (
+    COLOURS,
+    MAX_SERIES,
+    METALS,
+    NEUTRAL,
+    Figure,
+    axis_title,
+    label,
+    marker,
+)
 from webapp.boards.models import CompetitionStanding
 from webapp.competitions.models import CompetitionVersion
 
 SHOWN_SHARE = 0.75  # the tail of a leaderboard holds wild scores, which would flatten the rest
+# A field has up to 9,000 teams, more than a chart has pixels. Only its steep head needs them all.
+EXACT_PLACES = 150
+CURVE_POINTS = 500
+OTHERS = {"color": COLOURS[0], "symbol": "circle-open", "size": 8}
 
 
 def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStanding]) -> Figure:
     scores, teams = version.field_scores, version.field_size
+    step = len(scores) // CURVE_POINTS + 1
+    drawn = [i for i in range(len(scores)) if i < EXACT_PLACES or i % step == 0]
+    if drawn[-1] != len(scores) - 1:
+        drawn.append(len(scores) - 1)
     curve = {
         "type": "scatter",
         "mode": "lines",
         "name": version.get_field_kind_display().capitalize(),
-        "x": [field_rank(index, len(scores), teams) for index in range(len(scores))],
-        "y": scores,
+        "x": [field_rank(index, len(scores), teams) for index in drawn],
+        "y": [scores[index] for index in drawn],
         "line": {"color": NEUTRAL, "width": 2.5},
         "hovertemplate": "Place %{x}: %{y}<extra></extra>",
     }
@@ -53,7 +70,7 @@ def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStan
             "y": [min(score, cutoff, key=version.merit) for _, score in group],
             "text": [f"<b>{label(name)}</b><br>{score:.5f}" for name, score in group],
             "hovertemplate": "%{text}, place %{x}<extra></extra>",
-            "marker": marker(number, size=11 if len(group) == 1 else 8),
+            "marker": marker(number, size=11) if len(group) == 1 else OTHERS,
             "cliponaxis": False,
         }
         for number, group in enumerate(series)
@@ -65,7 +82,7 @@ def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStan
             "range": [-teams / 60, teams * 1.03 + 1],
         },
         "yaxis": {
-            "title": {"text": label(version.metric)},
+            "title": axis_title(label(version.metric)),
             "range": [cutoff + margin, best - margin],
         },
         "showlegend": True,

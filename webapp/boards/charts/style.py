@@ -15,15 +15,16 @@ METALS = {"gold": "#d9a00b", "silver": "#98a0ab", "bronze": "#b06a35", "median":
 LABEL_CHARACTERS = 32
 
 
-def label(text: str) -> str:
+def label(text: str, *, width: int = LABEL_CHARACTERS) -> str:
     """Plotly reads text as a subset of HTML, links included, so users' text is escaped."""
-    lines = textwrap.wrap(text, LABEL_CHARACTERS)
+    lines = textwrap.wrap(text, width)
     return "<br>".join(html.escape(line, quote=False) for line in lines)
 
 
-def short_label(text: str) -> str:
-    """On one line, for an axis."""
-    clipped = text if len(text) <= LABEL_CHARACTERS else f"{text[: LABEL_CHARACTERS - 1]}…"
+def short_label(text: str, width: int) -> str:
+    """On one line, for an axis. Its middle goes, as related names often differ only at the end."""
+    tail = (width - 1) // 3
+    clipped = text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
     return html.escape(clipped, quote=False)
 
 
@@ -31,10 +32,17 @@ def marker(series: int, size: int = 9) -> dict[str, Any]:
     return {"color": COLOURS[series], "symbol": MARKERS[series], "size": size}
 
 
+def axis_title(text: str) -> dict[str, Any]:
+    return {"text": text, "standoff": 14}  # or it touches the tick labels
+
+
 def percent_axis(title: str) -> dict[str, Any]:
-    return {"title": {"text": title}, "ticksuffix": "%", "rangemode": "tozero"}
+    return {"title": axis_title(title), "ticksuffix": "%", "rangemode": "tozero"}
 
 
-def named_axis(names: list[str]) -> dict[str, Any]:
+def named_axis(names: list[str], width: int = LABEL_CHARACTERS) -> dict[str, Any]:
     """Positions are numbers, since Plotly would merge two categories of the same name."""
-    return {"tickvals": list(range(len(names))), "ticktext": list(map(short_label, names))}
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": [short_label(name, width) for name in names],
+    }

@@ -1,22 +1,63 @@
 """A board's cells. There are hundreds on a page, and a template for each would double its cost."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from django import template
-from django.utils.html import format_html, format_html_join
+from django.template.defaultfilters import pluralize
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from benchmark.medals import Medal
+from benchmark.rates import MIN_SEEDS
 from benchmark.uncertainty import Interval
-from webapp.boards.models import Standing
+from webapp.boards.models import CompetitionStanding, Standing
+from webapp.entries.models import Entry, Provenance
 
 register = template.Library()
+
+PROVENANCE_HINTS: dict[str, str] = {
+    Provenance.VERIFIED: "Run here, under enforced limits",
+    Provenance.UPLOADED: "Files made elsewhere, graded here",
+    Provenance.IMPORTED: "Taken from someone's grading report",
+}
+
+
+@register.simple_tag
+def entry_name(entry: Entry, standing: Standing | CompetitionStanding) -> SafeString:
+    """A link, over the marks and facts that are needed to judge the row."""
+    marks = [provenance_badge(entry)]
+    facts = [entry.summary]
+    if entry.cost_usd is not None:
+        facts.append(f"${entry.cost_usd:,.2f} a run")
+    if isinstance(standing, Standing):
+        facts.append(f"{standing.seeds} seed{pluralize(standing.seeds)}")
+        if standing.is_provisional:
+            marks.append(_badge("caution", "provisional", f"Fewer than {MIN_SEEDS} seeds"))
+        if standing.padded:
+            marks.append(_badge("caution", "padded", "Missing runs count as no medal"))
+    if entry.caveat:
+        marks.append(_badge("caution", "partial", entry.caveat))
+    if not standing.is_complete:
+        marks.append(_badge("caution", "incomplete", "Some runs have not been judged yet"))
+    return format_html(
+        '<a href="{}">{}</a><small class="byline">{} {}</small>',
+        entry.get_absolute_url(),
+        entry.name,
+        SafeString(" ".join(marks)),
+        " · ".join(filter(None, facts)),
+    )
+
+
+@register.simple_tag
+def provenance_badge(entry: Entry) -> SafeString:
+    return _badge(entry.provenance, entry.provenance, PROVENANCE_HINTS[entry.provenance])
 
 
 @register.simple_tag
 def rate_cells(standing: Standing, keys: Iterable[str], decimals: int = 1) -> SafeString:
-    cell = '<td class="number {}">{}<span class="error-bar">{}</span></td>'
-    return format_html_join("", cell, (_cell(standing, key, decimals) for key in keys))
+    """They hold only formatted numbers, so there is nothing to escape."""
+    return SafeString("".join(_cell(standing, key, decimals) for key in keys))
 
 
 @register.simple_tag
@@ -53,7 +94,15 @@ def signed(value: float) -> str:
     return f"{value:+.1f}".replace("-", "−") if round(value, 1) else "0.0"
 
 
-def _cell(standing: Standing, key: str, decimals: int) -> tuple[str, str, str]:
-    rate = standing.rates[key]
+@lru_cache(maxsize=64)
+def _badge(kind: str, text: str, hint: str) -> SafeString:
+    return format_html('<span class="badge {}" title="{}">{}</span>', kind, hint, text)
+
+
+def _cell(standing: Standing, key: str, decimals: int) -> str:
+    rate, lead = standing.rates[key], " lead" * (key == "any_medal")
     error_bar = "" if rate["sem"] is None else f" ± {rate['sem']:.{decimals}f}"
-    return "lead" * (key == "any_medal"), f"{rate['mean']:.{decimals}f}", error_bar
+    return (
+        f'<td class="number{lead}">{rate["mean"]:.{decimals}f}'
+        f'<span class="error-bar">{error_bar}</span></td>'
+    )

@@ -10,6 +10,7 @@ from webapp.boards.charts.pass_at_k import pass_at_k_chart
 from webapp.boards.comparison import MAX_COMPARED, Comparison
 from webapp.boards.curves import Curve
 from webapp.boards.filters import EntryFilter
+from webapp.boards.limits import limits_warning
 from webapp.boards.models import Standing
 from webapp.boards.suite_board import SuiteBoard
 from webapp.boards.views.context import chosen_entry_ids, filter_context, suite_context, too_many
@@ -28,6 +29,8 @@ def suite_charts(request: HttpRequest, pk: str) -> HttpResponse:
     picked = [ranked[pk] for pk in asked if pk in ranked][:MAX_COMPARED]
     everyone = list(ranked.values())
     shown = picked or everyone[:DEFAULT_CHARTED]
+    if file := export(request, f"{pk}-pass-at-k", lambda: exports.pass_at_k_rows(shown)):
+        return file
     context = {
         **suite_context(suite),
         **filter_context(chosen, suite.standings.all()),
@@ -41,13 +44,16 @@ def suite_charts(request: HttpRequest, pk: str) -> HttpResponse:
         curves = [Curve(each.entry.name, each.pass_at_k) for each in shown]
         heated = [each.entry for each in picked or everyone[:HEAT_MAP_ROWS]]
         context |= {
+            "limits_warning": limits_warning([each.entry for each in picked or everyone]),
             "curves": curves,
+            "exports_curves": True,
+            "heat_map_rows": len(heated) if not picked and len(everyone) > len(heated) else None,
             "chart": pass_at_k_chart(curves),
             "heat_map": breakdowns.heat_map(
                 heated, [row.version for row in comparison.competitions]
             ),
-            "by_complexity": breakdowns.rates_by_group(comparison, "complexity"),
-            "by_category": breakdowns.rates_by_group(comparison, "category"),
+            "by_complexity": breakdowns.by_complexity(comparison),
+            "by_category": breakdowns.by_category(comparison),
             "by_date": trends.by_date(everyone),
             "by_hours": trends.by_hours(everyone),
             "by_cost": trends.by_cost(everyone),
@@ -72,15 +78,18 @@ def compare(request: HttpRequest, pk: str) -> HttpResponse:
     }
     if shown:
         comparison = Comparison(suite, shown)
-        if file := export(request, f"{pk}-compared", lambda: exports.comparison_rows(comparison)):
+        if request.GET.get("table") == "differences":
+            file = export(request, f"{pk}-differences", lambda: exports.pairing_rows(comparison))
+        else:
+            file = export(request, f"{pk}-compared", lambda: exports.comparison_rows(comparison))
+        if file:
             return file
-        limits = {(each.entry.hardware, each.entry.time_limit_s) for each in shown}
         pairings = comparison.pairings()
         context |= {
             "pairings": pairings,
             "differences": [pairing.difference for pairing in pairings],
             "rows": sorted(comparison.competitions, key=lambda row: -row.spread),
-            "mixes_limits": len(limits) > 1,
+            "limits_warning": limits_warning([each.entry for each in shown]),
         }
     return render(request, "boards/compare.html", context)
 

@@ -1,3 +1,5 @@
+from functools import lru_cache
+
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -7,9 +9,14 @@ from webapp.boards import exports
 from webapp.boards.charts.field import field_chart
 from webapp.boards.competition_board import CompetitionBoard
 from webapp.boards.filters import EntryFilter
+from webapp.boards.limits import limits_warning
 from webapp.boards.views.context import PAGE_ROWS, filter_context
 from webapp.competitions.selectors import downloadable_files, find_version, listed_versions
 from webapp.core.exports import export
+from webapp.core.templatetags.formatting import markdown
+
+# A long description takes more time to render than the rest of its page.
+_rendered = lru_cache(maxsize=200)(markdown)
 
 
 @require_safe
@@ -30,8 +37,9 @@ def competition_board(request: HttpRequest, pk: str) -> HttpResponse:
         "page": page,
         "rows": board.with_medal_lines((page.number - 1) * PAGE_ROWS, rows),
         "field_chart": field_chart(version, [row.standing for row in rows if row.rank]),
+        "limits_warning": limits_warning([row.standing.entry for row in rows]),
         "files": downloadable_files(version),
-        "description": obfuscated or version.description,
+        "description": _rendered(obfuscated or version.description),
         "is_obfuscated": bool(obfuscated),
     }
     return render(request, "boards/competition.html", context)

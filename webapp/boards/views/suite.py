@@ -10,6 +10,7 @@ from webapp.boards.charts.pass_at_k import pass_at_k_chart
 from webapp.boards.charts.style import MAX_SERIES
 from webapp.boards.curves import Curve
 from webapp.boards.filters import EntryFilter
+from webapp.boards.limits import limits_warning
 from webapp.boards.suite_board import FIGURES, RATES, SuiteBoard, front_suite
 from webapp.boards.views.context import PAGE_ROWS, filter_context, suite_context
 from webapp.competitions.models import Complexity, Suite
@@ -54,19 +55,17 @@ def _board_page(request: HttpRequest, suite: Suite) -> HttpResponse:
     page = Paginator(board, PAGE_ROWS).get_page(request.GET.get("page"))
     ranked = [row.standing for row in page if row.rank]
     curves = [Curve(each.entry.name, each.pass_at_k) for each in ranked[:MAX_SERIES]]
-    limits = {
-        (each.entry.track_id, each.entry.hardware, each.entry.time_limit_s) for each in ranked
-    }
     context |= {
         **filter_context(chosen, suite.standings.all()),
         "page": page,
         "name_column": _column("name", "Entry", board.sort),
         "columns": [_column(key, titles[key], board.sort) for key in keys],
         "keys": keys,
+        "decimals": 2 if by_complexity else 1,  # as in upstream's table, which that view mirrors
         "has_views": len(parts) > 1,
         "by_complexity": by_complexity,
         "shows_bars": by_complexity or len(parts) <= 1,
-        "mixes_limits": len(limits) > 1,
+        "limits_warning": limits_warning([row.standing.entry for row in page]),
         "curves": curves,
         "chart": pass_at_k_chart(curves),
         "has_more_curves": len(board) > len(curves),
