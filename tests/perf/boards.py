@@ -46,7 +46,7 @@ def fill(folder):
     from webapp.entries.reports import import_results
 
     call_command("load_starter")
-    for number in tqdm(range(1, SIZES[-1]), desc="Entries"):  # the import brought one
+    for number in tqdm(range(1, SIZES[-1]), desc="Entries", disable=None):  # one is imported
         entry, _ = import_results(
             key=f"k{number}", name=f"Agent {number}", results=made_up_results(number)
         )
@@ -99,7 +99,7 @@ def measure(sites):
             running.callback(site.stop)
         samples = {name: [[] for _ in sites] for name in PATHS}
         # Interleaved, so that a busy moment hits every cell alike.
-        for _ in tqdm(range(ROUNDS), desc="Rounds"):
+        for _ in tqdm(range(ROUNDS), desc="Rounds", disable=None):
             for name, by_site in samples.items():
                 for site, times in zip(sites, by_site, strict=True):
                     times.append(latency_ms(site, PATHS[name]))

@@ -10,6 +10,7 @@ from benchmark.upstream.reports import Result, report_json
 from tests import needs
 from tests.fields import made_up_results
 from webapp.competitions.catalog import load_catalog
+from webapp.competitions.models import Suite
 from webapp.entries.models import Entry, Run
 from webapp.entries.reports import import_experiments, import_results
 
@@ -42,6 +43,13 @@ def runs_dir(tmp_path):
         (tmp_path / f"g{number}").mkdir()
         (tmp_path / f"g{number}/x_grading_report.json").write_text(report_text(number))
     return tmp_path
+
+
+def test_the_front_page_is_the_first_suite_until_the_benchmark_has_an_entry(client):
+    first = Suite.objects.create(id="starter", title="Starter", position=0)
+    assert client.get("/").context["suite"] == first
+    import_results(key="k", name="Trial", results=made_up_results(1, seeds=1))
+    assert client.get("/").context["suite"].pk == "mlebench"
 
 
 def test_famou_agents_reports_give_its_published_row(client):
