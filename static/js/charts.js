@@ -24,7 +24,7 @@
       font: { family: style.fontFamily, color: colour("--muted"), size: 13 },
       legend: layout.legend ?? { tracegroupgap: 0, ...(narrow && { orientation: "h", y: 1.02, yanchor: "bottom" }) },
       hoverlabel: { namelength: -1 },
-      margin: { t: 24, r: 8, b: 48, l: 56 },
+      margin: { t: 24, r: 8, b: 48, l: 56, ...layout.margin },
       paper_bgcolor: colour("--surface"),
       plot_bgcolor: colour("--surface"),
     };

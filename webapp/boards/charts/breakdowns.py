@@ -58,6 +58,7 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
     layout = {
         "xaxis": {**named_axis([each.competition_id for each in versions]), **plain, **small},
         "yaxis": {**named_axis(names, ENTRY_CHARACTERS), **plain, "autorange": "reversed"},
+        "margin": {"r": 90},  # for the colour bar's labels
         "height": 230 + ROW_PIXELS * max(len(entries), 4),
     }
     min_width = 250 + max(CELL_PIXELS * len(versions), 200)
@@ -123,7 +124,7 @@ def _dot_plot(groups: Sequence[Group], standings: Sequence[Standing]) -> Figure 
             "zeroline": False,
         },
         "shapes": bands,
-        "height": max(110 + 40 * len(groups), 270),
+        "height": max(110 + 54 * len(groups), 270),
         "showlegend": True,
     }
     return {"data": traces, "layout": layout}
