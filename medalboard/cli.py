@@ -16,10 +16,11 @@ from medalboard.commands import (
     score,
     serve,
     token,
+    worker,
 )
 from medalboard.errors import Refused
 
-COMMANDS = (serve, import_, token, password, rebuild, score, grade, grade_sample, aggregate)
+COMMANDS = (serve, worker, import_, token, password, rebuild, score, grade, grade_sample, aggregate)
 INTERRUPTED = 130
 
 

@@ -1,40 +1,38 @@
-"""The whole site on one machine: gunicorn, a Celery worker, the sweep and the gateway."""
+"""The whole site on one machine: gunicorn, the grader, the sweep, and a worker for agents."""
 
 import http.client
 import os
 import shutil
 import socket
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
 
-from benchmark.sandbox.engine import PING_SECONDS, engine
-from benchmark.sandbox.errors import EngineUnavailable
 from medalboard.errors import Refused
 from medalboard.site import locked
 from medalboard.supervisor import Supervisor
+from medalboard.working import being_the_worker, describe, start_worker
 from webapp.accounts.services import OPERATOR_NAME, first_operator_password
+from webapp.celery import WORKER_ARGUMENTS
 from webapp.competitions.starter import has_starter_suite
 from webapp.core.broker import prepare_broker
-from webapp.workers.shutdown import stop_sandboxes
 
 HOST = "127.0.0.1"
 
 
-def serve(*, port: int, keep_runs: bool) -> None:
+def serve(*, port: int, keep_runs: bool, with_worker: bool = True) -> None:
     home = Path(settings.HOME)
-    with locked(home / "serve.lock", wait=False):
+    with locked(home / "serve.lock", holder="A site"):
         _require_free(port)
-        with Supervisor(home) as supervisor:
+        worker = being_the_worker(keep_runs=keep_runs) if with_worker else nullcontext()
+        with worker, Supervisor(home) as supervisor:
             _prepare(supervisor)
             if not supervisor.stopping:
-                _run(supervisor, port)
+                _run(supervisor, port, with_worker)
             print("Stopping.", flush=True)
-        if not keep_runs and (stopped := stop_sandboxes()):
-            print(f"Agent runs that were cut short, and begin again at the next start: {stopped}.")
 
 
 def _prepare(supervisor: Supervisor) -> None:
@@ -47,7 +45,7 @@ def _prepare(supervisor: Supervisor) -> None:
         supervisor.run_once("starter suite's build", "django", "load_starter")
 
 
-def _run(supervisor: Supervisor, port: int) -> None:
+def _run(supervisor: Supervisor, port: int, with_worker: bool) -> None:
     password = first_operator_password()
     supervisor.start(
         "web server",
@@ -62,24 +60,18 @@ def _run(supervisor: Supervisor, port: int) -> None:
         "--log-level=warning",
     )
     supervisor.start(
-        "worker",
+        "grader",
         "celery",
-        "--quiet",
         "--app=webapp.celery",
-        "worker",
-        "--pool=threads",  # steps wait on the engine or on a child process
+        *WORKER_ARGUMENTS,
         f"--concurrency={min(max(os.cpu_count() or 1, 4), 8)}",
-        "--without-gossip",
-        "--without-heartbeat",
-        "--without-mingle",
     )
     supervisor.start("sweep", "django", "sweep")
-    if sys.platform == "linux":
-        supervisor.start("gateway", "django", "gateway")
+    agents = describe(start_worker(supervisor)) if with_worker else "left to `medalboard worker`"
     while not (supervisor.stopping or _answers(port)):
         supervisor.tend()
     if not supervisor.stopping:
-        print(_welcome(port, password), flush=True)
+        print(_welcome(port, password, agents), flush=True)
     while not supervisor.stopping:
         supervisor.tend()
 
@@ -101,21 +93,16 @@ def _answers(port: int) -> bool:
         return False
 
 
-def _welcome(port: int, password: str | None) -> str:
+def _welcome(port: int, password: str | None, agents: str) -> str:
     program = sys.argv[0] if Path(sys.argv[0]).name == "medalboard" else "medalboard"
     if password:
         sign_in = f"as {OPERATOR_NAME}, with the password {password}"
     else:
         sign_in = f"as {OPERATOR_NAME} (new password: {program} password {OPERATOR_NAME})"
-    try:
-        with engine(timeout=PING_SECONDS):
-            docker = "connected, so agents can run"
-    except EngineUnavailable as error:
-        docker = f"no engine ({error}). Uploads work; agent runs will wait for one"
     return (
         f"\nMedalboard is at http://{HOST}:{port}/\n\n"
         f"  Sign in  {sign_in}\n"
-        f"  Docker   {docker}\n"
+        f"  Agents   {agents}\n"
         f"  State    {settings.HOME}\n\n"
         "Press Ctrl-C to stop.\n"
     )

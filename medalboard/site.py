@@ -28,22 +28,23 @@ def open_site() -> None:
         raise Refused(f"A MEDALBOARD_ variable cannot be used: {error}") from error
 
     from webapp.competitions.catalog import load_catalog
-    from webapp.entries.tracks import local_track
+    from webapp.entries.tracks import load_tracks
 
-    with locked(home / "setup.lock", wait=True):
+    with locked(home / "setup.lock"):
         try:
             call_command("migrate", verbosity=0, skip_checks=True)
         except DatabaseError as error:
             raise Refused(f"The database cannot be used: {error}") from error
         load_catalog()
-        local_track()
+        load_tracks()
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool) -> Iterator[None]:
+def locked(path: Path, *, holder: str = "") -> Iterator[None]:
+    """Wait for the lock or, if its likely `holder` is named, refuse at once."""
     with path.open("w") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if holder else 0))
         except BlockingIOError:
-            raise Refused(f"A site is already running from {path.parent}.") from None
+            raise Refused(f"{holder} is already running from {path.parent}.") from None
         yield

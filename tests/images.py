@@ -36,9 +36,10 @@ def python_base(client):
     return tag
 
 
-def build_bundled(client, folder_name, base):
+def build_bundled(client, folder_name, base, **arguments):
     """One of the agents in benchmark/agents, built from its own Dockerfile."""
-    return _build(client, path=str(AGENTS / folder_name), buildargs={"BASE_IMAGE": base})
+    arguments["BASE_IMAGE"] = base
+    return _build(client, path=str(AGENTS / folder_name), buildargs=arguments)
 
 
 def build_script_agent(client, script, *, base=None, dockerfile_lines=""):

@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import requests
 
 from tests import needs
@@ -24,6 +25,17 @@ def wait_for(condition, what, seconds=180):
         assert time.monotonic() < give_up, f"Gave up waiting for {what}"
         time.sleep(0.2)
     return value
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        try:
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+        except psutil.NoSuchProcess:
+            continue
+    return found
 
 
 class Site:
@@ -51,6 +63,29 @@ class Site:
         )
         assert not check or done.returncode == 0, done.stderr
         return done
+
+    def create(self, model, **fields):
+        """A row that an operator would add at /admin/."""
+        self.shell(f"{model}.objects.create(**{fields!r})")
+
+    def shell(self, code):
+        shell = [sys.executable, "-m", "django", "shell", "--settings=webapp.settings", "-c", code]
+        return subprocess.check_output(shell, env=self.environment, text=True)
+
+    def offer_model(self, url, name, *, api="openai", key="sk-the-owners-own-key"):
+        base_url = f"{url}/v1" if api == "openai" else url
+        self.create("Provider", id=api, title=api.title(), api=api, base_url=base_url)
+        self.create("OfferedModel", provider_id=api, name=name, input_price=2, output_price=10)
+        self.api("PUT", f"providers/{api}/key/", json={"key": key})
+
+    @contextmanager
+    def worker(self, name):
+        command = [*self.program, "worker", "--name", name, "--stop-runs"]
+        with subprocess.Popen(command, env=self.environment, cwd=self.home.parent) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
 
     def import_real_data(self):
         checkout, data = needs.shared("mlebench/checkout"), needs.shared("mlebench/data")
@@ -96,7 +131,8 @@ class Site:
         url = f"{self.url}/api/v1/{path}"
         response = requests.request(method, url, headers=headers, timeout=120, **options)
         assert response.ok, response.text
-        return response.json() if "json" in response.headers["Content-Type"] else response.text
+        is_json = response.headers.get("Content-Type") == "application/json"
+        return response.json() if is_json else response.text
 
     def get(self, path):
         return self.api("GET", path)
@@ -105,14 +141,24 @@ class Site:
         data = {"name": "files", "competition": competition}
         return self.api("POST", "submissions/", data=data, files={"file": content})["id"]
 
-    def launch(self, archive, **entry):
+    def launch(self, archive, *, settings=(), **entry):
         with Path(archive).open("rb") as image:
-            agent = self.api("POST", "agents/", data={"name": "agent"}, files={"image": image})
+            data = {"name": "agent", **dict(settings)}
+            agent = self.api("POST", "agents/", data=data, files={"image": image})
         return self.api("POST", "entries/", json={"agent": agent["id"], **entry})
 
     def ended(self, run_id):
         wait_for(lambda: self.get(f"runs/{run_id}/")["state"] in FINAL_STATES, f"run {run_id}")
         return self.get(f"runs/{run_id}/")
+
+    def attempts(self, run_id):
+        return self.get(f"runs/{run_id}/attempts/")["results"]
+
+    def running_attempt(self, run_id, number):
+        def started():
+            return [each for each in self.attempts(run_id)[number - 1 :] if each["started_at"]]
+
+        return wait_for(started, f"attempt {number} to start")[0]
 
     def leftovers(self, engine):
         ours = {"name": f"medalboard-{(self.home / 'site-key').read_text()}-"}

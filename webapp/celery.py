@@ -10,6 +10,15 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 # As a transport option this would be passed on to SQLAlchemy, which refuses it.
 sqlalchemy.Transport.polling_interval = 0.2
 
+WORKER_ARGUMENTS = [
+    "--quiet",
+    "worker",
+    "--pool=threads",  # steps wait on the engine or on a child process
+    "--without-gossip",
+    "--without-heartbeat",
+    "--without-mingle",
+]
+
 app = Celery("medalboard")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()

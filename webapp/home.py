@@ -1,10 +1,13 @@
 """MEDALBOARD_HOME: the one folder that holds a site's state."""
 
 import os
+import re
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+
+WORKER_NAME_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,59}")  # it names a folder and a queue
 
 
 def home_path() -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 import django_stubs_ext
 import environ
 
-from webapp.home import create_home, home_path, kept
+from webapp.home import WORKER_NAME_PATTERN, create_home, home_path, kept
 
 django_stubs_ext.monkeypatch()  # lets Django's generic classes be subscripted
 env = environ.Env()
@@ -15,13 +15,20 @@ env.prefix = "MEDALBOARD_"
 
 HOME = home_path()
 create_home(HOME)
-SANDBOX_ROOT = HOME / "sandboxes"
 SCRATCH_DIR = HOME / "tmp"
 # Part of every container's name, so that sites can share an engine.
 SITE_KEY = kept(HOME / "site-key", lambda: secrets.token_hex(4))
 
+WORKER_NAME = env.str("WORKER_NAME", default="") or "local"
+if not WORKER_NAME_PATTERN.fullmatch(WORKER_NAME):
+    raise ValueError("a worker's name has up to 60 lower-case letters, digits and hyphens")
+SANDBOX_ROOT = HOME / "sandboxes" / WORKER_NAME
+CONTAINER_RUNTIME = env.str("RUNTIME", default="")
+WORKER_GONE_SECONDS = max(env.int("WORKER_GONE_SECONDS", default=180), 10)
+
 GRADING_MEMORY_BYTES = env.int("GRADING_MEMORY_GB", default=16) * 1024**3
 GRADING_SECONDS = env.int("GRADING_SECONDS", default=900)
+REGISTRIES = env.list("REGISTRIES", default=[])  # each a host or a host/prefix
 
 SECRET_KEY = env.str("SECRET_KEY", default="") or kept(HOME / "secret-key")
 # Apart from SECRET_KEY, so that changing that one loses no stored secret.
@@ -35,6 +42,7 @@ INSTALLED_APPS = [
     "webapp.accounts",
     "webapp.competitions",
     "webapp.entries",
+    "webapp.providers",
     "webapp.workers",
     "webapp.boards",
     "django.contrib.admin",
@@ -87,6 +95,8 @@ if env.str("DATABASE_URL", default=""):
 BROKER_FILE = HOME / "broker.sqlite3"
 CELERY_BROKER_URL = f"sqla+sqlite:///{BROKER_FILE}"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"connect_args": {"timeout": 30}}
+IMAGE_QUEUE = "images"  # any host with an engine; attempts go to their own worker's queue
+CELERY_TASK_ROUTES = {"check_agent": {"queue": IMAGE_QUEUE}}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False  # the SQLite broker cannot broadcast
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
@@ -167,6 +177,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "AgentState": "webapp.entries.models.AgentState",
+        "AttemptState": "webapp.workers.models.AttemptState",
         "ArchiveState": "webapp.entries.models.ArchiveState",
         "RunState": "webapp.entries.models.RunState",
     },

@@ -9,6 +9,8 @@ urlpatterns = [
     path("", include("webapp.boards.urls")),
     path("", include("webapp.competitions.urls")),
     path("", include("webapp.entries.urls")),
+    path("", include("webapp.workers.urls")),
+    path("account/keys/", include("webapp.providers.urls")),
     path("account/", include("webapp.accounts.urls")),
     path("admin/", admin.site.urls),
     path("api/v1/", include("webapp.api_urls")),

@@ -14,12 +14,14 @@ from typing import IO, Any
 from docker.errors import APIError
 from docker.models.containers import Container
 
+from benchmark.kept_files import MAX_FOLDER_FILES, KeptFiles
+
 # Bits of Go's FileMode, in which the engine reports a file's type.
 GO_TYPE_BITS = 0x8F280000
 GO_SYMLINK = 0x08000000
 # The engine answers 500, not 404, when a path's parent is a file or a loop of links.
 NO_SUCH_PATH = re.compile("not a directory|too many l(inks|evels)|name too long")
-MAX_KEPT_FILES = 20_000
+MAX_SCANNED_BYTES = 25 * 1024**3
 BLOCK_BYTES = 1024**2
 
 
@@ -52,35 +54,30 @@ def copy_file(container: Container, path: str, target: IO[bytes], *, max_bytes: 
     return True
 
 
-def pack_folders(container: Container, paths: list[str], target: Path, *, max_bytes: int) -> bool:
-    """Write the folders' regular files to a .tar.gz. False when a limit left some out."""
-    with tarfile.open(target, "w:gz", compresslevel=1) as packed:
-        # Each folder has its own allowance, so that huge logs cannot push out the code.
-        return all([_pack_folder(container, path, packed, max_bytes) for path in paths])  # noqa: C419
+def pack_folders(container: Container, paths: list[str], target: Path) -> bool:
+    """Write the folders' regular files to a zip. False when a limit left some out."""
+    with KeptFiles(target) as kept:
+        for path in paths:
+            _pack_folder(container, path, kept)
+    return kept.whole
 
 
-def _pack_folder(container: Container, path: str, packed: tarfile.TarFile, room: int) -> bool:
+def _pack_folder(container: Container, path: str, kept: KeptFiles) -> None:
     with _fetch(container, path) as found:
         if found is None:
-            return True
-        whole = True
+            return
         with _as_tar(found[0]) as archive:
             for count, member in enumerate(archive):
-                if count >= MAX_KEPT_FILES:
-                    return False
+                # Sparse files can claim terabytes, too many to skip over.
+                too_far = member.offset + member.size > MAX_SCANNED_BYTES
+                if count >= MAX_FOLDER_FILES or too_far:
+                    kept.whole = False
+                    return
                 name = PurePosixPath(member.name)
-                if not member.isreg() or name.is_absolute() or ".." in name.parts:
-                    continue
-                if member.size > 100 * room:
-                    return False  # a sparse file can claim terabytes, too many to skip over
-                if member.size > room:
-                    whole = False
-                    continue
-                room -= member.size
-                plain = tarfile.TarInfo(member.name)  # without owners or special mode bits
-                plain.size, plain.mtime = member.size, member.mtime
-                packed.addfile(plain, archive.extractfile(member))
-        return whole
+                if member.isreg() and not name.is_absolute() and ".." not in name.parts:
+                    content = archive.extractfile(member)
+                    assert content is not None
+                    kept.add(member.name, member.size, content)
 
 
 @contextmanager

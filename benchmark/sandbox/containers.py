@@ -4,15 +4,17 @@ from pathlib import Path
 
 import docker
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount, Ulimit
+from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
 from benchmark.sandbox import contract, sidecar_image
 from benchmark.sandbox.access import announced
+from benchmark.sandbox.gpus import device_files
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 
 LABEL = "medalboard.sandbox"
+DESCRIPTION = "description.md"
 MIB = 1024**2
 # The engine keeps two files of this size, and drops the older when both are full.
 LOG_FILE_BYTES = 8 * MIB
@@ -25,7 +27,9 @@ def create_probe(client: docker.DockerClient, job: Job, name: str) -> Container:
     )
 
 
-def create_sidecar(client: docker.DockerClient, space: Workspace, image: str) -> Container:
+def create_sidecar(
+    client: docker.DockerClient, space: Workspace, image: str, *, runtime: str
+) -> Container:
     return client.containers.create(
         image,
         entrypoint=sidecar_image.COMMAND,
@@ -33,6 +37,7 @@ def create_sidecar(client: docker.DockerClient, space: Workspace, image: str) ->
         hostname="localhost",  # the agent shares it, and some libraries must resolve it
         labels={LABEL: space.name},
         network_mode="none",
+        runtime=runtime or None,
         read_only=True,
         cap_drop=["ALL"],
         cap_add=["CHOWN", "DAC_OVERRIDE", "FOWNER"],  # to hand /home over, and to read it later
@@ -49,12 +54,21 @@ def create_sidecar(client: docker.DockerClient, space: Workspace, image: str) ->
 
 
 def create_agent(
-    client: docker.DockerClient, job: Job, name: str, startup: contract.Startup, sidecar: Container
+    client: docker.DockerClient,
+    job: Job,
+    space: Workspace,
+    startup: contract.Startup,
+    sidecar: Container,
 ) -> Container:
-    limits = job.limits
-    told = contract.environment(
-        competition_id=job.competition_id, seed=job.seed, time_limit_s=limits.time_limit_s
-    )
+    name, limits = space.name, job.limits
+    uuids = [gpu.uuid for gpu in job.gpus]
+    mounts = [
+        Mount("/home", name),  # the engine fills an empty volume from the image
+        _bind(job.public_dir, contract.DATA_DIR, read_only=True),
+    ]
+    if job.is_obfuscated:
+        covered = f"{contract.DATA_DIR}/{DESCRIPTION}"
+        mounts.append(_bind(space.control / DESCRIPTION, covered, read_only=True))
     return client.containers.create(
         job.image,
         entrypoint=startup.command,
@@ -62,9 +76,12 @@ def create_agent(
         labels={LABEL: name},
         user=f"{startup.uid}:{startup.gid}",
         working_dir=startup.workdir,
-        environment={**startup.environment, **job.variables, **announced(job.network), **told},
+        environment=_environment(job, startup),
         use_config_proxy=False,  # the operator's proxy settings can hold passwords
         network_mode=f"container:{sidecar.id}",
+        runtime=job.runtime or None,
+        device_requests=[DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])] if uuids else [],
+        devices=device_files(job.gpus),
         ipc_mode="private",
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
@@ -76,11 +93,20 @@ def create_agent(
         ulimits=[Ulimit(name="core", soft=0, hard=0)],
         healthcheck={"test": ["NONE"]},
         log_config=_capped_log(LOG_FILE_BYTES),
-        mounts=[
-            Mount("/home", name),  # the engine fills an empty volume from the image
-            _bind(job.public_dir, contract.DATA_DIR, read_only=True),
-        ],
+        mounts=mounts,
     )
+
+
+def _environment(job: Job, startup: contract.Startup) -> dict[str, str]:
+    told = contract.environment(
+        competition_id=contract.OBFUSCATED_ID if job.is_obfuscated else job.competition_id,
+        seed=job.seed,
+        time_limit_s=job.limits.time_limit_s,
+    )
+    defaults = {"STEP_LIMIT": told.pop("STEP_LIMIT"), **startup.environment}
+    # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the engine's default.
+    told["NVIDIA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in job.gpus) or "void"
+    return {**defaults, **job.variables, **announced(job.network), **told}
 
 
 def _bind(source: Path, target: str, *, read_only: bool) -> Mount:

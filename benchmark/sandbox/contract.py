@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 
 from docker.models.containers import Container
 
@@ -14,6 +15,7 @@ START_SCRIPT = "/home/agent/start.sh"
 DATA_DIR = "/home/data"
 SUBMISSION = "/home/submission/submission.csv"
 KEPT_FOLDERS = ["/home/logs", "/home/code"]
+INSTRUCTIONS = Path(__file__).with_name("instructions.txt")
 GIVEN_FILES = Path(__file__).with_name("files")
 DEFAULT_UID = 1000
 MAX_UID = 2**31 - 1
@@ -21,6 +23,7 @@ DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_PATH_FOLDERS = 50
 MAX_PASSWD_BYTES = 1024**2
 STEP_LIMIT = 500  # the paper's
+OBFUSCATED_ID = "task"
 MAX_GRACE_SECONDS = 300
 
 
@@ -36,6 +39,11 @@ class Startup:
 def grace_seconds(time_limit_s: float) -> float:
     """How long past the deadline an agent may still copy out its logs and code."""
     return min(time_limit_s / 10, MAX_GRACE_SECONDS)
+
+
+def instructions(*, obfuscated: bool) -> str:
+    style = "" if obfuscated else " in the style of a Kaggle competition"
+    return Template(INSTRUCTIONS.read_text()).substitute(style=style)
 
 
 def environment(*, competition_id: str, seed: int, time_limit_s: int) -> dict[str, str]:

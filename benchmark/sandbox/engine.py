@@ -1,9 +1,11 @@
 """The connection to the Docker engine that DOCKER_HOST names."""
 
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import docker
 import requests
@@ -22,6 +24,11 @@ class Capacity:
     cpus: int
     memory_bytes: int
     architecture: str
+    version: str
+    runtimes: tuple[str, ...]
+    default_runtime: str
+    free_disk_bytes: int
+    disk_bytes: int
 
 
 @contextmanager
@@ -50,7 +57,24 @@ def engine(*, timeout: int = PATIENT_SECONDS) -> Iterator[docker.DockerClient]:
 def capacity(client: docker.DockerClient) -> Capacity:
     info = client.info()
     architecture = ARCHITECTURES.get(info["Architecture"], info["Architecture"])
-    return Capacity(info["NCPU"], info["MemTotal"], architecture)
+    disk = _disk_usage(Path(info["DockerRootDir"]))
+    return Capacity(
+        cpus=info["NCPU"],
+        memory_bytes=info["MemTotal"],
+        architecture=architecture,
+        version=info["ServerVersion"],
+        runtimes=tuple(info["Runtimes"]),
+        default_runtime=info["DefaultRuntime"],
+        free_disk_bytes=disk.free,
+        disk_bytes=disk.total,
+    )
+
+
+def _disk_usage(folder: Path) -> "shutil._ntuple_diskusage":
+    try:
+        return shutil.disk_usage(folder)
+    except OSError:  # it may lie in a folder that only root can enter
+        return _disk_usage(folder.parent)
 
 
 def has_image(client: docker.DockerClient, name: str) -> bool:

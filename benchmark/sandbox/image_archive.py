@@ -19,6 +19,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.free_disk import write_while_room
 from benchmark.tar_streams import END_OF_TAR, tar_member
 from benchmark.unpacking import BoundedTarInfo
 
@@ -41,6 +42,24 @@ class ImageFacts:
 
 def local_tag(digest: str) -> str:
     return f"medalboard.invalid/agent:{digest.removeprefix('sha256:')}"
+
+
+def require_architecture(found: str, ours: str) -> None:
+    if found != ours:
+        raise BadImage(
+            f"The image is for {found[:16]}, but this site runs {ours}. "
+            f"Build it with `--platform linux/{ours}`."
+        )
+
+
+def require_sha256(path: Path, declared: str) -> None:
+    with path.open("rb") as archive:
+        found = hashlib.file_digest(archive, "sha256").hexdigest()
+    if found != declared:
+        raise BadImage(
+            f"The file that arrived has the SHA-256 {found}, not {declared}. It was damaged on "
+            "the way, or the sum is another file's. Upload it again."
+        )
 
 
 def inspect_archive(path: Path, *, scratch: Path) -> ImageFacts:
@@ -122,7 +141,7 @@ def _open(path: Path, scratch: Path) -> Iterator[tarfile.TarFile]:
         try:
             source: IO[bytes] = upload
             if _is_gzip(upload):
-                unzipped.writelines(_unpacked(upload, MAX_UNPACKED_BYTES))
+                write_while_room(_unpacked(upload, MAX_UNPACKED_BYTES), unzipped, scratch)
                 unzipped.seek(0)
                 source = unzipped
             with tarfile.open(fileobj=source, mode="r:", tarinfo=BoundedTarInfo) as archive:

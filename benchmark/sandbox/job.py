@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from benchmark.sandbox.access import Network
+from benchmark.sandbox.gpus import Gpu
 from graders import Grader
 
 
@@ -32,6 +33,20 @@ class Job:
     answers: Path  # for the gateway, which runs on the host
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets too
     network: Network = Network.OFFLINE
+    gpus: tuple[Gpu, ...] = ()
+    runtime: str = ""  # the engine's default
+    snapshot_interval_s: int = 0  # no snapshots
+    obfuscated_description: str = ""  # replaces the description, if given
+
+    @property
+    def is_obfuscated(self) -> bool:
+        return bool(self.obfuscated_description)
+
+
+@dataclass(frozen=True)
+class Load:
+    cpu_seconds: float  # since the start
+    memory_bytes: int
 
 
 class Ending(StrEnum):
@@ -49,6 +64,22 @@ class SubmissionFound(StrEnum):
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    """The submission from this many seconds after the start, until the next snapshot."""
+
+    at_s: int
+    file: Path | None
+
+
+@dataclass(frozen=True)
+class Records:
+    log: str
+    kept_files: Path  # /home/logs and /home/code, as a zip
+    kept_whole: bool
+    transcript: Path | None
+
+
+@dataclass(frozen=True)
 class Result:
     """The files last until the sandbox is removed."""
 
@@ -57,6 +88,5 @@ class Result:
     ended_at: datetime
     found: SubmissionFound
     submission: Path | None
-    log: str
-    kept_files: Path  # /home/logs and /home/code, as a .tar.gz
-    kept_whole: bool
+    snapshots: list[Snapshot]
+    records: Records

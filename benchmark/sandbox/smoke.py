@@ -2,9 +2,11 @@
 
 import re
 import time
+from collections.abc import Collection
 
 from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.job import Job
+from benchmark.sandbox.masking import mask_secrets
 from benchmark.sandbox.sandbox import Sandbox
 
 SMOKE_SECONDS = 5
@@ -16,7 +18,7 @@ EXEC_FAILURE = re.compile(
 )
 
 
-def smoke_run(sandbox: Sandbox, job: Job) -> str:
+def smoke_run(sandbox: Sandbox, job: Job, secrets: Collection[str] = ()) -> str:
     """Give the end of what the image printed. Raises `BadImage` only if it cannot start.
 
     An agent that starts and then crashes passes: it may only lack the data that it expects.
@@ -26,7 +28,10 @@ def smoke_run(sandbox: Sandbox, job: Job) -> str:
         sandbox.launch(job)
         while not sandbox.stop_if_late():
             time.sleep(0.2)
-        log = sandbox.log(last_lines=LOG_LINES)[-MAX_LOG_CHARACTERS:]
+        # Masked first: the cut could leave half of a secret.
+        log = mask_secrets(sandbox.log(last_lines=LOG_LINES), secrets)[-MAX_LOG_CHARACTERS:]
+    except BadImage as error:  # the runtime can quote a variable
+        raise BadImage(mask_secrets(str(error), secrets)) from None
     finally:
         sandbox.remove()
     if EXEC_FAILURE.fullmatch(log):

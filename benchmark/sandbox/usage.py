@@ -35,6 +35,8 @@ class Usage:
     budget_spent: bool = False
     transcript_whole: bool = True
     hosts: dict[str, HostUsage] = field(default_factory=dict)
+    priced_usd: float = 0.0  # what the calls that had a price cost; the budget applies to this
+    open_calls: int = 0  # still under way, and counted above by an estimate
 
     @property
     def cost_usd(self) -> float | None:

@@ -1,10 +1,10 @@
 """Finding the runs in an unpacked archive of run groups or submission lists."""
 
 import os
-import tarfile
 from dataclasses import replace
 from pathlib import Path
 
+from benchmark.kept_files import KeptFiles
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.run_lists import (
     MAX_RUNS,
@@ -34,26 +34,18 @@ def find_runs(root: Path) -> list[ListedRun]:
     return runs
 
 
-def pack_logs_and_code(run: ListedRun, target: Path, *, max_bytes: int) -> bool:
-    """Write them as a .tar.gz. False when some were past the limit, which each has for itself."""
-    whole = True
-    with tarfile.open(target, "w:gz", compresslevel=1, dereference=True) as packed:
+def pack_logs_and_code(run: ListedRun, target: Path) -> bool:
+    """Write them as a zip. False when a limit left some out."""
+    with KeptFiles(target) as kept:
         for name, source in (("logs", run.logs), ("code", run.code)):
             if source is None:
                 continue
-            room, base = max_bytes, source if source.is_dir() else source.parent
+            base = source if source.is_dir() else source.parent
             for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                if not file.is_file():
-                    continue
-                info = tarfile.TarInfo(f"{name}/{file.relative_to(base)}")
-                info.size = file.stat().st_size
-                if info.size > room:
-                    whole = False
-                    continue
-                room -= info.size
-                with file.open("rb") as content:
-                    packed.addfile(info, content)
-    return whole
+                if file.is_file():
+                    with file.open("rb") as content:
+                        kept.add(f"{name}/{file.relative_to(base)}", file.stat().st_size, content)
+    return kept.whole
 
 
 def _lists(root: Path) -> list[Path]:

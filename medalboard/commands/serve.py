@@ -11,6 +11,9 @@ def register(commands: Commands) -> None:
         action="store_true",
         help="on stopping, leave agents running for the next start to pick up",
     )
+    parser.add_argument(
+        "--no-worker", action="store_true", help="leave agents to `medalboard worker`"
+    )
     parser.set_defaults(run=run)
 
 
@@ -22,7 +25,7 @@ def run(options: argparse.Namespace) -> int:
 
     from medalboard.serving import serve
 
-    serve(port=options.port, keep_runs=options.keep_runs)
+    serve(port=options.port, keep_runs=options.keep_runs, with_worker=not options.no_worker)
     return 0
 
 

@@ -30,8 +30,8 @@
     };
   }
 
-  async function drawAll() {
-    for (const element of document.querySelectorAll("[data-figure]")) {
+  async function draw(selector) {
+    for (const element of document.querySelectorAll(selector)) {
       await loadPlotly();
       if (!element.isConnected) continue;
       const { data, layout, minWidth } = JSON.parse(document.getElementById(element.dataset.figure).textContent);
@@ -44,7 +44,12 @@
     }
   }
 
-  drawAll();
-  document.addEventListener("htmx:afterSettle", drawAll);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+  const drawNew = () => draw("[data-figure]:not(.js-plotly-plot)");
+  drawNew();
+  document.addEventListener("htmx:afterSettle", drawNew);
+  // A responsive chart listens to the window, which would keep each replaced one in memory.
+  document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
+    if (target.matches?.(".js-plotly-plot")) Plotly.purge(target);
+  });
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw("[data-figure]"));
 })();

@@ -33,7 +33,8 @@ def run_agent(page, site, name, archive):
         page.get_by_label(title).check()
     page.get_by_role("button", name="Launch").click()
 
-    expect(page.locator(".chart .point")).to_have_count(3)  # pass@1 to pass@3, with no reload
+    expect(page.get_by_label("Chart: pass@k").locator(".point")).to_have_count(3)  # with no reload
+    expect(page.get_by_label("medal rate over time").locator(".js-line").first).to_be_attached()
     entry = site.get(f"entries/{page.url.split('/')[-2]}/")
     page.locator(".chip").first.click()
     expect(page.get_by_role("log")).to_contain_text("Submission is valid.")

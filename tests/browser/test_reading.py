@@ -25,6 +25,8 @@ PAGES = [
     "/submit/",
     "/agents/new/",
     "/account/",
+    "/account/keys/",
+    "/queue/",
 ]
 
 

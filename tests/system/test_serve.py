@@ -5,12 +5,11 @@ import signal
 import socket
 
 import psutil
-import pytest
 import requests
 
 from tests import images
 from tests.archives import image_archive
-from tests.site import Site, wait_for
+from tests.site import Site, alive, wait_for
 
 WINE = "starter-wine"
 SLOW_AGENT = """
@@ -20,27 +19,11 @@ cp /home/data/sample_submission.csv /home/submission/submission.csv
 """
 
 
-@pytest.fixture
-def site(tmp_path, first_started_home):
-    return Site(tmp_path / "home", copy_of=first_started_home)
-
-
 def launch_slow_agent(site, engine, tmp_path):
     archive = images.save(images.build_script_agent(engine, SLOW_AGENT), tmp_path / "agent.tar")
     [run_id] = site.launch(archive, competitions=[WINE], seeds=1)["runs"]
     wait_for(lambda: site.get(f"runs/{run_id}/log/"), "the agent to start")
     return run_id
-
-
-def alive(processes):
-    found = []
-    for process in processes:
-        try:
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-        except psutil.NoSuchProcess:
-            continue
-    return found
 
 
 def test_a_first_start_with_no_engine(tmp_path):
@@ -99,7 +82,7 @@ def test_an_agent_survives_the_site_being_killed(engine, site, tmp_path):
     with site.running():
         assert site.ended(run_id)["score"] is not None
         assert site.get(f"runs/{run_id}/log/") == 'working\n{"result": "Submission is valid."}\n'
-        assert "Attempt 2" not in requests.get(f"{site.url}/runs/{run_id}/").text
+        assert len(site.attempts(run_id)) == 1
         wait_for(lambda: not site.leftovers(engine), "the sandbox to be removed")
 
 
@@ -111,10 +94,9 @@ def test_stopping_stops_agents_too_and_their_runs_begin_again(engine, site, tmp_
     assert not site.leftovers(engine)
 
     with site.running("--keep-runs"):
-        page = f"{site.url}/runs/{run_id}/"
-        wait_for(lambda: "Attempt 2: running" in requests.get(page).text, "the second attempt")
+        site.running_attempt(run_id, 2)
     assert site.leftovers(engine)
 
     with site.running():
         assert site.ended(run_id)["score"] is not None
-        assert "Attempt 3" not in requests.get(f"{site.url}/runs/{run_id}/").text
+        assert [each["state"] for each in site.attempts(run_id)] == ["stopped", "ended"]

@@ -5,6 +5,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.management import call_command
 
+from tests.archives import zip_of
 from webapp.accounts.models import ApiToken, User
 from webapp.accounts.services import first_operator_password, reset_password
 from webapp.entries import services
@@ -15,6 +16,23 @@ ROUTES = {
     "GET /runs/{run}/log/": (302, 403, 200, 200),
     "GET /runs/{run}/submission/": (302, 403, 200, 200),
     "GET /runs/{run}/files/": (302, 403, 200, 200),
+    "GET /runs/{run}/files/browse/": (302, 403, 200, 200),
+    "GET /runs/{run}/files/browse/?name=code/a.py": (302, 403, 200, 200),
+    "GET /runs/{run}/files/browse/?name=code/a.py&download": (302, 403, 200, 200),
+    "GET /runs/{run}/transcript/": (302, 403, 200, 200),
+    "GET /runs/{run}/transcript/browse/": (302, 403, 200, 200),
+    "GET /runs/{run}/load/": (200, 200, 200, 200),
+    "GET /queue/": (200, 200, 200, 200),
+    "GET /account/keys/": (302, 200, 200, 200),
+    "GET /admin/providers/provider/add/": (302, 302, 302, 200),
+    "GET /admin/providers/allowedhost/add/": (302, 302, 302, 200),
+    "GET /admin/workers/worker/": (302, 302, 302, 200),
+    "GET /api/v1/runs/{run}/files/": (401, 403, 200, 200),
+    "GET /api/v1/runs/{run}/transcript/": (401, 403, 200, 200),
+    "GET /api/v1/runs/{run}/attempts/": (200, 200, 200, 200),
+    "GET /api/v1/providers/": (401, 200, 200, 200),
+    "POST /api/v1/providers/": (401, 405, 405, 405),
+    "GET /api/v1/uploads/": (401, 200, 200, 200),
     "POST /runs/{run}/cancel/": (302, 403, 302, 302),
     "POST /runs/{run}/retry/": (302, 403, 403, 302),
     "GET /entries/{entry}/": (200, 200, 200, 200),
@@ -45,8 +63,9 @@ ROUTES = {
 def run(owner, agent, apples):
     entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     run = entry.runs.get()
-    for file in (run.log, run.submission, run.kept_files):
+    for file in (run.log, run.submission, run.transcript):
         file.save("file", ContentFile(b"private words"))
+    run.kept_files.save("file", ContentFile(zip_of({"code/a.py": "private words"})))
     return run
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from benchmark import unpacking
-from tests.archives import tar_of
+from tests.archives import tar_of, zip_of
 from webapp.entries.models import Entry
 
 pytestmark = pytest.mark.usefixtures("fruit")
@@ -16,14 +16,6 @@ pytestmark = pytest.mark.usefixtures("fruit")
 
 def csv_of(value):
     return f"id,y\na,{value}\nb,{value}\n".encode()
-
-
-def zip_of(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def listing(*runs):
@@ -77,8 +69,8 @@ def test_a_run_group_makes_one_entry_with_its_logs_and_code(owner, stranger, sen
 
     first = Entry.objects.get().runs.first().get_absolute_url()
     assert owner.get(f"{first}log/").text == "it began"
-    with tarfile.open(fileobj=io.BytesIO(owner.get(f"{first}files/").getvalue())) as kept:
-        assert kept.getnames() == ["logs/journal.jsonl", "code/metadata.json"]
+    with zipfile.ZipFile(io.BytesIO(owner.get(f"{first}files/").getvalue())) as kept:
+        assert kept.namelist() == ["logs/journal.jsonl", "code/metadata.json"]
     assert owner.get(f"/archives/{archive['id']}/").url == f"/entries/{archive['entry']}/"
     assert stranger.get(f"/api/v1/archives/{archive['id']}/").status_code == 404
 

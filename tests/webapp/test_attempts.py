@@ -1,32 +1,42 @@
 """Placement and attempts, against a real engine."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 from django.core.files import File
+from django.utils import timezone
 
-from benchmark.sandbox.image_archive import inspect_archive
+from benchmark.sandbox.engine import has_image
+from benchmark.sandbox.image_archive import inspect_archive, local_tag
 from tests import images
 from tests.site import wait_for
+from webapp.core.steps import schedule_overdue
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Run, Track
+from webapp.entries.tasks import grade_run
+from webapp.workers import hosting
+from webapp.workers.hosting import send_heartbeat
 from webapp.workers.models import Attempt
 from webapp.workers.placement import place_runs
 from webapp.workers.shutdown import stop_sandboxes
+from webapp.workers.tasks import advance_attempt
 
 HAND_IN = "cp /home/data/sample.csv /home/submission/submission.csv"
 
 
 @pytest.fixture
 def launch(engine, owner, apples, tmp_path):
-    def launch(script, *, seeds=(1,), cpus=1):
+    def launch(script, *, seeds=(1,), cpus=1, **settings):
         archive = images.save(images.build_script_agent(engine, script), tmp_path / "agent.tar")
         with File(archive.open("rb")) as image:
-            agent = agents.submit_agent(owner=owner.user, name="bot", image=image)
-        digest = inspect_archive(archive, scratch=tmp_path).digest
-        Agent.objects.update(state="ready", digest=digest, due_at=None)  # spares the smoke run
+            agent = agents.submit_agent(owner=owner.user, name="bot", image=image, **settings)
+        facts = inspect_archive(archive, scratch=tmp_path)
+        checked = {"digest": facts.digest, "architecture": facts.architecture}
+        Agent.objects.update(state="ready", due_at=None, **checked)  # spares the smoke run
+        send_heartbeat()
         sizes = {"cpus": cpus, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 300}
-        track = Track.objects.create(id="small", **sizes)
+        track = Track.objects.create(id="small", snapshot_interval_s=1, **sizes)
         entry = services.launch_entry(
             owner=owner.user, agent=agent, versions=[apples], seeds=seeds, track=track
         )
@@ -40,6 +50,7 @@ def launch(engine, owner, apples, tmp_path):
 def until(work):
     def until(run, condition):
         def turn():
+            send_heartbeat()
             place_runs()
             work()
             return condition(Run.objects.get(pk=run.pk))
@@ -64,6 +75,8 @@ def has_printed(run):
         (HAND_IN, "exited", 9, ""),
         (f"{HAND_IN}; exit 2", "crashed", 9, ""),
         ("exit 2", "crashed", None, "no file"),
+        (f"{HAND_IN}; exec dd if=/dev/zero of=/dev/null bs=500M count=1", "out-of-memory", 9, ""),
+        ("head -c 90000000 /dev/zero >/home/big; sleep 600", "out-of-disk", None, "no file"),
         ("echo x >/home/submission/submission.csv", "exited", None, "`id`"),
     ],
 )
@@ -86,7 +99,7 @@ def test_runs_wait_for_room(engine, launch):
 def test_a_track_too_large_for_the_machine_says_so(launch):
     launch("true", cpus=9999)
     place_runs()
-    assert "needs 9999 CPUs" in Run.objects.get().reason
+    assert "a worker that has 9999 CPUs" in Run.objects.get().reason
 
 
 def test_the_log_is_live_and_cancelling_stops_the_container(engine, owner, launch, until):
@@ -124,3 +137,87 @@ def test_a_shutdown_keeps_a_result_that_was_not_yet_collected(engine, launch, un
     assert stop_sandboxes() == 0
     assert until(run, ended).grade.score == 9
     assert Attempt.objects.count() == 1
+
+
+def test_a_lost_message_is_sent_again_and_a_repeated_one_changes_nothing(
+    launch, monkeypatch, django_capture_on_commit_callbacks
+):
+    run = launch(f"echo once; {HAND_IN}")
+    sent, tasks = [], {"advance_attempt": advance_attempt, "grade_run": grade_run}
+    monkeypatch.setattr("webapp.core.steps.RESEND_SECONDS", 0)
+    monkeypatch.setattr("webapp.celery.app.send_task", lambda *message, **_: sent.append(message))
+
+    def turn():
+        with django_capture_on_commit_callbacks(execute=False):  # so these are lost
+            place_runs()
+        with django_capture_on_commit_callbacks(execute=True):
+            schedule_overdue(Attempt)
+            schedule_overdue(Run)
+        for name, arguments in sent[-2:] * 2:
+            tasks[name](*arguments)
+        return ended(Run.objects.get())
+
+    wait_for(turn, "the run to end")
+    for name, arguments in sent:
+        tasks[name](*arguments)
+    run = Run.objects.get()
+    assert (run.attempts.count(), run.grades.count(), run.log.read()) == (1, 1, b"once\n")
+
+
+def test_snapshots_give_a_curve_that_falls_and_the_final_file_decides(owner, launch, until):
+    gold = "printf 'id,y\\na,0\\nb,0\\n' >/home/submission/submission.csv"
+    run = until(launch(f"{gold}; sleep 4; echo working; {HAND_IN}; sleep 3"), has_printed)
+    timeline = f"/api/v1/entries/{run.entry_id}/timeline/"
+    assert (run.snapshots.count(), owner.get(timeline).json()["results"]) == (0, [])
+    run = until(run, lambda run: ended(run) and run.due_at is None)
+    assert (run.grade.score, run.grade.medal) == (9, "")
+    assert [corner["value"] for corner in owner.get(timeline).json()["results"]] == [0, 100, 0]
+    assert "Over time" in owner.get(run.entry.get_absolute_url()).text
+    assert "CPUs in use" in owner.get(f"/runs/{run.pk}/load/").text
+
+
+def test_a_secret_reaches_the_agent_but_not_its_log(owner, launch, until):
+    script = 'echo "$COLOUR $TOKEN"; echo -n "$TOKEN" | wc -c; sleep 2'
+    run = launch(script, variables={"COLOUR": "teal"}, secrets={"TOKEN": "open-sesame-42"})
+    for moment in (has_printed, ended):
+        until(run, moment)
+        log = owner.get(f"/api/v1/runs/{run.pk}/log/").text
+        assert log.startswith("teal ")
+        assert "sesame" not in log
+    assert log.endswith("\n14\n")
+
+
+def test_a_cancelled_run_keeps_its_code(owner, launch, until):
+    run = until(launch("echo pass >/home/code/a.py; echo working; sleep 600"), has_printed)
+    owner.post(f"/runs/{run.pk}/cancel/")
+    until(run, ended)
+    assert (
+        owner.get(f"/runs/{run.pk}/files/browse/?name=code/a.py&download").getvalue() == b"pass\n"
+    )
+
+
+def test_an_old_image_is_evicted_and_comes_back_for_a_run(engine, owner, apples, launch, until):
+    first = until(launch(f"echo evict me; {HAND_IN}"), ended)
+    tag = local_tag(first.entry.agent.digest)
+    hosting.evict_images(engine)
+    assert has_image(engine, tag)
+
+    long_ago = timezone.now() - timedelta(days=15)
+    Agent.objects.update(created_at=long_ago)
+    Attempt.objects.update(ended_at=long_ago)
+    hosting.evict_images(engine)
+    assert not has_image(engine, tag)
+
+    again = {"agent": first.entry.agent, "versions": [apples], "track": first.entry.track}
+    second = services.launch_entry(owner=owner.user, seeds=[1], **again).runs.get()
+    assert until(second, ended).grade.score == 9
+
+
+def test_a_sandbox_that_no_attempt_holds_is_removed(engine, launch, until):
+    run = until(launch("echo working; sleep 600"), has_printed)
+    ours = {"name": run.attempts.get().sandbox_name}
+    hosting.remove_strays(engine)
+    assert len(engine.containers.list(filters=ours)) == 2
+    Attempt.objects.all().delete()
+    hosting.remove_strays(engine)
+    assert engine.containers.list(all=True, filters=ours) == engine.volumes.list(filters=ours) == []

@@ -3,6 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.archives import image_archive
 from webapp.entries.models import Agent, Entry, Run
+from webapp.workers.hosting import send_heartbeat
 from webapp.workers.placement import place_runs
 
 pytestmark = pytest.mark.usefixtures("no_engine", "fruit")
@@ -79,6 +80,7 @@ def test_only_its_owner_and_operators_launch_an_agent(stranger, operator, agent)
 def test_without_an_engine_the_agent_and_its_runs_say_what_they_wait_for(owner, agent, work):
     entry = launch(owner, agent).json()
     work()
+    send_heartbeat()
     place_runs()
     checked = owner.get(f"/api/v1/agents/{agent.pk}/").json()
     run = owner.get(f"/api/v1/runs/{entry['runs'][0]}/").json()

@@ -7,13 +7,16 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics
 from rest_framework.exceptions import ValidationError
+from rest_framework.request import Request
 
 from webapp.boards import serializers
 from webapp.boards.comparison import Comparison
 from webapp.boards.competition_board import CompetitionBoard
 from webapp.boards.curves import entry_pass_at_k
 from webapp.boards.filters import EntryFilter
+from webapp.boards.models import Standing
 from webapp.boards.suite_board import SuiteBoard
+from webapp.boards.timelines import timeline_of
 from webapp.competitions.models import Competition, Suite
 from webapp.competitions.selectors import find_version
 from webapp.core.api import valid_data
@@ -61,17 +64,36 @@ class Compare(generics.ListAPIView[Any]):
 
 
 @extend_schema(parameters=[serializers.PassAtKQuery])
+class Timeline(generics.ListAPIView[Any]):
+    """The corners of the medal rate against time. Empty until every snapshot is graded."""
+
+    serializer_class = serializers.CornerSerializer
+    queryset = Entry.objects.none()
+
+    def get_queryset(self) -> Any:
+        entry, standing = _entry_and_standing(self.request, self.kwargs["pk"])
+        timeline = timeline_of(entry, standing.suite if standing else None)
+        corners = timeline.corners if timeline else []
+        return [{"at_s": at_s, "value": value} for at_s, value in corners]
+
+
+@extend_schema(parameters=[serializers.PassAtKQuery])
 class PassAtK(generics.ListAPIView[Any]):
     serializer_class = serializers.PointSerializer
     queryset = Entry.objects.none()
 
     def get_queryset(self) -> Any:
-        entry = get_object_or_404(Entry, pk=self.kwargs["pk"])
-        asked = valid_data(serializers.PassAtKQuery, self.request.query_params, self.request)
-        if not asked.get("suite"):
-            values = entry_pass_at_k(entry)
-        elif standing := entry.standings.filter(suite_id=asked["suite"]).first():
-            values = standing.pass_at_k
-        else:
-            raise Http404(f"This entry does not cover a suite called {asked['suite']}.")
+        entry, standing = _entry_and_standing(self.request, self.kwargs["pk"])
+        values = standing.pass_at_k if standing else entry_pass_at_k(entry)
         return [{"k": k, "value": value} for k, value in enumerate(values, start=1)]
+
+
+def _entry_and_standing(request: Request, pk: int) -> tuple[Entry, Standing | None]:
+    """The standing is on the suite that the query names, if it names one."""
+    entry = get_object_or_404(Entry, pk=pk)
+    suite = valid_data(serializers.PassAtKQuery, request.query_params, request).get("suite")
+    if not suite:
+        return entry, None
+    if standing := entry.standings.filter(suite_id=suite).first():
+        return entry, standing
+    raise Http404(f"This entry does not cover a suite called {suite}.")

@@ -121,3 +121,8 @@ class PairingSerializer(serializers.Serializer[Any]):
 class PointSerializer(serializers.Serializer[Any]):
     k = serializers.IntegerField()
     value = serializers.FloatField()
+
+
+class CornerSerializer(serializers.Serializer[Any]):
+    at_s = serializers.IntegerField(help_text="Seconds since each run's start.")
+    value = serializers.FloatField(help_text="The rate of any medal from then on.")

@@ -1,5 +1,6 @@
 """What the API's views have in common."""
 
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,11 +11,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer, as_serializer_error
 
+from webapp.core.uploads import MAX_PLAIN_BODY_BYTES
+
 
 class JSONParser(parsers.JSONParser):
-    def parse(self, *args: Any, **kwargs: Any) -> Any:
+    def parse(self, stream: Any, *args: Any, **kwargs: Any) -> Any:
+        body = stream.read(MAX_PLAIN_BODY_BYTES + 1)  # a route for uploads lets far more in
+        if len(body) > MAX_PLAIN_BODY_BYTES:
+            raise ParseError("The JSON is over 1 MiB.")
         try:
-            return super().parse(*args, **kwargs)
+            return super().parse(io.BytesIO(body), *args, **kwargs)
         except RecursionError:
             raise ParseError("The JSON is nested too deeply.") from None
 

@@ -1,5 +1,6 @@
 """Upkeep of the SQLite broker, which does neither of these things for itself."""
 
+import fcntl
 import sqlite3
 from contextlib import closing
 
@@ -8,12 +9,16 @@ from django.conf import settings
 from webapp.celery import app
 
 
-def prepare_broker() -> None:
-    """Create its tables and queue, which processes that start together would race to do."""
-    with closing(sqlite3.connect(settings.BROKER_FILE, timeout=30)) as database:
-        database.execute("PRAGMA journal_mode=WAL")
-    with app.connection_for_write() as connection:
-        app.amqp.queues[app.conf.task_default_queue](connection.default_channel).declare()
+def prepare_broker(*queues: str) -> None:
+    """Create its tables and queues, which processes that start together would race to do."""
+    with settings.BROKER_FILE.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with closing(sqlite3.connect(settings.BROKER_FILE, timeout=30)) as database:
+            database.execute("PRAGMA journal_mode=WAL")
+        with app.connection_for_write() as connection:
+            for name in (app.conf.task_default_queue, settings.IMAGE_QUEUE, *queues):
+                queue = app.amqp.queues[name](connection.default_channel)
+                queue.declare()
 
 
 def prune_broker() -> None:

@@ -38,6 +38,11 @@ class Stepped(models.Model):
     class Meta:
         abstract = True
 
+    @property
+    def queue(self) -> str | None:
+        """Where its messages go, unless the task's route decides."""
+        return None
+
 
 Row = TypeVar("Row", bound=Stepped)
 
@@ -45,16 +50,18 @@ Row = TypeVar("Row", bound=Stepped)
 def schedule(row: Stepped) -> None:
     """Ask for the row's next step, once the current transaction has committed."""
     model, pk = type(row), row.pk
+    route: dict[str, Any] = {"queue": row.queue} if row.queue else {}
     model._default_manager.filter(pk=pk).update(due_at=_after(RESEND_SECONDS))
 
     def send() -> None:
-        app.send_task(model.task_name, [pk])
+        app.send_task(model.task_name, [pk], **route)
 
     transaction.on_commit(send, robust=True)  # if the broker is down, the sweep sends it later
 
 
-def schedule_overdue(model: type[Stepped]) -> None:
-    for row in _unleased(model).filter(due_at__lte=timezone.now()).only("pk").order_by("due_at"):
+def schedule_overdue(model: type[Stepped], **conditions: object) -> None:
+    overdue = _unleased(model).filter(due_at__lte=timezone.now(), **conditions)
+    for row in overdue.only("pk").order_by("due_at"):
         with transaction.atomic():
             if _unleased(model).filter(pk=row.pk).exists():  # it may have finished meanwhile
                 schedule(row)

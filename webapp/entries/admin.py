@@ -8,7 +8,7 @@ from webapp.entries.models import Entry, Provenance, Track
 
 @admin.register(Track)
 class TrackAdmin(admin.ModelAdmin[Track]):
-    list_display = ["id", "title", "cpus", "memory_mb", "disk_mb", "time_limit_s"]
+    list_display = ["id", "title", "hardware", "disk_mb", "time_limit_s", "network"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Track | None = None) -> list[str]:
         """Once an entry has used a track, its limits are part of that entry's record."""

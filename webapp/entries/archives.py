@@ -13,7 +13,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from benchmark import unpacking
-from benchmark.sandbox.sandbox import MAX_KEPT_FOLDER_BYTES
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.run_lists import ListedRun
 from benchmark.upstream.unpacked_runs import find_runs, pack_logs_and_code
@@ -99,8 +98,8 @@ def _with_files(run: Run, listed: ListedRun, scratch: Path, files: ExitStack) ->
             log.seek(max(0, listed.console_log.stat().st_size - MAX_LOG_BYTES))
             run.log = files.enter_context(stored(ContentFile(log.read()), "logs"))
     if listed.logs or listed.code:
-        packed = scratch / "kept.tar.gz"
-        if not pack_logs_and_code(listed, packed, max_bytes=MAX_KEPT_FOLDER_BYTES):
+        packed = scratch / "kept.zip"
+        if not pack_logs_and_code(listed, packed):
             run.reason += " Some of its logs or code were past the size limit, and were not kept."
         with File(packed.open("rb")) as file:
             run.kept_files = files.enter_context(stored(file, "kept"))

@@ -11,7 +11,7 @@ from webapp.competitions.selectors import listed_versions, open_versions
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
-from webapp.entries.services import MAX_SEEDS
+from webapp.entries.services import MAX_BUDGET_TOKENS, MAX_BUDGET_USD, MAX_SEEDS
 from webapp.entries.tracks import LOCAL_TRACK_ID
 
 
@@ -105,7 +105,8 @@ class ImportedEntryForm(forms.ModelForm[Entry]):
 
 class TrackField(forms.ModelChoiceField[Track]):
     def label_from_instance(self, track: Track) -> str:
-        return f"{track.title}: {track.hardware}, {duration(track.time_limit_s)}"
+        limits = [track.hardware, duration(track.time_limit_s), track.get_network_display()]
+        return f"{track.title}: {', '.join(limits)}"
 
 
 class LaunchForm(forms.Form):
@@ -125,6 +126,26 @@ class LaunchForm(forms.Form):
         min_value=1,
         max_value=MAX_TIME_LIMIT_S,
         help_text="Operators only: replaces the track's limit, and shows on the entry.",
+    )
+
+    budget_usd = forms.FloatField(
+        label="Model budget in US dollars",
+        required=False,
+        min_value=0,
+        max_value=MAX_BUDGET_USD,
+        help_text="For each run. Once it is spent, calls are refused. Empty is no limit.",
+    )
+    budget_tokens = forms.IntegerField(
+        label="Model budget in tokens",
+        required=False,
+        min_value=0,
+        max_value=MAX_BUDGET_TOKENS,
+        help_text="Likewise, for input and output together.",
+    )
+    obfuscated = forms.BooleanField(
+        label="Obfuscated descriptions",
+        required=False,
+        help_text="The agent gets texts that do not say where a task comes from.",
     )
 
     def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:

@@ -1,29 +1,34 @@
-"""The step that turns a run's file into its grade."""
+"""The steps that turn a run's file into its grade, and then grade its snapshots."""
 
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.fields.files import FieldFile
 
 from graders import Evaluation
 from graders.isolated import evaluate_isolated
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.lifecycle import move
-from webapp.entries.models import Grade, Reason, Run, RunState
+from webapp.entries.models import Grade, Reason, Run, RunState, Snapshot
 
 
-def grade_run(run: Run) -> None:
-    if run.state != RunState.GRADING:
-        return
+def grade_run(run: Run) -> float | None:
+    """One file a step, so that a hundred snapshots do not hold up other people's uploads."""
+    if run.state == RunState.GRADING:
+        _grade_final_file(run)
+    elif run.state == RunState.FINISHED and (snapshot := _ungraded(run).first()):
+        same = _ungraded(run).filter(sha256=snapshot.sha256)
+        same.update(is_graded=True, has_medal=_has_medal(run, snapshot))
+    else:
+        return None
+    return 0 if _ungraded(run).exists() else None
+
+
+def _grade_final_file(run: Run) -> None:
     if run.submission:
-        evaluation = evaluate_isolated(
-            run.version.grader,
-            Path(run.submission.path),
-            run.version.data.answers_path,
-            memory_bytes=settings.GRADING_MEMORY_BYTES,
-            seconds=settings.GRADING_SECONDS,
-        )
-        grade = grade_of(evaluation, run.version)
+        grade = _grade_file(run.submission, run.version)
     else:
         grade = Grade(made=False, above_median=False, problems=[run.submission_problem])
     with transaction.atomic():
@@ -31,6 +36,29 @@ def grade_run(run: Run) -> None:
         grade.save()  # first, so that the standings see it
         if not move(run, RunState.FINISHED):
             transaction.set_rollback(True)
+
+
+def _has_medal(run: Run, snapshot: Snapshot) -> bool:
+    if not snapshot.file:
+        return False
+    if snapshot.sha256 == run.submission_sha256 and run.grade:
+        return bool(run.grade.medal)
+    return bool(_grade_file(snapshot.file, run.version).medal)
+
+
+def _ungraded(run: Run) -> QuerySet[Snapshot]:
+    return run.snapshots.filter(is_graded=False)
+
+
+def _grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
+    evaluation = evaluate_isolated(
+        version.grader,
+        Path(file.path),
+        version.data.answers_path,
+        memory_bytes=settings.GRADING_MEMORY_BYTES,
+        seconds=settings.GRADING_SECONDS,
+    )
+    return grade_of(evaluation, version)
 
 
 def grade_of(evaluation: Evaluation, version: CompetitionVersion) -> Grade:
@@ -44,7 +72,11 @@ def grade_of(evaluation: Evaluation, version: CompetitionVersion) -> Grade:
     )
 
 
-def fail_grading(run: Run, error: Exception) -> None:
+def fail_grading(run: Run, error: Exception) -> float | None:
+    if run.state == RunState.FINISHED:  # a snapshot, whose medal stays unknown
+        Snapshot.objects.filter(pk__in=_ungraded(run)[:1]).update(is_graded=True)
+        return 0
     # The error may describe the answers, so it stays in the server's log.
     sentence = "Grading failed on our side. The file is kept, and an operator can retry."
     move(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
+    return None

@@ -45,7 +45,9 @@ def move_all(
         if to in moves and retry == (state == RunState.FAILED)
     ]
     ended_at = timezone.now() if to in FINAL_STATES else None
-    moved = runs.filter(state__in=sources).update(state=to, ended_at=ended_at, **changes)
+    moved = runs.filter(state__in=sources).update(
+        state=to, ended_at=ended_at, needs_attempt=to == RunState.QUEUED, **changes
+    )
     if moved and (to in FINAL_STATES or retry):
         refresh_standings(entry_id)
     return moved

@@ -15,6 +15,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from benchmark import unpacking
+from benchmark.sandbox.access import Network
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.reports import parse_report
 from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
@@ -39,12 +40,15 @@ from webapp.entries.models import (
 )
 from webapp.entries.reports import digest_of, import_results, remarks_on, results_in
 from webapp.entries.tracks import local_track
+from webapp.providers.services import require_models
 
 CANCELLATION = {
     "reason_code": Reason.CANCELLED,
     "reason": "It was cancelled, which counts as no medal.",
 }
 MAX_SEEDS = 100
+MAX_BUDGET_USD = 10**6
+MAX_BUDGET_TOKENS = 10**12
 MAX_REPORTS_BYTES = 64 * 1024**2
 
 
@@ -112,6 +116,9 @@ def launch_entry(
     name: str = "",
     track: Track | None = None,
     time_limit_s: int | None = None,
+    obfuscated: bool = False,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
 ) -> Entry:
     """Queue a run of the agent for every competition × seed. The sweep places them."""
     if agent.state == AgentState.REJECTED:
@@ -124,8 +131,12 @@ def launch_entry(
         raise ValidationError("Choose either a suite or some competitions.")
     versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
     require_open(versions, field="suite" if suite else "competitions")
-
+    if obfuscated:
+        _require_obfuscated(versions)
     track = track or local_track()
+    if track.network != Network.OFFLINE:
+        require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
+
     entry = Entry.objects.create(
         owner=owner,
         name=name or agent.name,
@@ -134,12 +145,19 @@ def launch_entry(
         suite=suite,
         track=track,
         time_limit_s=time_limit_s or track.time_limit_s,
+        is_obfuscated=obfuscated,
+        budget_usd=budget_usd,
+        budget_tokens=budget_tokens,
         hardware=track.hardware,
         scaffold=agent.scaffold,
         model=agent.model,
         source_url=agent.source_url,
     )
-    waiting = {"reason_code": Reason.WAITING_FOR_ROOM, "reason": "Waiting for a worker."}
+    waiting = {
+        "reason_code": Reason.WAITING_FOR_ROOM,
+        "reason": "Waiting for a worker.",
+        "needs_attempt": True,
+    }
     Run.objects.bulk_create(
         Run(entry=entry, version=version, seed=seed, state=RunState.QUEUED, **waiting)
         for seed in sorted(seeds)
@@ -147,6 +165,12 @@ def launch_entry(
     )
     refresh_standings(entry.pk)
     return entry
+
+
+def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:
+    if lacking := [str(version) for version in versions if not version.obfuscated_description]:
+        named = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3} more" * (len(lacking) > 3))
+        raise ValidationError({"obfuscated": f"There is no obfuscated description of {named}."})
 
 
 def cancel_run(run: Run) -> None:

@@ -1,21 +1,31 @@
-"""The step that takes an uploaded image from `checking` to `ready` or `rejected`."""
+"""The step that takes an agent from `checking` to `ready` or `rejected`."""
 
+import platform
 from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.template.defaultfilters import filesizeformat
 
-from benchmark.sandbox.engine import capacity, engine
+from benchmark.sandbox.engine import ARCHITECTURES, capacity, engine
 from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
-from benchmark.sandbox.image_archive import inspect_archive
+from benchmark.sandbox.free_disk import NoRoom, require_room, write_while_room
+from benchmark.sandbox.image_archive import inspect_archive, require_architecture, require_sha256
+from benchmark.sandbox.references import allowed_reference
+from benchmark.sandbox.registry import RegistryUnavailable
+from benchmark.sandbox.remote_image import RemoteImage
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.smoke import SMOKE_SECONDS, smoke_run
 from webapp.competitions.selectors import open_versions
+from webapp.core.uploads import stored
 from webapp.entries.models import Agent, AgentState
 from webapp.entries.tracks import local_track
 from webapp.workers.jobs import prepare_job, waiting_for_engine
 
 ENGINE_RETRY_SECONDS = 3
+REGISTRY_RETRY_SECONDS = 60
 FAULT_RETRY_SECONDS = 120
 
 
@@ -24,15 +34,19 @@ def check_agent(agent: Agent) -> float | None:
         return None
     try:
         if not agent.digest:  # this part needs no engine
-            _update(agent, reason="Checking the archive.")
-            facts = inspect_archive(Path(agent.archive.path), scratch=settings.SCRATCH_DIR)
-            _update(agent, digest=facts.digest, architecture=facts.architecture)
+            _check_archive(agent)
         log = _smoke_run(agent)
     except BadImage as error:
-        _update(agent, state=AgentState.REJECTED, reason=str(error))
+        _reject(agent, str(error))
     except EngineUnavailable as error:
         _update(agent, reason=waiting_for_engine(error))
         return ENGINE_RETRY_SECONDS
+    except RegistryUnavailable as error:
+        _update(agent, reason=f"Waiting for the registry: {error}. This goes on by itself.")
+        return REGISTRY_RETRY_SECONDS
+    except NoRoom as error:
+        _update(agent, reason=f"{error} The check goes on once the operator frees some.")
+        return FAULT_RETRY_SECONDS
     else:
         _update(agent, state=AgentState.READY, reason="The image starts.", smoke_log=log)
     return None
@@ -44,14 +58,44 @@ def postpone_check(agent: Agent, error: Exception) -> float:
     return FAULT_RETRY_SECONDS
 
 
+def _check_archive(agent: Agent) -> None:
+    if not agent.archive:
+        _fetch(agent)
+    _update(agent, reason="Checking the archive.")
+    archive = Path(agent.archive.path)
+    if agent.declared_sha256:
+        require_sha256(archive, agent.declared_sha256)
+    facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR)
+    _update(agent, digest=facts.digest, architecture=facts.architecture)
+
+
+def _fetch(agent: Agent) -> None:
+    reference = allowed_reference(agent.reference, settings.REGISTRIES)
+    image = RemoteImage(reference, ARCHITECTURES.get(platform.machine(), platform.machine()))
+    # Pinned before the long part, so that another try fetches the same image.
+    reason = f"Fetching {filesizeformat(image.size)} from the registry."
+    _update(agent, reference=str(image.pinned), reason=reason)
+    require_room(settings.SCRATCH_DIR, image.size)
+    with TemporaryUploadedFile("image", "application/x-tar", image.size, None) as copy:
+        assert copy.file is not None
+        write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
+        copy.flush()
+        with stored(copy, "images") as stored_name:
+            _update(agent, archive=stored_name)
+
+
+def _reject(agent: Agent, reason: str) -> None:
+    # A file that proved to be no sound image has never run, and no other agent shares it.
+    useless = "" if agent.digest else agent.archive.name
+    kept = {"archive": ""} if useless else {}
+    _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
+    if useless:
+        default_storage.delete(useless)
+
+
 def _smoke_run(agent: Agent) -> str:
     with engine() as client:
-        host = capacity(client)
-        if agent.architecture != host.architecture:
-            raise BadImage(
-                f"The image is for {agent.architecture}, but this site runs {host.architecture}. "
-                f"Build it with `--platform linux/{host.architecture}`."
-            )
+        require_architecture(agent.architecture, capacity(client).architecture)
         versions = sorted(open_versions(), key=lambda each: not each.competition.is_downloadable)
         if not versions:
             raise SandboxFault("No competition is installed to try the image on.")
@@ -59,7 +103,9 @@ def _smoke_run(agent: Agent) -> str:
         limits = replace(local_track().limits(SMOKE_SECONDS), cpus=1)
         job = prepare_job(client, agent=agent, version=versions[0], seed=1, limits=limits)
         name = f"medalboard-{settings.SITE_KEY}-smoke-{agent.pk}"
-        return smoke_run(Sandbox(client, settings.SANDBOX_ROOT, name), job)
+        return smoke_run(
+            Sandbox(client, settings.SANDBOX_ROOT, name), job, agent.secrets().values()
+        )
 
 
 def _update(agent: Agent, **changes: str) -> None:

@@ -1,68 +1,98 @@
 """The steps of an attempt: launch, watch, collect, and clear away."""
 
-from datetime import timedelta
+import errno
+import logging
 
 import docker
 from django.conf import settings
-from django.utils import timezone
+from django.db import DatabaseError
 
 from benchmark.sandbox.contract import grace_seconds
 from benchmark.sandbox.engine import engine
-from benchmark.sandbox.errors import BadImage, EngineUnavailable
+from benchmark.sandbox.errors import BadImage, EngineUnavailable, Fault, SandboxFault
+from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from benchmark.sandbox.sandbox import Sandbox
-from webapp.entries.models import Reason, Run, RunState
-from webapp.workers import outcomes
-from webapp.workers.jobs import limits_of, prepare_job, waiting_for_engine
+from webapp.entries.models import Reason, RunState
+from webapp.workers import monitoring, outcomes, results
+from webapp.workers.jobs import job_of, limits_of, waiting_for_engine
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState
 
+logger = logging.getLogger(__name__)
+
 ENGINE_RETRY_SECONDS = 3
+STORE_RETRY_SECONDS = 10
 CLEAR_RETRY_SECONDS = 60
-MIN_WATCH_SECONDS = 0.5
+MIN_WATCH_SECONDS = 0.3
 MAX_WATCH_SECONDS = 5
-LIVE_LOG_LINES = 500
-LIVE_LOG_CHARACTERS = 64 * 1024
+MAY_PASS = (Fault.ERROR, Fault.GPU_LOST)  # so the step is tried again before days of work are void
 
 
 def advance_attempt(attempt: Attempt) -> float | None:
     try:
         with engine() as client:
             sandbox = Sandbox(client, settings.SANDBOX_ROOT, attempt.sandbox_name)
-            if attempt.run.state == RunState.CANCELLED:
-                outcomes.stop(attempt, "The run was cancelled.")
-            if attempt.state == AttemptState.STARTING:
-                _launch(client, sandbox, attempt)
-            if attempt.state == AttemptState.RUNNING:
-                _watch(sandbox, attempt)
+            if attempt.state in LIVE_STATES:
+                _advance(client, sandbox, attempt)
             if attempt.state in LIVE_STATES:
                 return _until_next_look(attempt)
+            monitoring.note_usage(attempt, sandbox)
             sandbox.remove()  # only now: until its result is stored, the sandbox is the only copy
             return None
     except EngineUnavailable as error:
         if attempt.state in LIVE_STATES:
-            _say(attempt, waiting_for_engine(error), Reason.WAITING_FOR_ENGINE)
+            outcomes.say(attempt, waiting_for_engine(error), Reason.WAITING_FOR_ENGINE)
         return ENGINE_RETRY_SECONDS
+    except DatabaseError:
+        logger.exception("%s waits for the database", attempt)
+        return STORE_RETRY_SECONDS
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sentence = "Waiting for an operator to free disk space. Nothing is lost meanwhile."
+        outcomes.say(attempt, sentence, Reason.WAITING_FOR_DISK)
+        return STORE_RETRY_SECONDS
 
 
 def give_up_attempt(attempt: Attempt, error: Exception) -> float:
     """Void the attempt. Its next step clears the sandbox away."""
     if attempt.state not in LIVE_STATES:
         return CLEAR_RETRY_SECONDS
-    outcomes.lose(attempt, str(error) or type(error).__name__)
+    fault = error.fault if isinstance(error, SandboxFault) else Fault.ERROR
+    outcomes.lose(attempt, str(error) or type(error).__name__, fault)
     return 0
 
 
-def _launch(client: docker.DockerClient, sandbox: Sandbox, attempt: Attempt) -> None:
-    run = attempt.run
-    assert run.entry.agent is not None
+def _advance(client: docker.DockerClient, sandbox: Sandbox, attempt: Attempt) -> None:
+    if attempt.run.state == RunState.CANCELLED:
+        results.record_cancellation(attempt, sandbox.abort())
+        return
     try:
-        job = prepare_job(
-            client,
-            agent=run.entry.agent,
-            version=run.version,
-            seed=run.seed,
-            limits=limits_of(run.entry),
-        )
-        started_at = sandbox.launch(job)
+        _require_gpus(attempt)
+        if attempt.state == AttemptState.STARTING:
+            _launch(client, sandbox, attempt)
+        if attempt.state == AttemptState.RUNNING:
+            _watch(sandbox, attempt)
+    except SandboxFault as error:
+        if error.fault in MAY_PASS:
+            raise
+        outcomes.lose(attempt, str(error), error.fault)
+
+
+def _require_gpus(attempt: Attempt) -> None:
+    if not attempt.gpus:
+        return
+    try:
+        working = {gpu.uuid for gpu in working_gpus()}
+    except DriverMismatch:  # containers that have started keep the libraries that they were given
+        return
+    for gpu in attempt.gpu_list:
+        if gpu.uuid not in working:
+            raise SandboxFault(f"{gpu.uuid} no longer answers.", Fault.GPU_LOST)
+
+
+def _launch(client: docker.DockerClient, sandbox: Sandbox, attempt: Attempt) -> None:
+    try:
+        started_at = sandbox.launch(job_of(client, attempt))
     except BadImage as error:
         outcomes.record_failed_start(attempt, str(error))
         return
@@ -73,23 +103,16 @@ def _launch(client: docker.DockerClient, sandbox: Sandbox, attempt: Attempt) -> 
 
 def _watch(sandbox: Sandbox, attempt: Attempt) -> None:
     if sandbox.has_ended(limits_of(attempt.run.entry)):
-        outcomes.record_result(attempt, sandbox.collect())
-        return
-    _say(attempt, "The agent is at work.")
-    tail = sandbox.log(last_lines=LIVE_LOG_LINES)[-LIVE_LOG_CHARACTERS:]
-    if tail != attempt.log_tail:
-        Attempt.objects.filter(pk=attempt.pk).update(log_tail=tail)
+        monitoring.note_usage(attempt, sandbox)
+        results.record_result(attempt, sandbox.collect())
+    else:
+        outcomes.say(attempt, "The agent is at work.")
+        monitoring.look_in(attempt, sandbox)
 
 
 def _until_next_look(attempt: Attempt) -> float:
     """Often at first, since many agents end within seconds, and again when time is up."""
     limits = limits_of(attempt.run.entry)
-    age = (timezone.now() - (attempt.started_at or timezone.now())) / timedelta(seconds=1)
+    age = attempt.age_s
     left = limits.time_limit_s + grace_seconds(limits.time_limit_s) - age
     return max(min(age / 20, left, MAX_WATCH_SECONDS), MIN_WATCH_SECONDS)
-
-
-def _say(attempt: Attempt, sentence: str, code: str = "") -> None:
-    if attempt.run.reason != sentence:
-        running = Run.objects.filter(pk=attempt.run_id, state=RunState.RUNNING)
-        running.update(reason=sentence, reason_code=code)

@@ -1,12 +1,23 @@
-"""Turns rows of the database into a job for the sandbox."""
+"""Turns rows of the database into what the sandbox and its gateway take."""
+
+import threading
+from collections import defaultdict
+from dataclasses import replace
 
 import docker
+from django.conf import settings
 
-from benchmark.sandbox.errors import EngineUnavailable
+from benchmark.sandbox.access import Access, Network
 from benchmark.sandbox.job import Job, Limits
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Agent, Entry
+from webapp.providers.services import access_of
 from webapp.workers.agent_images import ensure_image
+from webapp.workers.models import LIVE_STATES, Attempt
+
+MAX_SNAPSHOTS = 1000
+
+_loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def limits_of(entry: Entry) -> Limits:
@@ -24,8 +35,10 @@ def prepare_job(
     limits: Limits,
 ) -> Job:
     """Loads the agent's image too, if the engine lacks it."""
+    with _loading[agent.digest]:  # runs that start together would each load 40 GiB
+        image = ensure_image(client, agent)
     return Job(
-        image=ensure_image(client, agent),
+        image=image,
         arguments=tuple(agent.arguments),
         competition_id=version.competition_id,
         seed=seed,
@@ -34,11 +47,38 @@ def prepare_job(
         grader=version.grader,
         answers=version.data.answers_path,
         variables=agent.environment(),
+        runtime=settings.CONTAINER_RUNTIME,
     )
 
 
-def waiting_for_engine(error: EngineUnavailable) -> str:
+def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
+    run, entry = attempt.run, attempt.run.entry
+    assert entry.agent is not None
+    assert entry.track is not None
+    limits = limits_of(entry)
+    return replace(
+        prepare_job(client, agent=entry.agent, version=run.version, seed=run.seed, limits=limits),
+        network=Network(entry.track.network),
+        gpus=attempt.gpu_list,
+        snapshot_interval_s=max(
+            entry.track.snapshot_interval_s, limits.time_limit_s // MAX_SNAPSHOTS
+        ),
+        obfuscated_description=run.version.obfuscated_description if entry.is_obfuscated else "",
+    )
+
+
+def access_of_sandbox(name: str) -> Access:
+    """A smoke run, and an attempt that was given up, reach nothing but the validator."""
+    numbers = Attempt.numbers_in(name)
+    if numbers is None:
+        return Access()
+    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).values("run__entry")
+    entry = Entry.objects.filter(pk__in=live).select_related("track", "agent").first()
+    return access_of(entry) if entry else Access()
+
+
+def waiting_for_engine(cause: object) -> str:
     return (
-        f"Waiting for a Docker engine: {error}. This goes on by itself once the operator starts "
+        f"Waiting for a Docker engine: {cause}. This goes on by itself once the operator starts "
         "Docker, or restarts the site with DOCKER_HOST pointing to an engine."
     )

@@ -1,81 +1,116 @@
-"""Gives waiting runs an attempt where there is room, oldest first, and tells the rest why not."""
+"""Gives waiting runs an attempt where the scheduler finds room, and tells the rest why not."""
 
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet, Sum
+from django.utils import timezone
 
-from benchmark.sandbox.engine import PING_SECONDS, Capacity, capacity, engine
-from benchmark.sandbox.errors import EngineUnavailable
+from benchmark.sandbox.errors import Fault
+from benchmark.scheduling import Placement, Plan, Wait, plan
 from webapp.core.steps import schedule
+from webapp.core.templatetags.formatting import mebibytes
 from webapp.entries.lifecycle import move
-from webapp.entries.models import Agent, AgentState, Reason, Run, RunState, Track
+from webapp.entries.models import AgentState, Reason, Run, RunState
+from webapp.workers import outcomes
 from webapp.workers.jobs import waiting_for_engine
-from webapp.workers.models import LIVE_STATES, Attempt
-from webapp.workers.outcomes import judge_unstartable
+from webapp.workers.models import LIVE_STATES, Attempt, Turn, Worker, WorkerStatus
+from webapp.workers.queue import Queue, Waiting, waiting_runs
 
-MIB = 1024**2
+# Keeps the transaction short. The rest are placed in the next round.
+MAX_PLACEMENTS = 100
 
 
 def place_runs() -> None:
-    live = Attempt.objects.filter(run=OuterRef("pk"), state__in=LIVE_STATES)
-    waiting = Run.objects.filter(~Exists(live), state__in=[RunState.QUEUED, RunState.RUNNING])
-    if not waiting.exists():
+    queue = Queue()
+    if not queue.waiting:
         return
-    for agent in Agent.objects.filter(
-        state=AgentState.REJECTED, entries__runs__in=waiting
-    ).distinct():
-        for run in waiting.filter(entry__agent=agent):
-            judge_unstartable(run, agent.reason)
+    planned = _plan(queue)
+    if planned.placements:
+        with transaction.atomic():
+            # Planned anew under a lock, so that two sweeps cannot give away the same GPU.
+            workers = Worker.objects.select_for_update(no_key=True).in_bulk()
+            for placement in _plan(Queue()).placements[:MAX_PLACEMENTS]:
+                _place(placement, workers[placement.host])
+    for waiting in queue.waiting:
+        assert waiting.entry.agent is not None
+        if waiting.entry.agent.state == AgentState.REJECTED:
+            for run in waiting_runs().filter(entry=waiting.entry):
+                outcomes.judge_unstartable(run, waiting.entry.agent.reason)
+        elif why := _why_waiting(waiting, planned.waits.get(waiting.entry.pk), queue.workers):
+            _explain(waiting, *why)
 
-    try:
-        with engine(timeout=PING_SECONDS) as client:
-            host = capacity(client)
-    except EngineUnavailable as error:
-        _explain(waiting, Reason.WAITING_FOR_ENGINE, waiting_for_engine(error))
+
+def replace_lost_hosts(*, watching_since: datetime) -> None:
+    """Give up the attempts of a worker that has been without an engine, or silent, for too long.
+
+    Silence counts only while we were there to hear. A run that no other worker could take keeps
+    its attempt, since the host may yet return with days of work intact.
+    """
+    limit = timezone.now() - timedelta(seconds=settings.WORKER_GONE_SECONDS)
+    if watching_since > limit:
         return
-
-    unchecked = waiting.filter(entry__agent__state=AgentState.CHECKING)
-    _explain(unchecked, Reason.WAITING_FOR_IMAGE, "Waiting for the agent's image to be checked.")
-    ready = waiting.filter(entry__agent__state=AgentState.READY)
-    sentence = "Waiting for an operator to install the competition's data again."
-    _explain(ready.filter(version__data=None), Reason.WAITING_FOR_DATA, sentence)
-    ready = ready.exclude(version__data=None)
-
-    for track in Track.objects.all():
-        if not _fits(track, host, cpus_used=0, memory_mb_used=0):
-            sentence = f"Waiting for a larger machine: the track needs {track.hardware}."
-            _explain(ready.filter(entry__track=track), Reason.WAITING_FOR_ROOM, sentence)
-            ready = ready.exclude(entry__track=track)
-
-    while _place_oldest(ready, host):
-        pass
-    _explain(ready, Reason.WAITING_FOR_ROOM, "Waiting for earlier runs to free CPUs and memory.")
+    queue = Queue()
+    stranded = Attempt.objects.filter(state__in=LIVE_STATES, worker__engine_seen_at__lt=limit)
+    for attempt in stranded.select_related("run__entry__track", "run__entry__agent"):
+        if attempt.run.state == RunState.CANCELLED:
+            outcomes.stop(attempt, "The run was cancelled.")
+        elif any(host.could_run(attempt.run.entry.needs) for host in queue.ready_hosts):
+            outcomes.lose(attempt, f"Worker {attempt.worker_id} has gone.", Fault.HOST_GONE)
+        else:
+            sentence = "Waiting for its worker to return, or for another that could run it."
+            outcomes.say(attempt, sentence, Reason.WAITING_FOR_WORKER)
 
 
-@transaction.atomic
-def _place_oldest(ready: QuerySet[Run], host: Capacity) -> bool:
-    """No run overtakes, so that a large track is not starved by small ones."""
-    run = ready.select_related("entry__track").first()
-    if run is None or run.entry.track is None:
-        return False
-    used = Attempt.objects.filter(state__in=LIVE_STATES).aggregate(
-        cpus_used=Sum("run__entry__track__cpus", default=0),
-        memory_mb_used=Sum("run__entry__track__memory_mb", default=0),
-    )
-    if not _fits(run.entry.track, host, **used):
-        return False
+def _plan(queue: Queue) -> Plan:
+    return plan(queue.lines, queue.ready_hosts, queue.shares)
+
+
+def _place(placement: Placement, worker: Worker) -> None:
+    run = waiting_runs().filter(entry=placement.entry).select_related("entry").first()
+    if run is None:  # cancelled meanwhile
+        return
     move(run, RunState.RUNNING)  # it is already, if an earlier attempt was lost
     running = Run.objects.filter(pk=run.pk, state=RunState.RUNNING)
-    if running.update(reason_code="", reason="Its sandbox is starting."):
-        schedule(run.attempts.create(number=run.attempts.count() + 1))
-    return True
+    if running.update(needs_attempt=False, reason_code="", reason="Its sandbox is starting."):
+        attempt = run.attempts.create(
+            number=run.attempts.count() + 1,
+            worker=worker,
+            gpus=[asdict(gpu) for gpu in placement.gpus],
+            cpu_model=worker.cpu_model,
+            engine=worker.engine,
+        )
+        schedule(attempt)
+        Turn.objects.update_or_create(owner_id=run.entry.owner_id, defaults={"at": timezone.now()})
 
 
-def _fits(track: Track, host: Capacity, *, cpus_used: int, memory_mb_used: int) -> bool:
-    memory_bytes = (memory_mb_used + track.memory_mb) * MIB
-    return cpus_used + track.cpus <= host.cpus and memory_bytes <= host.memory_bytes
+def _why_waiting(
+    waiting: Waiting, wait: Wait | None, workers: list[Worker]
+) -> tuple[Reason, str] | None:
+    heard = [worker for worker in workers if worker.status != WorkerStatus.SILENT]
+    track = waiting.entry.track
+    assert track is not None
+    if not heard:
+        return Reason.WAITING_FOR_WORKER, "Waiting for a worker: none is running."
+    if all(worker.engine_problem for worker in heard):
+        return Reason.WAITING_FOR_ENGINE, waiting_for_engine(heard[0].engine_problem)
+    if not waiting.has_data:
+        sentence = "Waiting for an operator to install a competition's data again."
+        return Reason.WAITING_FOR_DATA, sentence
+    if not waiting.can_be_placed:
+        return Reason.WAITING_FOR_IMAGE, "Waiting for the agent's image to be checked."
+    if all(worker.status != WorkerStatus.READY for worker in heard):
+        return Reason.WAITING_FOR_WORKER, "Waiting for a worker: none is taking runs."
+    if wait == Wait.FOR_HOST:
+        needed = f"{track.hardware} on {waiting.line.needs.architecture}"
+        return Reason.WAITING_FOR_WORKER, f"Waiting for a worker that has {needed}."
+    if wait == Wait.FOR_DISK:
+        needed = mebibytes(track.disk_mb)
+        return Reason.WAITING_FOR_DISK, f"Waiting for a worker with {needed} of free disk."
+    return wait and (Reason.WAITING_FOR_ROOM, "Waiting for its turn: the workers are full.")
 
 
-def _explain(runs: QuerySet[Run], code: Reason, sentence: str) -> None:
-    outdated = runs.exclude(reason=sentence)
-    if outdated.exists():  # an update would take SQLite's write lock, even for no rows
-        outdated.update(reason_code=code, reason=sentence)
+def _explain(waiting: Waiting, code: Reason, sentence: str) -> None:
+    if waiting.first.reason != sentence:
+        waiting_runs().filter(entry=waiting.entry).update(reason_code=code, reason=sentence)

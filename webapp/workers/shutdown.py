@@ -1,4 +1,4 @@
-"""Stopping this site's containers when the site stops."""
+"""Stopping this worker's containers when it stops."""
 
 from contextlib import suppress
 
@@ -8,28 +8,36 @@ from benchmark.sandbox.engine import engine
 from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.workspace import workspace_names
-from webapp.workers import outcomes
-from webapp.workers.models import LIVE_STATES, Attempt, AttemptState
+from webapp.workers import monitoring, outcomes, results
+from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
+
+
+def sign_off() -> None:
+    """So that no run is placed here in the seconds before its silence would show."""
+    Worker.objects.filter(name=settings.WORKER_NAME).update(seen_at=None)
 
 
 def stop_sandboxes() -> int:
-    """Call it with no worker running. Gives the number of runs that will begin again.
+    """Call it with the worker stopped. Gives the number of runs that will begin again.
 
     An agent that has had its time keeps its result. Any other has lost nothing but time: its
     attempt does not count as lost.
     """
     stopped = 0
-    if not workspace_names(settings.SANDBOX_ROOT):
+    here = Attempt.objects.filter(worker=settings.WORKER_NAME)
+    if not (workspace_names(settings.SANDBOX_ROOT) or here.holding().exists()):
         return stopped
     with suppress(EngineUnavailable), engine() as client:
-        for attempt in Attempt.objects.filter(state__in=LIVE_STATES):
+        for attempt in here.filter(state__in=LIVE_STATES):
             sandbox = Sandbox(client, settings.SANDBOX_ROOT, attempt.sandbox_name)
+            monitoring.note_usage(attempt, sandbox)
             with suppress(SandboxFault):
                 if attempt.state == AttemptState.RUNNING and sandbox.stop_if_late():
-                    outcomes.record_result(attempt, sandbox.collect())
+                    results.record_result(attempt, sandbox.collect())
             if attempt.state in LIVE_STATES:
-                outcomes.stop(attempt, "The site was shut down.")
+                outcomes.stop(attempt, "Its worker was shut down.")
                 stopped += 1
         for name in workspace_names(settings.SANDBOX_ROOT):
             Sandbox(client, settings.SANDBOX_ROOT, name).remove()
+        here.holding().exclude(state__in=LIVE_STATES).update(due_at=None)
     return stopped

@@ -1,17 +1,24 @@
-"""Prepare /home, relay the validator, measure the disk, and freeze the submission on time.
+"""Prepare /home, relay to the gateway, watch the disk, and copy the submission on time.
 
 The deadline is kept here, not in the worker, so that a busy or dead worker gives no extra time.
 """
 
 import json
+import os
+import shutil
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from . import home, protocol, relay
 
 HOME = Path(protocol.HOME)
 CONTROL = Path(protocol.CONTROL)
+FULL_BELOW_BYTES = 8 * 1024**2
+ALARM_BYTES = 64
+MAX_SNAPSHOTS_BYTES = 20 * 1024**3
 
 
 def report(name: str, value: object) -> None:
@@ -23,31 +30,76 @@ def report(name: str, value: object) -> None:
 def measure_disk_forever() -> None:
     while True:
         started = time.monotonic()
-        report(protocol.DISK_USED, home.bytes_used(HOME))
+        with suppress(OSError):
+            report(protocol.DISK_USED, home.bytes_used(HOME))
         time.sleep(max(1, 10 * (time.monotonic() - started)))  # a tenth of a core at most
 
 
-def wait_for_deadline() -> None:
+def watch_for_full_disk() -> None:
+    # Written now and overwritten in place, since a full disk has no room for a new file.
+    report(protocol.DISK_FULL, " " * ALARM_BYTES)
+    alarm = os.open(CONTROL / protocol.DISK_FULL, os.O_WRONLY)
+    while shutil.disk_usage(HOME).free >= FULL_BELOW_BYTES:
+        time.sleep(0.2)
+    os.pwrite(alarm, f"{time.time()} {home.bytes_used(HOME)}".encode(), 0)
+
+
+def wait_until(seconds_before_deadline: float) -> None:
     while True:  # read anew each time: the worker corrects it once the agent has started
         deadline = CONTROL / protocol.DEADLINE
-        left = float(deadline.read_text()) - time.time() if deadline.exists() else 0.1
+        if not deadline.exists():
+            time.sleep(0.1)
+            continue
+        left = float(deadline.read_text()) - seconds_before_deadline - time.time()
         if left <= 0:
             return
         time.sleep(min(left, 0.5))
 
 
+def take_snapshots(time_limit_s: int, interval_s: int, max_bytes: int) -> None:
+    """Copy the submission at each interval, if it has changed."""
+    seen, room = None, MAX_SNAPSHOTS_BYTES
+    draft = CONTROL / "draft-snapshot"
+    for at_s in range(interval_s, time_limit_s, interval_s):
+        wait_until(time_limit_s - at_s)
+        version = home.submission_version(HOME)
+        if version == seen or room <= 0:
+            continue
+        with suppress(OSError):
+            name = f"{protocol.SNAPSHOT}{at_s}"
+            if home.freeze_submission(HOME, draft, max_bytes) == "ok":
+                room -= draft.stat().st_size
+                draft.replace(CONTROL / f"{name}.csv")
+            else:
+                (CONTROL / f"{name}.none").touch()
+            seen = version
+
+
+def in_background(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
 def main() -> None:
     settings = json.loads((CONTROL / protocol.SETTINGS).read_text())
-    home.hand_over(HOME, Path(protocol.GIVEN), settings["uid"], settings["gid"])
-    gateway = f"{protocol.GATEWAY}/{protocol.SOCKET}"
-    relaying = (relay.listen(protocol.GATEWAY_PORT), gateway, settings["name"])
-    threading.Thread(target=relay.relay_forever, args=relaying, daemon=True).start()
-    threading.Thread(target=measure_disk_forever, daemon=True).start()
+    max_bytes = settings["max_submission_bytes"]
+    given = [*Path(protocol.GIVEN).iterdir(), CONTROL / protocol.INSTRUCTIONS]
+    home.hand_over(HOME, given, settings["uid"], settings["gid"])
+    in_background(
+        relay.relay_forever,
+        relay.listen(protocol.GATEWAY_PORT),
+        f"{protocol.GATEWAY}/{protocol.SOCKET}",
+        settings["name"],
+        (CONTROL / protocol.GATEWAY_MISSED).touch,
+    )
+    in_background(measure_disk_forever)
+    in_background(watch_for_full_disk)
+    if interval_s := settings["snapshot_interval_s"]:
+        in_background(take_snapshots, settings["time_limit_s"], interval_s, max_bytes)
     report(protocol.READY, "")
 
-    wait_for_deadline()
+    wait_until(0)
     target = CONTROL / protocol.FROZEN_SUBMISSION
-    report(protocol.FROZEN, home.freeze_submission(HOME, target, settings["max_submission_bytes"]))
+    report(protocol.FROZEN, home.freeze_submission(HOME, target, max_bytes))
     threading.Event().wait()  # the agent keeps its loopback through the grace period
 
 

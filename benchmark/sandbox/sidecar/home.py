@@ -12,13 +12,13 @@ OUTPUT_FOLDERS = ("submission", "logs", "code")
 BLOCK_BYTES = 1024**2
 
 
-def hand_over(home: Path, given: Path, uid: int, gid: int) -> None:
+def hand_over(home: Path, given: list[Path], uid: int, gid: int) -> None:
     """Add what the contract gives, and make all of it the agent's own."""
     for name in OUTPUT_FOLDERS:
         if (home / name).is_symlink() or not (home / name).is_dir():
             _remove(home / name)
             (home / name).mkdir()
-    for source in given.iterdir():
+    for source in given:
         _remove(home / source.name)
         shutil.copy(source, home / source.name)
     for path, status in [(home, home.lstat()), *_walk(home)]:
@@ -33,6 +33,15 @@ def bytes_used(home: Path) -> int:
     # Hard links are counted once; an empty file still takes an inode.
     sizes = {status.st_ino: max(status.st_blocks, 1) * 512 for _, status in _walk(home)}
     return sum(sizes.values())
+
+
+def submission_version(home: Path) -> tuple[int, ...] | None:
+    """Differs whenever the file may have changed."""
+    try:
+        status = (home / "submission" / "submission.csv").lstat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def freeze_submission(home: Path, target: Path, max_bytes: int) -> str:

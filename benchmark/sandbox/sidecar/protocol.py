@@ -9,9 +9,13 @@ GATEWAY_PORT = 5000
 
 # Files in the control folder, written by the worker:
 SETTINGS = "settings.json"
+INSTRUCTIONS = "instructions.txt"
 DEADLINE = "deadline"  # seconds since the epoch
 # and by the sidecar:
 READY = "ready"
 DISK_USED = "disk-used"  # bytes under /home
+DISK_FULL = "disk-full"  # blank, or when it filled up and the bytes under /home then
+GATEWAY_MISSED = "gateway-missed"  # a call had to wait long for the gateway
+SNAPSHOT = "snapshot-"  # then the seconds since the start, and .csv or .none
 FROZEN_SUBMISSION = "submission.csv"
 FROZEN = "frozen"  # written last: ok, missing, irregular or too-large

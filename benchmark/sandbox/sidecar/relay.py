@@ -3,11 +3,13 @@
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 MAX_CONNECTIONS = 128
 # An agent's call waits this long for a gateway that is restarting.
-GATEWAY_WAIT_SECONDS = 60
+GATEWAY_WAIT_SECONDS = 600
+MISSED_AFTER_SECONDS = 30  # by when a client may have given up
 BLOCK_BYTES = 64 * 1024
 
 
@@ -15,12 +17,14 @@ def listen(port: int) -> socket.socket:
     return socket.create_server(("127.0.0.1", port))
 
 
-def relay_forever(listener: socket.socket, gateway_path: str, sandbox_name: str) -> None:
+def relay_forever(
+    listener: socket.socket, gateway_path: str, sandbox_name: str, missed: Callable[[], None]
+) -> None:
     slots = threading.Semaphore(MAX_CONNECTIONS)
 
     def serve(agent: socket.socket) -> None:
         try:
-            with suppress(OSError), agent, _connect(gateway_path) as gateway:
+            with suppress(OSError), agent, _connect(gateway_path, missed) as gateway:
                 # The first line says who calls. It comes from us, so the agent cannot forge it.
                 gateway.sendall(f"{sandbox_name}\n".encode())
                 upload = threading.Thread(target=_pump, args=(agent, gateway), daemon=True)
@@ -35,15 +39,18 @@ def relay_forever(listener: socket.socket, gateway_path: str, sandbox_name: str)
         threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
 
 
-def _connect(path: str) -> socket.socket:
-    give_up = time.monotonic() + GATEWAY_WAIT_SECONDS
+def _connect(path: str, missed: Callable[[], None]) -> socket.socket:
+    began = time.monotonic()
     while True:
         connection = socket.socket(socket.AF_UNIX)
         try:
             connection.connect(path)
         except OSError:
             connection.close()
-            if time.monotonic() > give_up:
+            waited = time.monotonic() - began
+            if waited > MISSED_AFTER_SECONDS:
+                missed()
+            if waited > GATEWAY_WAIT_SECONDS:
                 raise
             time.sleep(0.2)
         else:

@@ -1,7 +1,7 @@
 """What an agent is given, in a real engine."""
 
 import json
-import tarfile
+import zipfile
 
 import pytest
 
@@ -22,7 +22,7 @@ def test_the_environment_arguments_and_working_folder(run):
         dockerfile='ENV OWN=kept SEED=99\nENTRYPOINT ["false"]\nCMD ["ignored"]',
         arguments=("--model", "two words; $(id)"),
     )
-    assert set(result.log.splitlines()) >= {
+    assert set(result.records.log.splitlines()) >= {
         "COMPETITION_ID=colours",
         "SEED=7",
         "TIME_LIMIT_SECS=120",
@@ -40,13 +40,15 @@ def test_the_environment_arguments_and_working_folder(run):
 
 def test_without_a_start_script_the_images_own_command_runs_in_its_own_folder(run):
     lines = 'RUN rm -r /home\nWORKDIR /opt/x\nENTRYPOINT ["sh", "-c"]\nCMD ["pwd; ls /home/data"]'
-    assert run("", dockerfile=lines).log == "/opt/x\ndescription.md\nsample_submission.csv\n"
+    assert (
+        run("", dockerfile=lines).records.log == "/opt/x\ndescription.md\nsample_submission.csv\n"
+    )
 
 
 @pytest.mark.parametrize(("ids", "expected"), [("1234:4321", "1234:4321"), ("0:0", "1000:1000")])
 def test_the_images_nonroot_user_is_used_unless_it_is_root(run, ids, expected):
     lines = f"RUN echo 'nonroot:x:{ids}::/home/nonroot:/bin/sh' >>/etc/passwd\nUSER root"
-    assert run('echo "$(id -u):$(id -g)"', dockerfile=lines).log.strip() == expected
+    assert run('echo "$(id -u):$(id -g)"', dockerfile=lines).records.log.strip() == expected
 
 
 def test_all_of_home_is_writable_but_the_data(run):
@@ -58,7 +60,10 @@ def test_all_of_home_is_writable_but_the_data(run):
     sed -i 's/offline/edited/' /home/instructions.txt && grep -c edited /home/instructions.txt
     """
     lines = "RUN cd /home/agent && mkdir locked && touch locked/file && chmod -R 500 locked"
-    assert run(script, dockerfile=lines).log == "refused data/new\nrefused data/description.md\n1\n"
+    assert (
+        run(script, dockerfile=lines).records.log
+        == "refused data/new\nrefused data/description.md\n1\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +83,7 @@ def test_the_validator_answers_whichever_client_the_image_has(engine, run, base,
         f"sed -i 's/has {path.rpartition('/')[2]};/false;/' /home/validate_submission.sh\n"
         for path in without.split()
     )
-    valid, invalid = map(json.loads, run(hide + VALIDATE, base=base).log.splitlines())
+    valid, invalid = map(json.loads, run(hide + VALIDATE, base=base).records.log.splitlines())
     assert valid == {"result": "Submission is valid."}
     assert invalid["result"].startswith("Submission invalid! 1 id")
 
@@ -89,7 +94,7 @@ def test_an_image_with_bash_starts_in_bash_and_can_use_upstreams_calls(engine, r
     curl -s -X POST -F file=@/home/data/sample_submission.csv http://localhost:5000/validate
     """
     result = run(script, base=images.python_base(engine))
-    assert result.log == '{"status": "running"}\n{"result": "Submission is valid."}\n'
+    assert result.records.log == '{"status": "running"}\n{"result": "Submission is valid."}\n'
 
 
 def test_the_submission_logs_and_code_are_kept_even_after_a_crash(run):
@@ -99,10 +104,10 @@ def test_the_submission_logs_and_code_are_kept_even_after_a_crash(run):
     ln -s /etc/passwd /home/code/link; mkfifo /home/logs/pipe
     echo oops >&2; exit 3
     """)
-    assert (result.ending, result.exit_code, result.log) == ("exited", 3, "oops\n")
+    assert (result.ending, result.exit_code, result.records.log) == ("exited", 3, "oops\n")
     assert result.submission.read_text() == "id,colour\n1,red\n2,red\n"
-    with tarfile.open(result.kept_files) as kept:
-        assert kept.getnames() == ["logs/agent.log", "code/src/a.py"]
+    with zipfile.ZipFile(result.records.kept_files) as kept:
+        assert kept.namelist() == ["logs/agent.log", "code/src/a.py"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What an agent is held to, in a real engine."""
 
-import tarfile
+import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -20,26 +21,26 @@ def test_the_answers_are_nowhere_in_the_container(engine, sandbox, run, task):
     find / -path /proc -prune -o -path /sys -prune -o -type s -print 2>/dev/null
     env | grep -i -e answers -e private
     """)
-    assert result.log == "/home/data/planted.txt\n"
+    assert result.records.log == "/home/data/planted.txt\n"
     for name in (sandbox.name, f"{sandbox.name}-sidecar"):
         for mount in engine.containers.get(name).attrs["Mounts"]:
             assert not task["answers"].is_relative_to(mount["Source"])
 
 
 def test_loopback_is_the_only_interface(run):
-    assert run("ls /sys/class/net; tail -n +2 /proc/net/route").log == "lo\n"
+    assert run("ls /sys/class/net; tail -n +2 /proc/net/route").records.log == "lo\n"
 
 
 def test_it_has_no_privileges_and_cannot_see_the_sidecar(run):
     result = run("grep -e CapBnd -e CapEff -e NoNewPrivs -e Seccomp: /proc/self/status; ps")
-    assert result.log.split()[:8] == (
+    assert result.records.log.split()[:8] == (
         f"CapEff: {'0' * 16} CapBnd: {'0' * 16} NoNewPrivs: 1 Seccomp: 2".split()
     )
-    assert "sidecar" not in result.log
+    assert "sidecar" not in result.records.log
 
 
 def test_its_resources_are_capped(engine, sandbox, run):
-    assert run("df -m /dev/shm | awk 'NR == 2 {print $2}'").log == "128\n"
+    assert run("df -m /dev/shm | awk 'NR == 2 {print $2}'").records.log == "128\n"
     host = engine.containers.get(sandbox.name).attrs["HostConfig"]
     assert (host["NanoCpus"], host["PidsLimit"], host["Privileged"]) == (10**9, 64, False)
     assert host["Memory"] == 256 * MIB
@@ -49,6 +50,52 @@ def test_its_resources_are_capped(engine, sandbox, run):
 def test_running_out_of_memory_is_named(run):
     result = run("exec dd if=/dev/zero of=/dev/null bs=200M count=1", memory_bytes=32 * MIB)
     assert result.ending == "out-of-memory"
+
+
+def test_forking_without_end_harms_only_the_agent(run):
+    script = f"""
+    echo early >{FILE}
+    (while :; do sleep 600 & done) 2>/home/logs/forks
+    read -r complaint </home/logs/forks; echo "$complaint"
+    """
+    result = run(script)
+    assert "can't fork" in result.records.log
+    assert (result.ending, result.submission.read_text()) == ("exited", "early\n")
+
+
+def test_a_flooded_log_keeps_only_its_end(run):
+    log = run("yes $(printf '%01000d' 0) | head -c 40000000; echo last words").records.log
+    assert log.endswith("last words\n")
+    assert len(log) < 16 * MIB
+
+
+def test_snapshots_follow_the_file_and_never_a_link(make_job, finish):
+    script = f"echo one >{FILE}; sleep 3; rm {FILE}; ln -s /etc/passwd {FILE}; sleep 3"
+    result = finish(replace(make_job(script), snapshot_interval_s=1))
+    contents = [each.file and each.file.read_text() for each in result.snapshots]
+    assert contents[contents.index("one\n") :] == ["one\n", None]
+
+
+def test_an_obfuscated_run_cannot_find_what_it_competes_in(sandbox, make_job, finish):
+    script = "cat /home/data/description.md; env | cat - /home/instructions.txt /home/data/*"
+    plain = finish(job := make_job(script))
+    assert all(word in plain.records.log for word in ("Name the colour", "=colours", "Kaggle"))
+    sandbox.remove()
+    log = finish(replace(job, obfuscated_description="Label each row.")).records.log
+    assert log.startswith("Label each row.")
+    assert not any(word in log for word in ("Name the colour", "=colours", "Kaggle", "competition"))
+
+
+def test_without_a_gpu_an_image_cannot_ask_for_all_of_them(run):
+    result = run("echo $NVIDIA_VISIBLE_DEVICES", dockerfile="ENV NVIDIA_VISIBLE_DEVICES=all")
+    assert result.records.log == "void\n"
+
+
+def test_both_containers_use_the_configured_runtime(engine, sandbox, make_job, finish):
+    other = next(name for name in engine.info()["Runtimes"] if name.endswith("runc.v2"))
+    finish(replace(make_job("true"), runtime=other))
+    for name in (sandbox.name, f"{sandbox.name}-sidecar"):
+        assert engine.containers.get(name).attrs["HostConfig"]["Runtime"] == other
 
 
 @pytest.mark.parametrize("folder", ["/home", "/tmp"])
@@ -71,8 +118,8 @@ def test_the_file_is_frozen_at_the_deadline_though_no_worker_looks(sandbox, make
     wait_for(lambda: sandbox.has_ended(job.limits), "the agent to be stopped")
     result = sandbox.collect()
     assert (result.ending, result.submission.read_text()) == ("deadline", "on-time\n")
-    with tarfile.open(result.kept_files) as kept:
-        assert kept.getnames() == ["logs/late.log"]
+    with zipfile.ZipFile(result.records.kept_files) as kept:
+        assert kept.namelist() == ["logs/late.log"]
 
 
 @pytest.mark.parametrize("ending", ["exit", "sleep 600"])
@@ -95,7 +142,7 @@ def test_only_a_regular_file_within_the_limit_is_a_submission(run, script, found
 def test_launching_twice_starts_one_agent(sandbox, make_job, finish):
     job = make_job("echo once")
     assert sandbox.launch(job) == sandbox.launch(job)
-    assert finish(job).log == "once\n"
+    assert finish(job).records.log == "once\n"
 
 
 def test_losing_the_sidecar_is_our_fault(engine, sandbox, make_job):

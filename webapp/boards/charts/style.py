@@ -40,6 +40,13 @@ def percent_axis(title: str) -> dict[str, Any]:
     return {"title": axis_title(title), "ticksuffix": "%", "rangemode": "tozero"}
 
 
+def time_axis(longest_s: float) -> tuple[dict[str, Any], int]:
+    """In a unit that suits the span. Also gives the seconds in that unit."""
+    units = (("Hours", 3600), ("Minutes", 60))
+    unit, seconds = next((each for each in units if longest_s >= 3 * each[1]), ("Seconds", 1))
+    return {"title": {"text": f"{unit} since the start"}, "rangemode": "tozero"}, seconds
+
+
 def named_axis(names: list[str], width: int = LABEL_CHARACTERS) -> dict[str, Any]:
     """Positions are numbers, since Plotly would merge two categories of the same name."""
     return {

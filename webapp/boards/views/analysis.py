@@ -7,12 +7,14 @@ from django.views.decorators.http import require_safe
 from webapp.boards import exports
 from webapp.boards.charts import breakdowns, trends
 from webapp.boards.charts.pass_at_k import pass_at_k_chart
+from webapp.boards.charts.timeline import timeline_chart
 from webapp.boards.comparison import MAX_COMPARED, Comparison
 from webapp.boards.curves import Curve
 from webapp.boards.filters import EntryFilter
 from webapp.boards.limits import limits_warning
 from webapp.boards.models import Standing
 from webapp.boards.suite_board import SuiteBoard
+from webapp.boards.timelines import timeline_of
 from webapp.boards.views.context import chosen_entry_ids, filter_context, suite_context, too_many
 from webapp.competitions.models import Suite
 from webapp.core.exports import export
@@ -54,6 +56,7 @@ def suite_charts(request: HttpRequest, pk: str) -> HttpResponse:
             ),
             "by_complexity": breakdowns.by_complexity(comparison),
             "by_category": breakdowns.by_category(comparison),
+            "timeline": timeline_chart(timeline_of(each.entry, suite) for each in shown),
             "by_date": trends.by_date(everyone),
             "by_hours": trends.by_hours(everyone),
             "by_cost": trends.by_cost(everyone),

@@ -39,3 +39,18 @@ def duration(seconds: float) -> str:
 @register.filter
 def gigabytes(size: float) -> str:
     return f"{size:.3g} GB" if size >= 1 else f"{size * 1000:.3g} MB"
+
+
+@register.filter
+def mebibytes(size: float) -> str:
+    if size < 1024:
+        return f"{size:.0f} MiB"
+    return f"{size / 1024:.3g} GiB" if size < 100 * 1024 else f"{size / 1024:,.0f} GiB"
+
+
+@register.filter
+def dollars(cost: float | None) -> str:
+    """An unknown cost is not a free one, and neither is a small one."""
+    if cost is None:
+        return "unpriced"
+    return f"${cost:.2g}" if 0.0001 <= cost < 0.1 else f"${cost:,.2f}"

@@ -43,6 +43,13 @@ class LaunchSerializer(serializers.Serializer[Any]):
     time_limit_s = serializers.IntegerField(
         required=False, allow_null=True, min_value=1, max_value=MAX_TIME_LIMIT_S
     )
+    obfuscated = serializers.BooleanField(default=False)
+    budget_usd = serializers.FloatField(
+        required=False, allow_null=True, min_value=0, max_value=services.MAX_BUDGET_USD
+    )
+    budget_tokens = serializers.IntegerField(
+        required=False, allow_null=True, min_value=0, max_value=services.MAX_BUDGET_TOKENS
+    )
 
     def validate_agent(self, pk: int) -> Agent:
         agent = agents_for(self.context["request"].user).filter(pk=pk).first()
@@ -77,15 +84,19 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         model = Entry
         fields = [
             "id", "name", "owner", "provenance", "description", "agent", "suite", "track",
-            "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd", "dated",
-            "caveat", "created_at", "runs",
+            "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd",
+            "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
+            "created_at", "runs",
         ]  # fmt: skip
 
 
 class TrackSerializer(serializers.ModelSerializer[Track]):
     class Meta:
         model = Track
-        fields = ["id", "title", "cpus", "memory_mb", "disk_mb", "shm_mb", "pids", "time_limit_s"]
+        fields = [
+            "id", "title", "gpus", "gpu_model", "cpus", "memory_mb", "disk_mb", "shm_mb", "pids",
+            "time_limit_s", "snapshot_interval_s", "network",
+        ]  # fmt: skip
 
 
 class EntryList(generics.ListAPIView[Entry]):

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.http import Http404, HttpResponse
+from django.http import FileResponse, Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -16,9 +16,10 @@ from webapp.accounts.services import signed_in
 from webapp.competitions.selectors import find_version
 from webapp.core.api import valid_data
 from webapp.core.uploads import accepts_upload
-from webapp.entries import services
+from webapp.entries import downloads, services
 from webapp.entries.models import Run
 from webapp.entries.selectors import detailed_runs, read_log
+from webapp.workers.queue import position_of
 
 
 class PlacingSerializer(serializers.Serializer[Any]):
@@ -54,6 +55,16 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         return (run.grade.medal or None) if run.grade else None
 
 
+class RunDetailSerializer(RunSerializer):
+    position = serializers.SerializerMethodField(help_text="Its estimated place in the queue.")
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "position"]
+
+    def get_position(self, run: Run) -> int | None:
+        return position_of(run)
+
+
 class SubmissionSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=100, help_text="The entry's name.")
     competition = serializers.SlugField(max_length=100)
@@ -70,7 +81,7 @@ class ManagesTheRun(IsAuthenticated):
 
 
 class ErrorsAsJson(DefaultContentNegotiation):
-    """For a view that answers in plain text, whatever the client says that it accepts."""
+    """For a view that answers with a file, whatever the client says that it accepts."""
 
     def select_renderer(self, *args: Any, **kwargs: Any) -> tuple[BaseRenderer, str]:
         return JSONRenderer(), JSONRenderer.media_type
@@ -94,15 +105,29 @@ class SubmissionUpload(APIView):
 
 
 class RunDetail(generics.RetrieveAPIView[Run]):
-    serializer_class = RunSerializer
+    serializer_class = RunDetailSerializer
     queryset = detailed_runs()
 
 
-class RunLog(generics.GenericAPIView[Run]):
+class RunRecord(generics.GenericAPIView[Run]):
     permission_classes = [ManagesTheRun]
     content_negotiation_class = ErrorsAsJson
     queryset = detailed_runs()
 
+
+class RunFiles(RunRecord):
+    @extend_schema(responses={(200, "application/zip"): bytes})
+    def get(self, request: Request, pk: int) -> FileResponse:
+        return downloads.kept_files(self.get_object())
+
+
+class RunTranscript(RunRecord):
+    @extend_schema(responses={(200, "application/jsonl"): bytes})
+    def get(self, request: Request, pk: int) -> FileResponse:
+        return downloads.transcript(self.get_object())
+
+
+class RunLog(RunRecord):
     @extend_schema(responses={(200, "text/plain"): str})
     def get(self, request: Request, pk: int) -> HttpResponse:
         return HttpResponse(read_log(self.get_object()), content_type="text/plain; charset=utf-8")

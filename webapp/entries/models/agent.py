@@ -17,7 +17,7 @@ class AgentState(models.TextChoices):
 
 
 class Agent(Stepped):
-    """An image, and what its owner says of it."""
+    """An image, and the settings that it runs with. Neither changes once it is checked."""
 
     task_name = "check_agent"
 
@@ -30,8 +30,11 @@ class Agent(Stepped):
     variables = models.JSONField(default=dict, blank=True)
     encrypted_secrets = models.JSONField(default=dict, editable=False)  # by name
     model_aliases = models.JSONField(default=dict, blank=True)  # the name asked for → a listed one
+    notices = models.JSONField(default=list, blank=True)  # what was left out of its config.yaml
 
-    archive = models.FileField()
+    archive = models.FileField(blank=True)  # shared with agents made from this one
+    declared_sha256 = models.CharField(max_length=64, blank=True)  # of the archive
+    reference = models.TextField(blank=True)  # in a registry; the check adds the digest
     digest = models.CharField(max_length=71, blank=True)  # set once the archive is checked
     architecture = models.CharField(max_length=16, blank=True)
 
@@ -48,6 +51,10 @@ class Agent(Stepped):
 
     def get_absolute_url(self) -> str:
         return reverse("agent", args=[self.pk])
+
+    @property
+    def secret_names(self) -> list[str]:
+        return sorted(self.encrypted_secrets)
 
     def secrets(self) -> dict[str, str]:
         """Raises `Undecryptable`. Never show or log the values."""

@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from benchmark.scheduling import Needs
 from webapp.accounts.models import User
 from webapp.competitions.models import Suite
 from webapp.core.templatetags.formatting import duration
@@ -38,6 +39,9 @@ class Entry(models.Model):
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, blank=True, related_name="entries")
     track = models.ForeignKey(Track, models.PROTECT, null=True, blank=True, related_name="entries")
     time_limit_s = models.PositiveIntegerField(null=True, blank=True)
+    is_obfuscated = models.BooleanField(default=False)
+    budget_usd = models.FloatField(null=True, blank=True)  # for each run
+    budget_tokens = models.PositiveBigIntegerField(null=True, blank=True)
     hardware = models.CharField(max_length=200, blank=True)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
@@ -45,6 +49,7 @@ class Entry(models.Model):
     cost_usd = models.FloatField(
         "model cost of a run (USD)", null=True, blank=True, validators=[MinValueValidator(0)]
     )
+    is_unpriced = models.BooleanField(default=False)  # it called a model that has no price
     dated = models.DateField("date", default=timezone.localdate)
 
     import_key = models.CharField(max_length=120, blank=True, editable=False)
@@ -84,6 +89,14 @@ class Entry(models.Model):
         return None if self.time_limit_s is None else self.time_limit_s / 3600
 
     @property
+    def needs(self) -> Needs:
+        track = self.track
+        assert track is not None, "only verified entries are placed"
+        assert self.agent is not None
+        sizes = (track.cpus, track.memory_mb, track.disk_mb, track.gpus, track.gpu_model)
+        return Needs(*sizes, architecture=self.agent.architecture)
+
+    @property
     def author(self) -> str:
         if self.owner:
             return self.owner.username
@@ -94,7 +107,8 @@ class Entry(models.Model):
         """Who made it, with what and under which limits, as far as that is known."""
         where = self.track.title if self.track else self.hardware
         hours = duration(self.time_limit_s) if self.time_limit_s else ""
-        return " · ".join(filter(None, [self.author, self.model, where, hours]))
+        obfuscated = "obfuscated" if self.is_obfuscated else ""
+        return " · ".join(filter(None, [self.author, self.model, where, hours, obfuscated]))
 
     def is_managed_by(self, user: User | AnonymousUser) -> bool:
         """Who may read its logs and files, and cancel its runs."""

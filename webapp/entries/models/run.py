@@ -28,6 +28,8 @@ class Reason(models.TextChoices):
 
     WAITING_FOR_ENGINE = "waiting-for-engine"
     WAITING_FOR_IMAGE = "waiting-for-image"
+    WAITING_FOR_WORKER = "waiting-for-worker"
+    WAITING_FOR_DISK = "waiting-for-disk"
     WAITING_FOR_ROOM = "waiting-for-room"
     WAITING_FOR_DATA = "waiting-for-data"
     UPLOADED = "uploaded"
@@ -60,12 +62,15 @@ class Run(Stepped):
     state = models.CharField(max_length=10, choices=RunState, db_index=True)
     reason_code = models.CharField(max_length=20, choices=Reason, blank=True)
     reason = models.TextField(blank=True)
+    needs_attempt = models.BooleanField(default=False)  # queued, or its attempt was lost
 
     submission = models.FileField(blank=True)
     submission_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
     submission_problem = models.TextField(blank=True)  # why there is no file to grade
     log = models.FileField(blank=True)
-    kept_files = models.FileField(blank=True)  # logs and code, as a .tar.gz
+    kept_files = models.FileField(blank=True)  # logs and code, as a zip
+    transcript = models.FileField(blank=True)  # its model calls, as JSON lines
+    final_at_s = models.PositiveIntegerField(null=True, blank=True)  # when its file was taken
 
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -76,6 +81,11 @@ class Run(Stepped):
         ordering = ["pk"]
         constraints = [
             models.UniqueConstraint(fields=["entry", "version", "seed"], name="one_run_per_seed")
+        ]
+        indexes = [
+            models.Index(
+                fields=["entry", "id"], condition=models.Q(needs_attempt=True), name="waiting_runs"
+            )
         ]
 
     def __str__(self) -> str:

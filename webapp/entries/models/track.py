@@ -1,10 +1,18 @@
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Limits
+from webapp.core.templatetags.formatting import mebibytes
 
 MIB = 1024**2
 MAX_TIME_LIMIT_S = 30 * 24 * 3600
+NETWORKS = {
+    Network.OFFLINE.value: "no network",
+    Network.MODELS.value: "listed models only",
+    Network.ALLOWLIST.value: "listed models and hosts",
+}
 
 
 class Track(models.Model):
@@ -12,11 +20,18 @@ class Track(models.Model):
 
     id = models.SlugField(primary_key=True, max_length=60)
     title = models.CharField(max_length=100)
+    gpus = models.PositiveSmallIntegerField("GPUs", default=0)
+    gpu_model = models.CharField(
+        "GPU model",
+        max_length=100,
+        blank=True,
+        help_text="Whole words of its name, such as A10 or H100 80GB. Empty takes any.",
+    )
     cpus = models.PositiveSmallIntegerField("CPUs", validators=[MinValueValidator(1)])
-    memory_mb = models.PositiveIntegerField("memory (MB)", validators=[MinValueValidator(16)])
-    disk_mb = models.PositiveIntegerField("disk (MB)", validators=[MinValueValidator(16)])
+    memory_mb = models.PositiveIntegerField("memory (MiB)", validators=[MinValueValidator(16)])
+    disk_mb = models.PositiveIntegerField("disk (MiB)", validators=[MinValueValidator(16)])
     shm_mb = models.PositiveIntegerField(
-        "shared memory (MB)",
+        "shared memory (MiB)",
         default=4096,
         validators=[MinValueValidator(1)],
         help_text="PyTorch's data loaders fail on Docker's own default of 64.",
@@ -27,6 +42,10 @@ class Track(models.Model):
     time_limit_s = models.PositiveIntegerField(
         "time limit (s)", validators=[MinValueValidator(1), MaxValueValidator(MAX_TIME_LIMIT_S)]
     )
+    snapshot_interval_s = models.PositiveIntegerField(
+        "seconds between snapshots", default=3600, validators=[MinValueValidator(1)]
+    )
+    network = models.CharField(max_length=10, choices=NETWORKS, default=Network.OFFLINE.value)
 
     class Meta:
         ordering = ["id"]
@@ -34,9 +53,15 @@ class Track(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    def clean(self) -> None:
+        if self.gpu_model and not self.gpus:
+            raise ValidationError("A track with a GPU model needs at least one GPU.")
+
     @property
     def hardware(self) -> str:
-        return f"{self.cpus} CPU{'s' * (self.cpus != 1)}, {self.memory_mb / 1024:.3g} GB memory"
+        gpus = f"{self.gpus} × {self.gpu_model or 'GPU'}, " if self.gpus else ""
+        cpus = f"{self.cpus} CPU{'s' * (self.cpus != 1)}"
+        return f"{gpus}{cpus}, {mebibytes(self.memory_mb)} memory"
 
     def limits(self, time_limit_s: int) -> Limits:
         return Limits(

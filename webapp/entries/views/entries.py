@@ -9,11 +9,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.services import signed_in
 from webapp.boards.charts.pass_at_k import pass_at_k_chart
+from webapp.boards.charts.timeline import timeline_chart
 from webapp.boards.curves import entry_curves
 from webapp.boards.suite_board import FIGURES, RATES, SuiteBoard
+from webapp.boards.timelines import timeline_of
 from webapp.core.exports import Row, export
 from webapp.entries import services
-from webapp.entries.models import FINAL_STATES, Entry, Run
+from webapp.entries.models import FINAL_STATES, Entry, Run, Snapshot
 from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_entries
 
 
@@ -43,6 +45,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     ]
     curves = entry_curves(entry)
     unfinished = [run for run in runs if not run.has_ended]
+    ungraded = Snapshot.objects.filter(run__entry=entry, is_graded=False)
     context = {
         "entry": entry,
         "suite_rows": [row for suite in suites for row in SuiteBoard(suite).load([pk])],
@@ -56,6 +59,8 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         and any(run.can_be_cancelled for run in runs),
         "curves": curves,
         "chart": pass_at_k_chart(curves),
+        "timeline": None if unfinished else timeline_chart([timeline_of(entry)]),
+        "is_live": unfinished or (entry.agent and ungraded.exists()),
     }
     return render(request, "entries/entry.html", context)
 

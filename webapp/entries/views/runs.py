@@ -3,11 +3,11 @@ from collections.abc import Callable
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models.fields.files import FieldFile
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from benchmark.sandbox.usage import Usage
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
@@ -16,9 +16,9 @@ from webapp.entries import services
 from webapp.entries.forms import SubmissionForm
 from webapp.entries.models import Run
 from webapp.entries.selectors import detailed_runs, read_log
+from webapp.workers.queue import position_of
 
 SHOWN_LOG_BYTES = 64 * 1024
-SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
 
 
 @accepts_upload(MAX_SUBMISSION_BYTES)
@@ -40,9 +40,18 @@ def upload_submission(request: HttpRequest) -> HttpResponse:
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(detailed_runs(), pk=pk)
     is_manager = run.entry.is_managed_by(request.user)
+    attempts = list(run.attempts.defer("log_tail"))
+    usage = attempts[-1].usage if attempts else Usage()
     context = {
         "run": run,
-        "attempts": list(run.attempts.defer("log_tail")),
+        "position": position_of(run),
+        "attempts": attempts,
+        "latest": attempts[-1] if attempts else None,
+        "usage": usage,
+        # As pairs: in a template, `.items` would find a host that an agent had named "items".
+        "models": sorted(usage.models.items()),
+        "hosts": sorted(usage.hosts.items()),
+        "snapshots": run.snapshots.filter(is_graded=True),
         "is_manager": is_manager,
         "log": read_log(run, last_bytes=SHOWN_LOG_BYTES) if is_manager else None,
     }
@@ -50,32 +59,9 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @login_required
-@require_safe
-def run_log(request: HttpRequest, pk: int) -> HttpResponse:
-    log = read_log(_managed_run(request, pk))
-    return HttpResponse(log, content_type="text/plain; charset=utf-8")
-
-
-@login_required
-@require_safe
-def run_submission(request: HttpRequest, pk: int) -> FileResponse:
-    file = _opened(_managed_run(request, pk).submission)
-    suffix = SUFFIXES.get(file.read(2), ".csv")  # it is kept as it was sent
-    file.seek(0)
-    return FileResponse(file, as_attachment=True, filename=f"run-{pk}-submission{suffix}")
-
-
-@login_required
-@require_safe
-def run_kept_files(request: HttpRequest, pk: int) -> FileResponse:
-    file = _opened(_managed_run(request, pk).kept_files)
-    return FileResponse(file, as_attachment=True, filename=f"run-{pk}-logs-and-code.tar.gz")
-
-
-@login_required
 @require_POST
 def cancel_run(request: HttpRequest, pk: int) -> HttpResponse:
-    return _act(request, services.cancel_run, _managed_run(request, pk))
+    return _act(request, services.cancel_run, managed_run(request, pk))
 
 
 @login_required
@@ -83,7 +69,7 @@ def cancel_run(request: HttpRequest, pk: int) -> HttpResponse:
 def retry_run(request: HttpRequest, pk: int) -> HttpResponse:
     if not request.user.is_staff:
         raise PermissionDenied
-    return _act(request, services.retry_run, _managed_run(request, pk))
+    return _act(request, services.retry_run, managed_run(request, pk))
 
 
 def _act(request: HttpRequest, action: Callable[[Run], None], run: Run) -> HttpResponse:
@@ -94,14 +80,8 @@ def _act(request: HttpRequest, action: Callable[[Run], None], run: Run) -> HttpR
     return redirect(run)
 
 
-def _managed_run(request: HttpRequest, pk: int) -> Run:
+def managed_run(request: HttpRequest, pk: int) -> Run:
     run = get_object_or_404(detailed_runs(), pk=pk)
     if not run.entry.is_managed_by(request.user):
         raise PermissionDenied
     return run
-
-
-def _opened(file: FieldFile) -> FieldFile:
-    if not file:
-        raise Http404
-    return file.open("rb")

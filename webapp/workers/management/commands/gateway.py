@@ -6,10 +6,11 @@ from django.core.management.base import BaseCommand
 
 from benchmark.sandbox.gateway import Gateway
 from graders.isolated import validate_isolated
+from webapp.workers.jobs import access_of_sandbox
 
 
 class Command(BaseCommand):
-    help = "Serve the validator to this host's sandboxes."
+    help = "Serve the validator, the models and the proxy to this host's sandboxes."
 
     def handle(self, *args: Any, **options: Any) -> None:
         validator = partial(
@@ -17,5 +18,5 @@ class Command(BaseCommand):
             memory_bytes=settings.GRADING_MEMORY_BYTES,
             seconds=settings.GRADING_SECONDS,
         )
-        with Gateway(settings.SANDBOX_ROOT, validator) as gateway:
+        with Gateway(settings.SANDBOX_ROOT, validator, access_of_sandbox) as gateway:
             gateway.serve_forever()

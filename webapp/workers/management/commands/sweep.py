@@ -1,45 +1,45 @@
-import logging
 import time
-from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any
 
 from django.core.management.base import BaseCommand
-from django.db import connection
+from django.utils import timezone
 
 from webapp.core.broker import prune_broker
+from webapp.core.chores import survive
 from webapp.core.steps import schedule_overdue
-from webapp.entries.models import Agent, Archive, Run
+from webapp.entries.models import Agent, Archive, ImageUpload, Run
 from webapp.workers.models import Attempt
-from webapp.workers.placement import place_runs
+from webapp.workers.models.worker import SILENT_AFTER, silent_before
+from webapp.workers.placement import place_runs, replace_lost_hosts
 
-logger = logging.getLogger(__name__)
-
-INTERVAL_SECONDS = 0.5
-PRUNE_EVERY = 120
+INTERVAL_SECONDS = 0.25
+PAUSE_AFTER_FAILURE_SECONDS = 5
+HOSTS_EVERY = 8
+PRUNE_EVERY = 240
 
 
 class Command(BaseCommand):
     help = "Keep placing waiting runs, and sending a message for every step that is due."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        watching_since = last_success = timezone.now()
         for number in count():
-            _try(_schedule_all)
-            _try(place_runs)
+            if timezone.now() - last_success > SILENT_AFTER:  # no heartbeat got through either
+                watching_since = timezone.now()
+            chores = [_schedule_all, place_runs]
+            if number % HOSTS_EVERY == 0:
+                chores.append(partial(replace_lost_hosts, watching_since=watching_since))
             if number % PRUNE_EVERY == 0:
-                _try(prune_broker)
-            time.sleep(INTERVAL_SECONDS)
+                chores.append(prune_broker)
+            succeeded = [survive(chore) for chore in chores]
+            if any(succeeded):
+                last_success = timezone.now()
+            time.sleep(INTERVAL_SECONDS if all(succeeded) else PAUSE_AFTER_FAILURE_SECONDS)
 
 
 def _schedule_all() -> None:
-    for model in (Attempt, Run, Agent, Archive):
+    schedule_overdue(Attempt, worker__seen_at__gte=silent_before())
+    for model in (Run, Agent, Archive, ImageUpload):
         schedule_overdue(model)
-
-
-def _try(chore: Callable[[], None]) -> None:
-    try:
-        chore()
-    except Exception:
-        logger.exception("The sweep could not finish %s", chore.__name__)
-        connection.close()  # it may be what broke
-        time.sleep(5)

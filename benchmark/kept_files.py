@@ -1,0 +1,48 @@
+"""A run's logs and code, as one zip: a single file can be read without unpacking the rest."""
+
+import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
+from typing import IO, Self
+
+# Each top folder has its own allowance, so that huge logs cannot push out the code.
+MAX_FOLDER_BYTES = 256 * 1024**2
+MAX_FOLDER_FILES = 20_000
+
+
+class KeptFiles:
+    def __init__(self, target: Path) -> None:
+        self._zip = zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        self._bytes: Counter[str] = Counter()
+        self._names: set[str] = set()
+        self.whole = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._zip.close()
+
+    def add(self, name: str, size: int, content: IO[bytes]) -> None:
+        """Keep the file, unless it is past its folder's allowance."""
+        # A name need not be UTF-8, and Windows would read a backslash as a step to another folder.
+        name = name.encode(errors="backslashreplace").decode().replace("\\", "_")
+        folder = name.partition("/")[0]
+        if self._bytes[folder] + size > MAX_FOLDER_BYTES or name in self._names:
+            self.whole = False
+            return
+        self._bytes[folder] += size
+        self._names.add(name)
+        with self._zip.open(name, "w") as target:
+            shutil.copyfileobj(content, target)
+
+
+def sizes_by_name(archive: IO[bytes]) -> dict[str, int]:
+    with zipfile.ZipFile(archive) as kept:
+        return dict(sorted((each.filename, each.file_size) for each in kept.infolist()))
+
+
+def open_kept(archive: IO[bytes], name: str) -> IO[bytes]:
+    """Raises `KeyError` when there is no such file."""
+    return zipfile.ZipFile(archive).open(name)

@@ -1,0 +1,135 @@
+"""One sandbox's counts. They are saved at each change, as the gateway can die at any time."""
+
+import logging
+import threading
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from benchmark.sandbox.access import Access, Route
+from benchmark.sandbox.gateway.exchange import Refusal, our_fault
+from benchmark.sandbox.gateway.tokens import Tokens
+from benchmark.sandbox.gateway.transcript import Transcript
+from benchmark.sandbox.usage import USAGE_FILE, HostUsage, ModelUsage, Usage
+from benchmark.sandbox.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+# Refused hosts have less room, so that a flood of them cannot hide those that were reached.
+MAX_HOSTS = 300
+MAX_REFUSED_HOSTS = 100
+OTHER_HOSTS = "(others)"
+
+
+@dataclass(frozen=True, eq=False)
+class OpenCall:
+    route: Route
+    deposit: Tokens  # what it is charged if we never learn more
+    ceiling: Tokens  # the most that we expect of it
+
+
+class Ledger:
+    def __init__(self, space: Workspace) -> None:
+        self.space = space
+        self._changed = threading.Condition()
+        self._open: list[OpenCall] = []
+        self._transcript = Transcript(space)
+        self._usage = Usage.of(space)  # without the open calls
+        if self._usage.open_calls:  # a gateway died under them, so their deposits stand
+            self._usage.open_calls = 0
+            self._usage.transcript_whole = False
+            self._save()
+
+    def open_call(self, call: OpenCall, access: Access) -> None:
+        """Charge the deposit first: a call that cannot be written down is not made."""
+        with self._changed:
+            # Near the budget, calls take turns, so that they cannot all overshoot it together.
+            self._changed.wait_for(
+                lambda: _reached(self._usage, access) or not _reached(self._at_worst(), access)
+            )
+            self._usage.budget_spent = _reached(self._usage, access)
+            if self._usage.budget_spent:
+                raise Refusal(HTTPStatus.PAYMENT_REQUIRED, "This run's model budget is spent.")
+            self._open.append(call)
+            if not self._save():
+                self._open.remove(call)
+                raise our_fault()
+
+    def close_call(
+        self, call: OpenCall, access: Access, tokens: Tokens | None, line: bytes
+    ) -> None:
+        """Swap the deposit for `tokens`, which is None when the provider charges nothing."""
+        with self._changed:
+            self._open.remove(call)
+            if tokens:
+                _charge(self._usage, call.route, tokens)
+            self._usage.budget_spent = _reached(self._usage, access)
+            self._changed.notify_all()
+            self.record(line)
+
+    def record(self, line: bytes) -> None:
+        with self._changed:
+            if not self._transcript.append(line):
+                self._usage.transcript_whole = False
+            self._save()
+
+    def count_validation(self, *, refused: bool) -> None:
+        with self._changed:
+            if refused:
+                self._usage.refused_validations += 1
+            else:
+                self._usage.validations += 1
+            self._save()
+
+    def count_host(self, host: str, more: HostUsage) -> None:
+        with self._changed:
+            hosts = self._usage.hosts
+            room = MAX_REFUSED_HOSTS if more.refused else MAX_HOSTS
+            name = host if host in hosts or len(hosts) < room else OTHER_HOSTS
+            counted = hosts.setdefault(name, HostUsage())
+            counted.allowed += more.allowed
+            counted.refused += more.refused
+            counted.bytes_sent += more.bytes_sent
+            counted.bytes_received += more.bytes_received
+            self._save()
+
+    def _copy(self) -> Usage:
+        models = {name: replace(model) for name, model in self._usage.models.items()}
+        return replace(self._usage, models=models, open_calls=len(self._open))
+
+    def _at_worst(self) -> Usage:
+        usage = self._copy()
+        for call in self._open:
+            _charge(usage, call.route, call.ceiling)
+        return usage
+
+    def _save(self) -> bool:
+        """On a full disk the counts stay in memory, and the next save catches up."""
+        usage = self._copy()
+        for call in self._open:
+            _charge(usage, call.route, call.deposit)
+        draft = self.space.folder / f"{USAGE_FILE}.draft"
+        try:
+            draft.write_text(usage.to_json())
+            draft.replace(self.space.folder / USAGE_FILE)
+        except OSError as error:
+            logger.warning("The usage of %s was not saved: %s", self.space.name, error)
+            return False
+        return True
+
+
+def _charge(usage: Usage, route: Route, tokens: Tokens) -> None:
+    if tokens == Tokens():
+        return
+    cost = tokens.cost(route.price)
+    model = usage.models.setdefault(route.model, ModelUsage())
+    model.calls += 1
+    model.estimated_calls += tokens.estimated
+    model.input_tokens += tokens.input
+    model.output_tokens += tokens.output
+    model.cost_usd = None if cost is None or model.cost_usd is None else model.cost_usd + cost
+    usage.priced_usd += cost or 0.0
+
+
+def _reached(usage: Usage, access: Access) -> bool:
+    spending = [(usage.priced_usd, access.budget_usd), (usage.tokens, access.budget_tokens)]
+    return any(budget is not None and spent >= budget for spent, budget in spending)

@@ -1,0 +1,121 @@
+"""The connections to model providers. Here alone is a key sent."""
+
+import logging
+import re
+import socket
+from collections.abc import Iterator
+from email.message import Message
+from http import HTTPStatus
+
+import urllib3
+from urllib3.connection import HTTPConnection
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueError, SSLError
+
+from benchmark.sandbox.access import Api, Route
+from benchmark.sandbox.gateway.exchange import BLOCK_BYTES, Refusal
+from benchmark.sandbox.gateway.redaction import scrubbed
+
+logger = logging.getLogger(__name__)
+# It quotes a provider's headers when they are malformed, and they can hold the key.
+logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
+
+CONNECT_SECONDS = 15
+SILENCE_SECONDS = 30 * 60
+MAX_REPLY_BYTES = 256 * 1024**2
+POOLED_CONNECTIONS = 64
+
+_SENT_HEADERS = {Api.OPENAI: (), Api.ANTHROPIC: ("anthropic-version", "anthropic-beta")}
+_RETURNED_HEADERS = re.compile(
+    r"content-type|(x-)?request-id|retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-[a-z-]+"
+)
+_HEADER_VALUE = re.compile(r"[ -~]{0,8192}")
+
+
+class ProviderFailure(Refusal):
+    """No whole answer came. The library's own message is left out: it can quote a header."""
+
+    def __init__(self, route: Route, cause: Exception) -> None:
+        self.reached = not isinstance(cause, ConnectTimeoutError | LocationValueError | SSLError)
+        what = "broke off" if self.reached else "cannot be reached"
+        message = f"The provider of {route.model} {what} ({type(cause).__name__})."
+        logger.warning(message)
+        super().__init__(HTTPStatus.BAD_GATEWAY, message, retry=True)
+
+
+class Answer:
+    def __init__(self, route: Route, response: urllib3.BaseHTTPResponse) -> None:
+        self._route = route
+        self._response = response
+        self.status = response.status
+        self.headers: dict[str, str] = {
+            name.lower(): scrubbed(value, route.key) if route.key in value else value
+            for name, value in response.headers.items()
+            if _RETURNED_HEADERS.fullmatch(name.lower()) and _HEADER_VALUE.fullmatch(value)
+        }
+        self.is_stream = self.headers.get("content-type", "").startswith("text/event-stream")
+
+    def blocks(self) -> Iterator[bytes]:
+        """The body, as it arrives."""
+        size = 0
+        try:
+            while block := self._response.read1(BLOCK_BYTES, decode_content=True):
+                size += len(block)
+                if size > MAX_REPLY_BYTES:
+                    message = f"The provider's reply is larger than {MAX_REPLY_BYTES:,} bytes."
+                    raise Refusal(HTTPStatus.BAD_GATEWAY, message)
+                yield block
+        except (HTTPError, OSError) as error:
+            raise ProviderFailure(self._route, error) from None
+
+    def close(self) -> None:
+        """Hang up on an unfinished body, which makes the provider stop writing it."""
+        self._response.close()
+        self._response.release_conn()
+
+
+class Providers:
+    def __init__(self) -> None:
+        self._pool = urllib3.PoolManager(
+            num_pools=32,
+            maxsize=POOLED_CONNECTIONS,
+            retries=False,  # the agent's SDK decides, and each try is metered
+            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=SILENCE_SECONDS),
+            socket_options=[
+                *HTTPConnection.default_socket_options,
+                # Routers forget a connection that is silent while a model thinks.
+                (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+                (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60),
+            ],
+        )
+
+    def post(self, route: Route, path: str, content: bytes, headers: dict[str, str]) -> Answer:
+        url = route.base_url.rstrip("/") + path
+        try:
+            response = self._pool.urlopen(
+                "POST", url, body=content, headers=headers, redirect=False, preload_content=False
+            )
+        except (HTTPError, OSError) as error:
+            raise ProviderFailure(route, error) from None
+        return Answer(route, response)
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def headers_for(route: Route, given: Message) -> dict[str, str]:
+    headers = {"content-type": "application/json", "user-agent": "medalboard-gateway"}
+    if route.api == Api.ANTHROPIC:
+        headers["anthropic-version"] = "2023-06-01"
+    for name in _SENT_HEADERS[route.api]:
+        if value := ",".join(given.get_all(name, [])):
+            if not _HEADER_VALUE.fullmatch(value):
+                raise Refusal(HTTPStatus.BAD_REQUEST, f"The header {name} is malformed.")
+            headers[name] = value
+    if not _HEADER_VALUE.fullmatch(route.key):
+        message = f"The owner's key for {route.model} has a character that no key has."
+        raise Refusal(HTTPStatus.UNAUTHORIZED, message)
+    if route.key and route.api == Api.ANTHROPIC:
+        headers["x-api-key"] = route.key
+    elif route.key:
+        headers["authorization"] = f"Bearer {route.key}"
+    return headers

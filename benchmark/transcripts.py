@@ -1,0 +1,96 @@
+"""Reading the gateway's record of a run's model calls: one JSON object on each line."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import IO, Any
+
+MAX_SHOWN_CHARACTERS = 20_000
+MAX_DEPTH = 12
+
+
+@dataclass(frozen=True)
+class Call:
+    number: int
+    time: datetime
+    path: str
+    model: str | None
+    status: int
+    tokens: dict[str, int] | None
+    cost_usd: float | None
+    asked: str  # what was new in the request, since each one repeats the conversation
+    answered: str
+
+
+class Transcript:
+    """It may be far larger than what is asked for, so it is never read into memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __len__(self) -> int:
+        self._file.seek(0)
+        return sum(block.count(b"\n") for block in iter(lambda: self._file.read(1024**2), b""))
+
+    def calls(self, start: int, stop: int) -> list[Call]:
+        self._file.seek(0)
+        lines = enumerate(iter(self._file.readline, b""), start=1)
+        return [_call(*numbered) for numbered in islice(lines, start, stop)]
+
+
+def _call(number: int, line: bytes) -> Call:
+    fields = json.loads(line)
+    request, response = fields["request"] or {}, fields["response"] or {}
+    asked = request.get("messages") or request.get("input")
+    answered = next(filter(None, map(response.get, ("choices", "output", "content"))), response)
+    return Call(
+        number=number,
+        time=datetime.fromisoformat(fields["time"]),
+        **{name: fields[name] for name in ("path", "model", "status", "tokens", "cost_usd")},
+        asked=_readable(_since_last_reply(asked) if isinstance(asked, list) else asked),
+        answered=_readable(answered),
+    )
+
+
+def _since_last_reply(messages: list[Any]) -> list[Any]:
+    for index, each in reversed(list(enumerate(messages))):
+        if isinstance(each, dict) and (
+            each.get("role") == "assistant" or each.get("type") == "function_call"
+        ):
+            return messages[index + 1 :] or messages[-1:]
+    return messages
+
+
+def _readable(value: object) -> str:
+    """An outline in which a prompt keeps its line breaks, as JSON's would not."""
+    text = ""
+    for line in _outline(value, 0):
+        text += f"{line[:MAX_SHOWN_CHARACTERS]}\n"
+        if len(text) > MAX_SHOWN_CHARACTERS:
+            text = f"{text[:MAX_SHOWN_CHARACTERS]}\n… (the download has the rest)"
+            break
+    return text.rstrip().encode(errors="replace").decode()  # JSON can hold a lone surrogate
+
+
+def _outline(value: object, depth: int) -> Iterator[str]:
+    indent = "  " * depth
+    if depth > MAX_DEPTH:
+        yield f"{indent}…"
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            if inner in (None, "", [], {}):
+                continue
+            if isinstance(inner, dict | list) or "\n" in str(inner):
+                yield f"{indent}{key}:"
+                yield from _outline(inner, depth + 1)
+            else:
+                yield f"{indent}{key}: {inner}"
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            if index:
+                yield ""
+            yield from _outline(inner, depth + isinstance(inner, list))
+    elif value is not None:
+        yield from (indent + line for line in str(value).splitlines())

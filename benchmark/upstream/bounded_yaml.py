@@ -1,0 +1,53 @@
+"""YAML from a stranger. Nested aliases let a few lines stand for billions of values."""
+
+from typing import Any
+
+import yaml
+
+from benchmark.upstream.errors import UpstreamError
+
+MAX_VALUES = 50_000  # with every alias written out
+MAX_CHARACTERS = 2_000_000  # likewise
+
+
+def load_yaml(text: str) -> Any:
+    """Raises `UpstreamError`, which names a line but does not quote it."""
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+        if root is None:
+            return None
+        _check_expansion(root)
+        return yaml.SafeLoader("").construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UpstreamError(f"The YAML is malformed{where}: {_kind_of(error)}.") from None
+    except RecursionError:
+        raise UpstreamError("The YAML is nested too deeply.") from None
+    except (yaml.YAMLError, AttributeError, LookupError, OverflowError, ValueError):
+        raise UpstreamError("The YAML has a character, number or date that is not valid.") from None
+
+
+def _check_expansion(root: yaml.Node) -> None:
+    waiting, values, characters = [root], 1, 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            inner = [each for pair in node.value for each in pair] if is_mapping else node.value
+            waiting += inner
+            values += len(inner)
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise UpstreamError(
+                f"With its aliases written out, the YAML has over {MAX_VALUES:,} values or "
+                f"{MAX_CHARACTERS:,} characters."
+            )
+
+
+def _kind_of(error: yaml.MarkedYAMLError) -> str:
+    """An unquoted secret that begins with * or ! would be quoted back as an alias or a tag."""
+    problem = error.problem or "it cannot be read"
+    if "alias" in problem:
+        return "an alias has no anchor"
+    return "a tag is not known" if "tag" in problem else problem

@@ -1,0 +1,56 @@
+"""The processes that run agents on this host."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+
+from medalboard.site import locked
+from medalboard.supervisor import Supervisor
+from webapp.core.broker import prepare_broker
+from webapp.core.templatetags.formatting import mebibytes
+from webapp.workers.hosting import send_heartbeat
+from webapp.workers.models import Worker
+from webapp.workers.models.worker import queue_of
+from webapp.workers.shutdown import sign_off, stop_sandboxes
+
+
+def work(*, keep_runs: bool) -> None:
+    with being_the_worker(keep_runs=keep_runs), Supervisor(Path(settings.HOME)) as supervisor:
+        worker = start_worker(supervisor)
+        print(f"Worker {worker.name}: {describe(worker)}.\nPress Ctrl-C to stop.", flush=True)
+        while not supervisor.stopping:
+            supervisor.tend()
+        print("Stopping.", flush=True)
+
+
+@contextmanager
+def being_the_worker(*, keep_runs: bool) -> Iterator[None]:
+    """Its processes must start and stop within the block."""
+    name = settings.WORKER_NAME
+    with locked(Path(settings.HOME) / f"worker-{name}.lock", holder=f"A worker named {name}"):
+        yield
+        sign_off()
+        if not keep_runs and (stopped := stop_sandboxes()):
+            print(f"Agent runs that were cut short, and will begin again: {stopped}.")
+
+
+def start_worker(supervisor: Supervisor) -> Worker:
+    prepare_broker(queue_of(settings.WORKER_NAME))  # before anyone can send to it
+    supervisor.start("worker", "django", "work")
+    if sys.platform == "linux":
+        supervisor.start("gateway", "django", "gateway")
+    return send_heartbeat()
+
+
+def describe(worker: Worker) -> str:
+    if worker.engine_problem:
+        return f"no engine ({worker.engine_problem}). Agent runs will wait for one"
+    if worker.problem:
+        return f"it takes no runs. {worker.problem.removesuffix('.')}"
+    return (
+        f"{worker.gpu_summary or 'no GPU'}, {worker.cpus} CPUs, "
+        f"{mebibytes(worker.memory_mb)} of memory, {mebibytes(worker.free_disk_mb)} of free disk"
+    )

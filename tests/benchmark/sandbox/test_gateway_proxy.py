@@ -1,0 +1,134 @@
+"""The proxy. Every name here resolves, through a stand-in, to the test's own loopback server."""
+
+import http.client
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from benchmark.sandbox.access import Access, Network
+from benchmark.sandbox.gateway import host_pattern, hosts
+from benchmark.sandbox.gateway.proxy import Dialer
+from tests.gateways import Run
+from tests.model_server import ModelServer, Raw
+from tests.site import wait_for
+
+WEIGHTS = bytes(range(256)) * 4096
+
+
+@pytest.fixture
+def server():
+    with ModelServer(lambda request: Raw(200, WEIGHTS)) as server:
+        yield server
+
+
+@pytest.fixture
+def looked_up():
+    return []
+
+
+@pytest.fixture
+def start(tmp_path, server, looked_up):
+    def resolve(host):
+        looked_up.append(host)
+        return ["127.0.0.1"]
+
+    def start(**rule):
+        listed = (f"*.weights.test:{server.server_port}",)
+        access = Access(Network.ALLOWLIST, allowed_hosts=listed)
+        return Run(tmp_path, access, dialer=Dialer(resolve, **rule))
+
+    return start
+
+
+@pytest.fixture
+def run(start):
+    with start(may_reach=lambda address: address == "127.0.0.1") as run:
+        yield run
+
+
+def fetch(run, authority, *, tunnel):
+    with closing(http.client.HTTPConnection("127.0.0.1", run.port, timeout=20)) as connection:
+        if tunnel:
+            connection.set_tunnel(authority)
+        try:
+            connection.request("GET", "/model" if tunnel else f"http://{authority}/model")
+        except OSError as refusal:
+            return int(str(refusal).split()[3]), b""
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+both_ways = pytest.mark.parametrize("tunnel", [False, True])
+
+
+@both_ways
+def test_a_listed_host_is_reached_and_logged(run, server, tunnel):
+    authority = f"cdn.weights.test:{server.server_port}"
+    assert fetch(run, authority, tunnel=tunnel) == (200, WEIGHTS)
+    wait_for(lambda: run.usage.hosts[authority].bytes_received > len(WEIGHTS), "the count", 20)
+    assert (run.usage.hosts[authority].allowed, server.requests[0].path) == (1, "/model")
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "host", ["labels.test", "weights.test", "cdn.weights.test.labels.test", "xweights.test"]
+)
+def test_any_other_host_is_refused_before_it_is_looked_up(run, server, looked_up, tunnel, host):
+    authority = f"{host}:{server.server_port}"
+    assert fetch(run, authority, tunnel=tunnel)[0] == 403
+    assert (looked_up, server.requests, run.usage.hosts[authority].refused) == ([], [], 1)
+
+
+@both_ways
+def test_a_listed_name_with_a_private_address_is_refused(start, server, tunnel):
+    with start() as run:
+        assert fetch(run, f"cdn.weights.test:{server.server_port}", tunnel=tunnel)[0] == 403
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("network", [Network.OFFLINE, Network.MODELS])
+def test_other_tracks_have_no_proxy(run, server, network):
+    run.access = replace(run.access, network=network)
+    assert fetch(run, f"cdn.weights.test:{server.server_port}", tunnel=True)[0] == 403
+
+
+def test_a_plain_request_cannot_name_another_site_of_the_same_server(run, server):
+    authority = f"cdn.weights.test:{server.server_port}"
+    with closing(http.client.HTTPConnection("127.0.0.1", run.port, timeout=20)) as connection:
+        connection.request("GET", f"http://{authority}/", headers={"Host": "labels.test"})
+        connection.getresponse().read()
+    assert server.requests[0].headers.get_all("Host") == [authority]
+
+
+def test_only_public_addresses_count_as_public():
+    private = [
+        "127.0.0.1",
+        "10.1.2.3",
+        "172.16.0.1",
+        "192.168.1.1",
+        "169.254.1.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "224.0.0.1",
+        "::1",
+        "fe80::1",
+        "fd00::1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:a00:1::",
+        "junk",
+    ]
+    public = ["93.184.216.34", "2606:2800:220:1::1"]
+    assert list(filter(hosts.is_public, private + public)) == public
+
+
+def test_a_pattern_without_a_port_covers_the_web_only():
+    listed = [hosts.is_listed("a.test", port, ["a.test"]) for port in (80, 443, 22)]
+    assert listed == [True, True, False]
+
+
+@pytest.mark.parametrize("text", ["*", "*.org", "https://a.test", "a.test/x", "10.0.0.1", "a.b:0"])
+def test_a_pattern_must_be_a_name(text):
+    with pytest.raises(ValueError, match="no host pattern"):
+        host_pattern(text)

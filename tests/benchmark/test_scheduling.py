@@ -1,0 +1,91 @@
+import random
+from collections import Counter
+
+import pytest
+
+from benchmark.sandbox.gpus import Gpu
+from benchmark.scheduling import Host, Line, Needs, Room, Share, Wait, plan, position
+from benchmark.timeline import medal_rate_over_time
+
+ONE_GPU = Needs(cpus=4, memory_mb=100, disk_mb=100, gpus=1, gpu_model="A10")
+TWO_GPUS = Needs(cpus=4, memory_mb=100, disk_mb=100, gpus=2, gpu_model="A10")
+NO_GPU = Needs(cpus=4, memory_mb=100, disk_mb=100)
+
+
+def host(name, *models, cpus=64, disk_mb=10_000, architecture="amd64"):
+    gpus = tuple(Gpu(f"{name}-{n}", f"NVIDIA {model}", 24_000) for n, model in enumerate(models))
+    room = Room(cpus, 10_000, disk_mb, gpus)
+    return Host(name, architecture, room, room)
+
+
+def placed(planned):
+    return [each.entry for each in planned.placements]
+
+
+@pytest.mark.parametrize(
+    ("other", "wait"),
+    [
+        (host("a", "A100-SXM4-40GB"), Wait.FOR_HOST),
+        (host("a", "A10G"), Wait.FOR_HOST),
+        (host("a", "A10", cpus=2), Wait.FOR_HOST),
+        (host("a", "A10", architecture="arm64"), Wait.FOR_HOST),
+        (host("a", "A10", disk_mb=99), Wait.FOR_DISK),
+    ],
+)
+def test_a_run_goes_only_where_its_track_fits(other, wait):
+    lines = [Line(1, 1, ONE_GPU, 1)]
+    assert plan(lines, [other], {}).waits == {1: wait}
+    assert [each.host for each in plan(lines, [other, host("b", "A10")], {}).placements] == ["b"]
+
+
+def test_teams_take_turns_however_much_the_first_has_queued():
+    lines = [Line(1, 1, ONE_GPU, 225), Line(2, 1, ONE_GPU, 225), Line(3, 2, ONE_GPU, 225)]
+    hosts = [host("a", *["A10"] * 4)]
+    assert placed(plan(lines, hosts, {})) == [1, 3, 1, 3]
+    assert placed(plan(lines, hosts, {1: Share(gpus=3, runs=3)})) == [3, 3, 3, 1]
+    assert [position(lines, {}, line) for line in lines] == [1, 451, 2]
+    assert position(lines, {}, lines[2], ahead=2) == 6
+
+
+def test_on_one_gpu_whoever_went_last_waits():
+    lines = [Line(1, 1, ONE_GPU, 9), Line(2, 2, ONE_GPU, 9)]
+    shares = {1: Share(last_turn=20), 2: Share(last_turn=10)}
+    assert placed(plan(lines, [host("a", "A10")], shares)) == [2]
+
+
+def test_small_runs_cannot_starve_a_large_one_but_use_what_it_leaves():
+    busy = host("a", "A10", "A10")
+    busy.take(ONE_GPU)
+    lines = [Line(1, 1, ONE_GPU, 9), Line(2, 2, TWO_GPUS, 1), Line(3, 1, NO_GPU, 1)]
+    planned = plan(lines, [busy], {1: Share(gpus=1, runs=1)})
+    assert (placed(planned), planned.waits) == ([3], {1: Wait.FOR_ROOM, 2: Wait.FOR_ROOM})
+
+
+def test_a_run_without_gpus_leaves_gpu_hosts_alone_if_it_can():
+    planned = plan([Line(1, 1, NO_GPU, 1)], [host("gpu", "A10", cpus=4), host("plain")], {})
+    assert planned.placements == [(1, "plain", ())]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_gpu_is_shared_and_no_host_overfilled(seed):
+    chance = random.Random(seed)
+    hosts = {
+        name: host(name, *chance.choices(["A10", "H100"], k=chance.randrange(9)), cpus=24)
+        for name in "abcd"
+    }
+    kinds = [ONE_GPU, TWO_GPUS, NO_GPU]
+    lines = [Line(n, n % 3, chance.choice(kinds), chance.randint(1, 9)) for n in range(8)]
+    placements = plan(lines, hosts.values(), {}).placements
+    given = [gpu for each in placements for gpu in each.gpus]
+    assert placements
+    assert len(given) == len(set(given))
+    assert max(Counter(each.host for each in placements).values()) <= 24 // 4
+    for each in placements:
+        assert [gpu.name for gpu in each.gpus] == ["NVIDIA A10"] * lines[each.entry].needs.gpus
+        assert set(each.gpus) <= set(hosts[each.host].whole.gpus)
+        assert sum(other.entry == each.entry for other in placements) <= lines[each.entry].length
+
+
+def test_the_medal_rate_over_time_can_fall():
+    runs = [[(10, True), (30, False)], [(10, False), (20, True), (40, True)], [], [(40, False)]]
+    assert medal_rate_over_time(runs) == [(0, 0), (10, 25), (20, 50), (30, 25)]

@@ -1,0 +1,92 @@
+"""A gateway as an agent meets it, on a loopback port behind the real relay, with no container."""
+
+import json
+import os
+import socket
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+
+import anthropic
+import openai
+
+import graders
+from benchmark.sandbox.access import PLACEHOLDER_KEY, Access, Api, Network, Price, Route
+from benchmark.sandbox.gateway import Gateway
+from benchmark.sandbox.sidecar import protocol, relay
+from benchmark.sandbox.usage import TRANSCRIPT_FILE, Usage
+from benchmark.sandbox.workspace import Workspace, gateway_dir
+
+KEY = "sk-test-Zq81mXw4Tb7Lr2Vn9Hc5"
+PRICE = Price(input=2, output=10, cache_read=0.5, cache_write=4)
+
+
+def model_access(url, *, key=KEY, **fields):
+    routes = {
+        "gpt": Route(Api.OPENAI, f"{url}/v1", "gpt-real", key, PRICE),
+        "claude": Route(Api.ANTHROPIC, url, "claude-real", key, PRICE),
+        "unpriced": Route(Api.OPENAI, f"{url}/v1", "local-real", ""),
+    }
+    return Access(**{"network": Network.MODELS, "routes": routes} | fields)
+
+
+@contextmanager
+def relayed(space):
+    """The port of a relay for this sandbox."""
+    folder = os.open(gateway_dir(space.root), os.O_RDONLY)
+
+    def serve():
+        with suppress(OSError):
+            relay.relay_forever(
+                listener, f"/proc/self/fd/{folder}/{protocol.SOCKET}", space.name, lambda: None
+            )
+
+    with relay.listen(0) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            os.close(folder)
+
+
+class Run(ExitStack):
+    """One sandbox's workspace, gateway and clients. Set `access` to change what it may reach."""
+
+    def __init__(self, root, access, **options):
+        super().__init__()
+        self.access, self._options = access, options
+        self.space = Workspace(root, "medalboard-test-1")
+        self.space.folder.mkdir(parents=True)
+        self._start()
+        self.callback(self._stop)
+        self.port = self.enter_context(relayed(self.space))
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._connect()
+
+    def _start(self):
+        root = self.space.root
+        self.gateway = Gateway(root, graders.validate, lambda _: self.access, **self._options)
+        threading.Thread(target=self.gateway.serve_forever, args=(0.01,), daemon=True).start()
+
+    def _stop(self):
+        self.gateway.shutdown()
+        self.gateway.server_close()
+
+    def _connect(self):
+        common = {"api_key": PLACEHOLDER_KEY, "max_retries": 0, "timeout": 20}
+        self.openai = self.enter_context(openai.OpenAI(base_url=f"{self.url}/v1", **common))
+        self.anthropic = self.enter_context(anthropic.Anthropic(base_url=self.url, **common))
+
+    def restart(self):
+        self._stop()
+        self._start()
+        self._connect()
+
+    @property
+    def usage(self):
+        return Usage.of(self.space)
+
+    @property
+    def transcript(self):
+        lines = (self.space.folder / TRANSCRIPT_FILE).read_text().splitlines()
+        return [json.loads(line) for line in lines]

@@ -1,0 +1,95 @@
+import pytest
+
+from webapp.entries import services
+from webapp.entries.models import Agent, Track
+from webapp.providers.models import AllowedHost, Provider, ProviderKey
+from webapp.providers.services import access_of
+
+KEY = "sk-the-owners-own-key"
+KEY_URL = "/api/v1/providers/lab/key/"
+
+
+@pytest.fixture(autouse=True)
+def lab():
+    lab = Provider.objects.create(id="lab", title="Lab", api="openai", base_url="https://lab.test")
+    lab.offered.create(name="large", provider_name="large-2", input_price=2, output_price=8)
+    AllowedHost.objects.create(pattern="weights.test")
+    return lab
+
+
+def save_key(client, key=KEY):
+    return client.put(KEY_URL, {"key": key}, content_type="application/json")
+
+
+def launch(client, agent, **fields):
+    body = {"agent": agent.pk, "competitions": ["apples"], **fields}
+    return client.post("/api/v1/entries/", body, content_type="application/json")
+
+
+def test_a_key_is_encrypted_never_shown_and_removable(owner, operator):
+    page = owner.post("/account/keys/lab/", {"key": f" {KEY} "}, follow=True).text
+    listed = owner.get("/api/v1/providers/")
+    assert ("was saved" in page, listed.json()["results"][0]["has_key"]) == (True, True)
+    assert not operator.get("/api/v1/providers/").json()["results"][0]["has_key"]
+    admin = operator.get("/admin/providers/provider/lab/change/").text
+    assert KEY not in page + listed.text + admin + ProviderKey.objects.get().encrypted
+    assert owner.get(KEY_URL).status_code == 405
+    operator.delete(KEY_URL)
+    assert ProviderKey.objects.exists()
+    owner.delete(KEY_URL)
+    assert not ProviderKey.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "key", ["short", "two words-in-it", "line\nbreak-in-it", "k" * 5000], ids=len
+)
+def test_a_key_that_fits_no_header_is_refused_unquoted(owner, key):
+    response = save_key(owner, key)
+    assert (response.status_code, key in response.text) == (400, False)
+
+
+def test_saved_keys_cannot_be_turned_to_another_address(owner, operator, lab):
+    save_key(owner)
+    rows = {"offered-TOTAL_FORMS": 0, "offered-INITIAL_FORMS": 0}
+    fields = {"title": "Renamed", "base_url": "https://other.test", "needs_key": "on", **rows}
+    operator.post("/admin/providers/provider/lab/change/", fields)
+    lab.refresh_from_db()
+    assert (lab.title, lab.base_url) == ("Renamed", "https://lab.test")
+
+
+@pytest.mark.parametrize(
+    ("network", "models", "hosts"),
+    [
+        ("offline", [], ()),
+        ("models", ["large", "gpt-4o"], ()),
+        ("allowlist", ["large", "gpt-4o"], ("weights.test",)),
+    ],
+)
+def test_the_track_decides_what_is_reached(owner, stranger, agent, apples, network, models, hosts):
+    save_key(owner)
+    save_key(stranger, "sk-someone-elses-key")
+    agent.model_aliases = {"gpt-4o": "large"}
+    sizes = {"cpus": 1, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 9}
+    track = Track.objects.create(id="t", network=network, **sizes)
+    chosen = {"versions": [apples], "seeds": [1], "track": track}
+    access = access_of(services.launch_entry(owner=owner.user, agent=agent, **chosen))
+    assert (list(access.routes), access.allowed_hosts) == (models, hosts)
+    assert all((route.model, route.key) == ("large-2", KEY) for route in access.routes.values())
+
+
+@pytest.mark.usefixtures("apples")
+def test_a_launch_that_could_only_fail_or_overspend_is_refused(owner, agent, lab):
+    Agent.objects.update(model_aliases={"gpt-4o": "large"})
+    assert "Save your key for Lab" in launch(owner, agent).json()["detail"]
+    save_key(owner)
+    lab.offered.create(name="new")
+    assert "has no price" in launch(owner, agent, budget_usd=5).json()["detail"]
+    assert launch(owner, agent, budget_usd=5, budget_tokens=10**6).status_code == 201
+    assert "no obfuscated description" in launch(owner, agent, obfuscated=True).json()["detail"]
+
+
+def test_an_operators_host_is_checked_and_normalised(operator):
+    url = "/admin/providers/allowedhost/add/"
+    assert "no host pattern" in operator.post(url, {"pattern": "https://hub.test/x"}).text
+    operator.post(url, {"pattern": "*.Hub.test"})
+    assert AllowedHost.objects.filter(pattern="*.hub.test").exists()

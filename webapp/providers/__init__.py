@@ -1,0 +1,1 @@
+"""What agents may reach: the operator's model providers and hosts, and owners' keys."""

@@ -1,0 +1,84 @@
+import re
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+from django.views.decorators.debug import sensitive_variables
+
+from benchmark.sandbox.access import Access, Api, Network, Route
+from webapp.accounts.models import User
+from webapp.core.encryption import decrypt, encrypt
+from webapp.entries.models import Agent, Entry
+from webapp.providers.models import AllowedHost, OfferedModel, Provider, ProviderKey
+
+MAX_KEY_CHARACTERS = 4000
+KEY = re.compile(rf"[!-~]{{8,{MAX_KEY_CHARACTERS}}}")  # it goes into a header
+
+
+@sensitive_variables("key")
+def save_key(*, owner: User, provider: Provider, key: str) -> None:
+    if not provider.needs_key:
+        raise ValidationError({"key": f"{provider} needs no key."})
+    if not KEY.fullmatch(key):
+        rule = f"A key is 8 to {MAX_KEY_CHARACTERS:,} ASCII characters, without spaces."
+        raise ValidationError({"key": rule})
+    owner.provider_keys.update_or_create(provider=provider, defaults={"encrypted": encrypt(key)})
+
+
+def models_open_to(owner_id: int | None) -> QuerySet[OfferedModel]:
+    keyed = ProviderKey.objects.filter(owner=owner_id).values("provider")
+    is_open = Q(provider__needs_key=False) | Q(provider__in=keyed)
+    return OfferedModel.objects.filter(is_open).select_related("provider")
+
+
+def require_models(
+    *, owner: User, agent: Agent, budget_usd: float | None, budget_tokens: int | None
+) -> None:
+    """Refuse at launch what would otherwise fail in every run, or run up an unbounded bill."""
+    usable = {model.name: model for model in models_open_to(owner.pk)}
+    for alias, name in agent.model_aliases.items():
+        if name in usable:
+            continue
+        model = OfferedModel.objects.filter(name=name).first()
+        mend = (
+            f"Save your key for {model.provider} under Account, Model keys."
+            if model
+            else "This site does not list that model."
+        )
+        raise ValidationError({"agent": f"Its alias {alias} stands for {name}. {mend}"})
+    unpriced = [
+        name for name, model in usable.items() if model.provider.needs_key and not model.price
+    ]
+    if unpriced and budget_usd is not None and budget_tokens is None:
+        why = f"A budget in dollars cannot hold for {unpriced[0]}, which has no price."
+        raise ValidationError({"budget_tokens": f"{why} Give one in tokens too."})
+
+
+@sensitive_variables()
+def access_of(entry: Entry) -> Access:
+    assert entry.track is not None
+    assert entry.agent is not None
+    network = Network(entry.track.network)
+    if network == Network.OFFLINE:
+        return Access()
+    stored = ProviderKey.objects.filter(owner=entry.owner_id).values_list("provider", "encrypted")
+    keys = {provider_id: decrypt(encrypted) for provider_id, encrypted in stored}
+    routes = {
+        model.name: Route(
+            api=Api(model.provider.api),
+            base_url=model.provider.base_url,
+            model=model.provider_name or model.name,
+            key=keys.get(model.provider_id, ""),
+            price=model.price,
+        )
+        for model in models_open_to(entry.owner_id)
+    }
+    aliases = entry.agent.model_aliases
+    routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}
+    hosts = AllowedHost.objects.values_list("pattern", flat=True)
+    return Access(
+        network=network,
+        routes=routes,
+        budget_usd=entry.budget_usd,
+        budget_tokens=entry.budget_tokens,
+        allowed_hosts=tuple(hosts) if network == Network.ALLOWLIST else (),
+    )

@@ -1,0 +1,132 @@
+"""What a worker does for its host: report on it, and tidy up after the runs."""
+
+import logging
+import re
+import shutil
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import docker
+from django.conf import settings
+from django.db.models import Max
+from django.utils import timezone
+from docker.errors import APIError
+
+from benchmark.sandbox.engine import PING_SECONDS, capacity, engine
+from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
+from benchmark.sandbox.gpus import DriverMismatch, working_gpus
+from benchmark.sandbox.image_archive import local_tag
+from benchmark.sandbox.sandbox import Sandbox, sandbox_names
+from webapp.entries.models import Agent, AgentState, Reason, Run
+from webapp.workers.models import Attempt, Worker
+
+logger = logging.getLogger(__name__)
+
+MIB = 1024**2
+HEARTBEAT_SECONDS = 3
+MIN_FREE_HOME_MB = 256
+MIN_FREE_SHARE = 0.1
+KEEP_UNUSED_IMAGES = timedelta(days=14)
+KEEP_RECENT_IMAGES = timedelta(minutes=10)
+
+
+def send_heartbeat() -> Worker:
+    """Register this host, or bring its row up to date."""
+    facts: dict[str, Any] = {"engine_problem": "", "problem": ""}
+    try:
+        facts |= _engine_facts()
+    except (EngineUnavailable, SandboxFault) as error:
+        facts["engine_problem"] = str(error)
+    try:
+        facts["gpus"] = [asdict(gpu) for gpu in working_gpus()]
+    except DriverMismatch as error:
+        facts["problem"] = str(error)
+    if shutil.disk_usage(settings.HOME).free < MIN_FREE_HOME_MB * MIB:
+        facts["problem"] = "The disk where it keeps results is full."
+    facts["seen_at"] = timezone.now()
+    return Worker.objects.update_or_create(name=settings.WORKER_NAME, defaults=facts)[0]
+
+
+def tidy_up() -> None:
+    try:
+        with engine() as client:
+            remove_strays(client)
+            evict_images(client)
+    except EngineUnavailable:
+        return  # the heartbeat says so
+
+
+def remove_strays(client: docker.DockerClient) -> None:
+    """Remove this site's sandboxes that no step will come back for."""
+    ours = f"medalboard-{settings.SITE_KEY}-"
+    # Listed first: whatever is made after the queries below is not in the list.
+    names = {name for name in sandbox_names(client, settings.SANDBOX_ROOT) if name.startswith(ours)}
+    names -= {attempt.sandbox_name for attempt in Attempt.objects.holding().only("run", "number")}
+    checking = Agent.objects.filter(state=AgentState.CHECKING).values_list("pk", flat=True)
+    for name in names - {f"{ours}smoke-{pk}" for pk in checking}:
+        Sandbox(client, settings.SANDBOX_ROOT, name).remove()
+
+
+def evict_images(client: docker.DockerClient) -> None:
+    """Unload images that are long unused or, when disk is short, least recently used.
+
+    Nothing is lost: an image is loaded again from its archive when a run needs it.
+    """
+    loaded = {tag for image in client.api.images() for tag in image["RepoTags"] or []}
+    for digest, idle in _idle_images().items():
+        if local_tag(digest) in loaded and (idle > KEEP_UNUSED_IMAGES or _is_disk_short(client)):
+            try:
+                client.api.remove_image(local_tag(digest))
+            except APIError as error:  # another site on this engine is using it
+                logger.info("Image %s stays: %s", digest, error.explanation)
+
+
+def _idle_images() -> dict[str, timedelta]:
+    """Those that may go, and how long each has been unused, longest first."""
+    agents = Agent.objects.exclude(digest="")
+    wanted = {
+        *agents.filter(state=AgentState.CHECKING).values_list("digest", flat=True),
+        *Attempt.objects.holding().values_list("run__entry__agent__digest", flat=True),
+    }
+    times = agents.values_list("digest").annotate(
+        uploaded=Max("created_at"), run=Max("entries__runs__attempts__ended_at")
+    )
+    now = timezone.now()
+    idle = {digest: now - max(uploaded, run or uploaded) for digest, uploaded, run in times}
+    return {
+        digest: idle[digest]
+        for digest in sorted(idle, key=idle.__getitem__, reverse=True)
+        if digest not in wanted and idle[digest] > KEEP_RECENT_IMAGES
+    }
+
+
+def _is_disk_short(client: docker.DockerClient) -> bool:
+    host = capacity(client)
+    waiting = Run.objects.filter(needs_attempt=True, reason_code=Reason.WAITING_FOR_DISK)
+    return host.free_disk_bytes < MIN_FREE_SHARE * host.disk_bytes or waiting.exists()
+
+
+def _engine_facts() -> dict[str, Any]:
+    with engine(timeout=PING_SECONDS) as client:
+        host = capacity(client)
+    runtime = settings.CONTAINER_RUNTIME
+    facts = {
+        "architecture": host.architecture,
+        "cpu_model": _cpu_model(),
+        "cpus": host.cpus,
+        "memory_mb": host.memory_bytes // MIB,
+        "free_disk_mb": host.free_disk_bytes // MIB,
+        "engine": f"Docker {host.version}, {runtime or host.default_runtime}",
+        "engine_seen_at": timezone.now(),
+    }
+    if runtime and runtime not in host.runtimes:
+        facts["problem"] = f"Its engine has no runtime named {runtime}."
+    return facts
+
+
+def _cpu_model() -> str:
+    with Path("/proc/cpuinfo").open() as info:
+        found = re.search(r"^model name\s*: (.{1,200})", info.read(4096), re.MULTILINE)
+    return found[1] if found else ""

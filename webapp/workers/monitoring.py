@@ -1,0 +1,57 @@
+"""What is noted about an agent while it works: its log's tail, its load, and its calls."""
+
+from benchmark.sandbox.gpus import gpu_load
+from benchmark.sandbox.sandbox import Sandbox
+from benchmark.sandbox.usage import Usage
+from webapp.workers.models import Attempt
+
+MIB = 1024**2
+LIVE_LOG_LINES = 500
+LIVE_LOG_CHARACTERS = 64 * 1024
+MIN_SAMPLE_SECONDS = 1
+# Samples thin out with age: some 300 in the first hour, and 700 in 100 hours.
+SAMPLE_SHARE_OF_AGE = 0.01
+
+
+def look_in(attempt: Attempt, sandbox: Sandbox) -> None:
+    agent = attempt.run.entry.agent
+    assert agent is not None
+    tail = agent.masked(sandbox.log(last_lines=LIVE_LOG_LINES))[-LIVE_LOG_CHARACTERS:]
+    _note(attempt, log_tail=tail, disk_used_mb=sandbox.bytes_in_home() // MIB)
+    note_usage(attempt, sandbox)
+    _sample(attempt, sandbox)
+
+
+def note_usage(attempt: Attempt, sandbox: Sandbox) -> None:
+    usage = sandbox.usage()
+    if usage != Usage():  # a sandbox that has been removed has none
+        _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
+
+
+def _note(attempt: Attempt, **values: object) -> None:
+    if changes := {
+        name: value for name, value in values.items() if getattr(attempt, name) != value
+    }:
+        Attempt.objects.filter(pk=attempt.pk).update(**changes)
+        vars(attempt).update(changes)
+
+
+def _sample(attempt: Attempt, sandbox: Sandbox) -> None:
+    age = attempt.age_s
+    last = attempt.samples.last()
+    last_at_s, last_cpu_seconds = (last.at_s, last.cpu_seconds) if last else (0, 0)
+    if age - last_at_s < max(MIN_SAMPLE_SECONDS, age * SAMPLE_SHARE_OF_AGE):
+        return
+    load = sandbox.load()
+    if load is None:
+        return
+    age = attempt.age_s  # the engine takes up to a second to read the counters
+    gpus = gpu_load([gpu.uuid for gpu in attempt.gpu_list]) if attempt.gpus else None
+    attempt.samples.create(
+        at_s=age,
+        cpu_seconds=load.cpu_seconds,
+        cpus=max(load.cpu_seconds - last_cpu_seconds, 0) / (age - last_at_s),
+        memory_mb=load.memory_bytes / MIB,
+        gpu_percent=gpus.percent if gpus else None,
+        gpu_memory_mb=gpus.memory_mb if gpus else None,
+    )

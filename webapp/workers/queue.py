@@ -1,0 +1,149 @@
+"""The waiting runs and the workers' room, read from the database in the scheduler's terms."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Count, Min, QuerySet
+
+from benchmark import scheduling
+from benchmark.scheduling import Host, Line, Room, Share
+from webapp.entries.models import AgentState, Entry, Run
+from webapp.workers.models import Attempt, Turn, Worker, WorkerStatus
+
+# Kept free on each engine's disk, for logs and for the seconds before an agent is stopped.
+DISK_HEADROOM_MB = 256
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """An entry with runs that need an attempt. The first of them speaks for all."""
+
+    entry: Entry
+    first: Run
+    length: int
+    has_data: bool
+
+    @property
+    def can_be_placed(self) -> bool:
+        assert self.entry.agent is not None
+        return self.has_data and self.entry.agent.state == AgentState.READY
+
+    @cached_property
+    def line(self) -> Line:
+        return Line(self.entry.pk, self.entry.owner_id or 0, self.entry.needs, self.length)
+
+
+@dataclass(frozen=True)
+class Held:
+    """What an attempt keeps from others until its sandbox has been removed."""
+
+    worker: str
+    entry: int
+    owner: int
+    cpus: int
+    memory_mb: int
+    disk_mb: int
+    disk_used_mb: int
+    gpus: list[dict[str, str]]
+
+
+class Queue:
+    """One reading. It takes a fixed number of queries, and loads one run for each entry."""
+
+    @cached_property
+    def waiting(self) -> list[Waiting]:
+        counted = waiting_runs().order_by().values_list("entry").annotate(Min("pk"), Count("pk"))
+        lengths = {first: length for _, first, length in counted}
+        firsts = Run.objects.filter(pk__in=lengths)
+        with_data = set(firsts.exclude(version__data=None).values_list("pk", flat=True))
+        return [
+            Waiting(run.entry, run, lengths[run.pk], run.pk in with_data)
+            for run in firsts.select_related("entry__track", "entry__agent", "entry__owner")
+            .defer("entry__agent__smoke_log")
+            .order_by("entry_id")
+        ]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return [each.line for each in self.waiting if each.can_be_placed]
+
+    @cached_property
+    def workers(self) -> list[Worker]:
+        return list(Worker.objects.all())
+
+    @cached_property
+    def held(self) -> list[Held]:
+        track = "run__entry__track__"
+        fields = Attempt.objects.holding().values_list(
+            "worker", "run__entry", "run__entry__owner",
+            f"{track}cpus", f"{track}memory_mb", f"{track}disk_mb", "disk_used_mb", "gpus",
+        )  # fmt: skip
+        return [Held(*each) for each in fields.order_by()]
+
+    @cached_property
+    def shares(self) -> dict[int, Share]:
+        heard = {each.name for each in self.workers if each.status != WorkerStatus.SILENT}
+        gpus: Counter[int] = Counter()
+        runs: Counter[int] = Counter()
+        for each in self.held:
+            if each.worker in heard:  # what a dead host holds is not counted against its user
+                gpus[each.owner] += len(each.gpus)
+                runs[each.owner] += 1
+        teams = {line.team for line in self.lines}
+        turns = dict(Turn.objects.filter(owner__in=teams).values_list("owner", "at"))
+        return {
+            team: Share(gpus[team], runs[team], turns[team].timestamp() if team in turns else 0)
+            for team in teams
+        }
+
+    @cached_property
+    def hosts(self) -> dict[str, Host]:
+        by_worker: dict[str, list[Held]] = {}
+        for each in self.held:
+            by_worker.setdefault(each.worker, []).append(each)
+        # Across all workers, in case two were started on one host.
+        claimed = {gpu["uuid"] for each in self.held for gpu in each.gpus}
+        hosts = {}
+        for worker in self.workers:
+            hosts[worker.name] = _host(worker, by_worker.get(worker.name, []), claimed)
+            if worker.status == WorkerStatus.READY:
+                claimed |= {gpu.uuid for gpu in worker.gpu_list}
+        return hosts
+
+    @cached_property
+    def ready_hosts(self) -> list[Host]:
+        return [self.hosts[each.name] for each in self.workers if each.status == WorkerStatus.READY]
+
+    def position(self, waiting: Waiting, ahead: int = 0) -> int | None:
+        """None while no worker could take it."""
+        line = waiting.line
+        if waiting.can_be_placed and any(host.could_run(line.needs) for host in self.ready_hosts):
+            return scheduling.position(self.lines, self.shares, line, ahead)
+        return None
+
+
+def waiting_runs() -> QuerySet[Run]:
+    return Run.objects.filter(needs_attempt=True)
+
+
+def position_of(run: Run) -> int | None:
+    if not run.needs_attempt:
+        return None
+    queue = Queue()
+    ahead = waiting_runs().filter(entry=run.entry_id, pk__lt=run.pk).count()
+    own = [each for each in queue.waiting if each.entry.pk == run.entry_id]
+    return queue.position(own[0], ahead) if own else None
+
+
+def _host(worker: Worker, held: list[Held], claimed: set[str]) -> Host:
+    used = sum(each.disk_used_mb for each in held)
+    disk_mb = max(worker.free_disk_mb + used - DISK_HEADROOM_MB, 0)
+    free = Room(
+        cpus=worker.cpus - sum(each.cpus for each in held),
+        memory_mb=worker.memory_mb - sum(each.memory_mb for each in held),
+        disk_mb=disk_mb - sum(max(each.disk_mb, each.disk_used_mb) for each in held),
+        gpus=tuple(gpu for gpu in worker.gpu_list if gpu.uuid not in claimed),
+    )
+    whole = Room(worker.cpus, worker.memory_mb, disk_mb, worker.gpu_list)
+    return Host(worker.name, worker.architecture, whole, free)

@@ -1,0 +1,135 @@
+"""Storing what an agent leaves."""
+
+import math
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.db import transaction
+from django.db.models import Avg, Count, Q
+from django.template.defaultfilters import filesizeformat
+
+from benchmark.sandbox.contract import SUBMISSION
+from benchmark.sandbox.job import Ending, Records, Result, SubmissionFound
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.core.uploads import sha256_of, stored
+from webapp.entries.models import Entry, Reason, Run, Snapshot
+from webapp.workers import outcomes
+from webapp.workers.jobs import limits_of
+from webapp.workers.models import Attempt, AttemptState
+
+ENDINGS = {
+    Ending.DEADLINE: (
+        Reason.DEADLINE,
+        "The agent reached its time limit. Its file counts as it stood at the deadline.",
+    ),
+    Ending.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "The agent ran out of memory."),
+    Ending.OUT_OF_DISK: (Reason.OUT_OF_DISK, "The agent was stopped for passing its disk limit."),
+}
+SUBMISSION_PROBLEMS = {
+    SubmissionFound.MISSING: f"The agent left no file at {SUBMISSION}.",
+    SubmissionFound.IRREGULAR: f"{SUBMISSION} is not a regular file. Links are not followed.",
+    SubmissionFound.TOO_LARGE: f"{SUBMISSION} is over {filesizeformat(MAX_SUBMISSION_BYTES)}.",
+}
+
+
+class _TooLate(Exception):
+    """The run was cancelled, or the attempt given up, while its result was being stored."""
+
+
+def record_result(attempt: Attempt, result: Result) -> None:
+    run = attempt.run
+    code, sentence = _explain(result)
+    assert attempt.started_at is not None
+    lifetime = math.ceil((result.ended_at - attempt.started_at) / timedelta(seconds=1))
+    changes = {
+        "reason_code": code,
+        "reason": sentence,
+        "final_at_s": min(max(lifetime, 0), limits_of(run.entry).time_limit_s),
+    }
+    try:
+        with ExitStack() as files:  # which are deleted again if the block fails
+            changes |= _stored_records(run, result.records, files)
+            if result.submission:
+                changes["submission_sha256"] = _sha256(result.submission)
+                changes["submission"] = _store(result.submission, "submissions", files)
+            else:
+                changes["submission_problem"] = SUBMISSION_PROBLEMS[result.found]
+            snapshots = _stored_snapshots(run, result, files)
+            with transaction.atomic():
+                ending = {"exit_code": result.exit_code, "ended_at": result.ended_at}
+                ended = outcomes.end(attempt, AttemptState.ENDED, log_tail="", **ending)
+                if not (ended and outcomes.send_to_grading(run, **changes)):
+                    raise _TooLate
+                Snapshot.objects.bulk_create(snapshots)
+                _update_cost(run.entry)
+    except _TooLate:
+        outcomes.stop(attempt, "Its result came too late to count.")
+
+
+def record_cancellation(attempt: Attempt, records: Records | None) -> None:
+    """The logs and code are kept. The file is never graded."""
+    with ExitStack() as files:
+        changes = _stored_records(attempt.run, records, files) if records else {}
+        with transaction.atomic():
+            Run.objects.filter(pk=attempt.run_id).update(**changes)
+            outcomes.stop(attempt, "The run was cancelled.")
+
+
+def _stored_records(run: Run, records: Records, files: ExitStack) -> dict[str, str]:
+    assert run.entry.agent is not None
+    log = ContentFile(run.entry.agent.masked(records.log).encode())
+    return {
+        "log": files.enter_context(stored(log, "logs")),
+        "kept_files": _store(records.kept_files, "kept", files),
+        "transcript": _store(records.transcript, "transcripts", files),
+    }
+
+
+def _stored_snapshots(run: Run, result: Result, files: ExitStack) -> list[Snapshot]:
+    """Only those that differ from the one before."""
+    snapshots, previous = [], ""
+    for each in result.snapshots:
+        sha256 = _sha256(each.file) if each.file else ""
+        if sha256 != previous:
+            name = _store(each.file, "snapshots", files)
+            snapshots.append(Snapshot(run=run, at_s=each.at_s, file=name, sha256=sha256))
+        previous = sha256
+    return snapshots
+
+
+def _store(path: Path | None, folder: str, files: ExitStack) -> str:
+    if path is None:
+        return ""
+    with File(path.open("rb")) as file:
+        return files.enter_context(stored(file, folder))
+
+
+def _sha256(path: Path) -> str:
+    with File(path.open("rb")) as file:
+        return sha256_of(file)
+
+
+def _update_cost(entry: Entry) -> None:
+    """Attempts that we lost are left out. One unpriced call makes the mean unknown."""
+    locked = Entry.objects.select_for_update(no_key=True).filter(pk=entry.pk)
+    locked.get()
+    costs = Attempt.objects.filter(run__entry=entry, state=AttemptState.ENDED).aggregate(
+        mean=Avg("cost_usd"), unpriced=Count("pk", filter=Q(cost_usd=None))
+    )
+    is_unpriced = costs["unpriced"] > 0
+    locked.update(cost_usd=None if is_unpriced else costs["mean"], is_unpriced=is_unpriced)
+
+
+def _explain(result: Result) -> tuple[str, str]:
+    if result.ending in ENDINGS:
+        code, sentence = ENDINGS[result.ending]
+    elif result.exit_code:
+        code, sentence = Reason.CRASHED, f"The agent exited with status {result.exit_code}."
+    else:
+        code, sentence = Reason.EXITED, "The agent exited normally."
+    if not result.records.kept_whole:
+        sentence += " Some of its logs or code were past the size limit, and were not kept."
+    return code, sentence

@@ -1,0 +1,43 @@
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from webapp.entries.models import Run
+from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.workers.charts import load_charts
+from webapp.workers.models import LIVE_STATES, Attempt
+from webapp.workers.queue import Queue
+
+ENTRIES_ON_A_PAGE = 25
+SHOWN_RUNNING = 50
+
+
+@require_safe
+def queue_page(request: HttpRequest) -> HttpResponse:
+    queue = Queue()
+    page = Paginator(queue.waiting, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
+    live = Attempt.objects.filter(state__in=LIVE_STATES)
+    running = live.select_related("run__entry__owner", "run__version__competition").defer(
+        "log_tail",
+        "usage_json",
+        *(f"run__{name}" for name in LARGE_VERSION_FIELDS),
+    )
+    context = {
+        "workers": [(worker, queue.hosts[worker.name]) for worker in queue.workers],
+        "page": page,
+        "waiting": [(each, queue.position(each)) for each in page],
+        "waiting_count": sum(each.length for each in queue.waiting),
+        "running": running.order_by("pk")[:SHOWN_RUNNING],
+        "running_count": live.count(),
+    }
+    return render(request, "workers/queue.html", context)
+
+
+@require_safe
+def run_load(request: HttpRequest, pk: int) -> HttpResponse:
+    """A part of the run's page, which it fetches less often than the rest."""
+    run = get_object_or_404(Run, pk=pk)
+    latest = run.attempts.defer("log_tail").last()
+    charts = load_charts(list(latest.samples.all())) if latest else []
+    return render(request, "workers/load.html", {"run": run, "charts": charts})
