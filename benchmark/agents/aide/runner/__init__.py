@@ -1,0 +1,1 @@
+"""Runs AIDE's tree search under the agent contract."""

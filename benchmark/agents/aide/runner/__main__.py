@@ -1,0 +1,41 @@
+"""Read the arguments and start the search."""
+
+import argparse
+import sys
+
+from . import contract, machine
+
+
+def probability(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1")
+    return float(text)
+
+
+def read_options() -> argparse.Namespace:
+    parser = contract.model_options("aide")
+    add = parser.add_argument
+    add("--review-model", help="reads each script's output; default: --model")
+    add("--script-seconds", type=contract.positive, help="default: a quarter of the time limit")
+    # AIDE's own defaults.
+    add("--drafts", type=contract.positive, default=5, help="first drafts, before any is improved")
+    add("--debug-depth", type=contract.positive, default=3, help="repairs of one script in a row")
+    add("--debug-probability", type=probability, default=0.5)
+    add("--folds", type=contract.positive, default=5, help="1 asks for no cross-validation")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = read_options()
+
+    def work(run: contract.Run) -> str:
+        machine.prepare_environment(run.seed)
+        from .search import search  # slow to import, so only once the clock runs
+
+        return search(run, options)
+
+    return contract.supervise(work, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,181 @@
+"""The agent's side of the sandbox contract. Both scaffolds' build contexts hold this file."""
+
+import argparse
+import http.client
+import json
+import logging
+import os
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+INSTRUCTIONS = Path("/home/instructions.txt")
+DATA = Path("/home/data")
+CODE = Path("/home/code")
+LOGS = Path("/home/logs")
+SCRATCH = Path("/home/scratch")  # not kept after the run, so large files belong here
+SUBMISSION = Path("/home/submission/submission.csv")
+
+BUDGET_SPENT = 402  # the status of the gateway's refusal
+MAX_CLOSING_SECONDS = 15
+VALIDATOR_TIMEOUT_S = 900
+VALIDATOR_TRIES = 8
+MAX_PAUSE_SECONDS = 60
+
+log = logging.getLogger("runner")
+
+
+class Stop(BaseException):
+    """Ends the run. It is no `Exception`, so that no scaffold's retry loop swallows it."""
+
+    def __init__(self, reason: str, *, status: int = 0) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    steps: int
+    seconds: float
+    ends: float  # on the monotonic clock
+
+    @property
+    def seconds_left(self) -> float:
+        return self.ends - time.monotonic()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    valid: bool | None  # None when the validator did not answer
+    message: str
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def model_options(scaffold: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=scaffold, allow_abbrev=False)
+    add = parser.add_argument
+    add("--model", required=True, help="a model that the site lists, or an alias of one")
+    add("--api", choices=["chat", "responses", "anthropic"], help="default: by the model's name")
+    add("--temperature", type=float, help="default: the provider's")
+    add("--reasoning-effort", help="such as low or high; default: the provider's")
+    add("--max-tokens", type=positive, help="the most output tokens of one call")
+    add("--steps", type=positive, help="default: STEP_LIMIT")
+    return parser
+
+
+def api_of(model: str, options: argparse.Namespace) -> str:
+    return str(options.api or ("anthropic" if model.startswith("claude") else "chat"))
+
+
+def supervise(work: Callable[[Run], str], options: argparse.Namespace) -> int:
+    """Do the work until it ends or the time does, and give the exit status."""
+    _start_log()
+    limit = float(os.environ.get("TIME_LIMIT_SECS", 24 * 3600))
+    seconds = limit - min(limit / 10, MAX_CLOSING_SECONDS)
+    run = Run(
+        seed=int(os.environ.get("SEED", 0)),
+        steps=options.steps or int(os.environ.get("STEP_LIMIT", 500)),
+        seconds=seconds,
+        ends=time.monotonic() + seconds,
+    )
+    try:
+        # Without the gateway's address, the SDKs would try the providers' own.
+        if "OPENAI_BASE_URL" not in os.environ:
+            raise Stop("this track gives no access to models", status=1)
+        signal.signal(signal.SIGALRM, _time_is_up)
+        signal.signal(signal.SIGTERM, _time_is_up)
+        # It repeats, because an exception that is raised inside a finalizer is lost.
+        signal.setitimer(signal.ITIMER_REAL, seconds, 5)
+        try:
+            reason, status = work(run), 0
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except Stop as stop:
+        reason, status = str(stop), stop.status
+    log.info("Ended: %s.", reason.rstrip("."))
+    return status
+
+
+def task_text() -> tuple[str, str]:
+    """The instructions and the description."""
+    instructions, description = (
+        path.read_text(encoding="utf-8", errors="replace")
+        for path in (INSTRUCTIONS, DATA / "description.md")
+    )
+    return instructions, description
+
+
+def validate(file: Path) -> Verdict:
+    """Ask the validator, and wait for it if it is busy or its worker is restarting."""
+    for tries in range(VALIDATOR_TRIES):
+        connection = http.client.HTTPConnection("localhost", 5000, timeout=VALIDATOR_TIMEOUT_S)
+        try:
+            with file.open("rb") as body:
+                length = {"Content-Length": str(file.stat().st_size)}
+                connection.request("POST", "/validate", body, length)
+            reply = connection.getresponse()
+            text = reply.read().decode(errors="replace")
+            if not may_pass(reply.status):
+                message = json.loads(text).get("result", text)
+                return Verdict(message == "Submission is valid.", message)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            text = str(error)
+        finally:
+            connection.close()
+        log.warning("The validator did not answer: %s", text)
+        pause(tries)
+    return Verdict(None, "The validator did not answer, so the file is unchecked.")
+
+
+def hand_in(file: Path) -> None:
+    """The submission can be copied out at any moment, so it must never be half written."""
+    copy_whole(file, SUBMISSION)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    draft = target.with_suffix(f".{os.getpid()}.draft")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        shutil.copyfile(source, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def budget_is_spent(error: BaseException) -> bool:
+    return getattr(error, "status_code", None) == BUDGET_SPENT
+
+
+def may_pass(status: int) -> bool:
+    """Whether a call that got this HTTP status is worth repeating."""
+    return status in (408, 409, 429) or status >= 500
+
+
+def pause(failures: int) -> None:
+    time.sleep(min(2**failures, MAX_PAUSE_SECONDS))
+
+
+def _start_log() -> None:
+    for folder in (CODE, LOGS, SCRATCH):
+        folder.mkdir(parents=True, exist_ok=True)
+    file = logging.FileHandler(LOGS / "agent.log", encoding="utf-8")
+    for handler in (logging.StreamHandler(sys.stdout), file):
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def _time_is_up(_signal: int, _frame: object) -> NoReturn:
+    raise Stop("the time is up")

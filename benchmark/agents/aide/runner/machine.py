@@ -1,0 +1,81 @@
+"""What the model's code has to work with. Both scaffolds' build contexts hold this file."""
+
+import json
+import math
+import os
+import re
+import subprocess
+from pathlib import Path
+
+CGROUP = Path("/sys/fs/cgroup")
+ML_PACKAGES = Path("/opt/requirements/ml.in")
+GPU_QUERY = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader"]
+THREAD_COUNTS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"]
+
+
+def prepare_environment(seed: int) -> None:
+    """Set the variables that the model's code inherits, unless the agent's owner has."""
+    # A container sees every core of its host, whatever its quota, and surplus threads only wait.
+    defaults = dict.fromkeys(THREAD_COUNTS, str(_cpus()))
+    defaults["PYTHONHASHSEED"] = str(seed % 2**32)
+    if not _has_proxy():
+        defaults["HF_HUB_OFFLINE"] = "1"
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+
+
+def describe(seed: int) -> list[str]:
+    """Sentences for the prompt."""
+    gpus = "; ".join(_output(GPU_QUERY).splitlines())
+    return [
+        f"The machine has {_cpus()} CPU cores, {_memory_bytes() / 2**30:.1f} GiB of memory and "
+        + (f"these GPUs: {gpus}." if gpus else "no GPU."),
+        f"These packages are installed for `python3`: {', '.join(_packages())}.",
+        "A few hosts can be reached, through the proxy in HTTPS_PROXY. Other downloads fail."
+        if _has_proxy()
+        else "There is no internet, so packages and pretrained weights cannot be downloaded.",
+        f"Use {seed} as the random seed.",
+    ]
+
+
+def _has_proxy() -> bool:
+    return "HTTPS_PROXY" in os.environ
+
+
+def _cpus() -> int:
+    cores = len(os.sched_getaffinity(0))
+    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def _memory_bytes() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
+
+
+def _numbers(*files: str) -> list[int]:
+    """Empty when there is no limit, or the files belong to the other version of cgroups."""
+    try:
+        words = [word for file in files for word in (CGROUP / file).read_text().split()]
+    except OSError:
+        return []
+    return [int(word) for word in words] if all(map(str.isdecimal, words)) else []
+
+
+def _packages() -> list[str]:
+    wanted = set(re.findall(r"^[\w.-]+", ML_PACKAGES.read_text().lower(), re.MULTILINE))
+    listed = _output(
+        ["python3", "-m", "pip", "list", "--format=json", "--disable-pip-version-check"]
+    )
+    return [
+        f"{package['name']} {package['version']}"
+        for package in json.loads(listed or "[]")
+        if package["name"].lower().replace("_", "-") in wanted
+    ]
+
+
+def _output(command: list[str]) -> str:
+    try:
+        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return ""

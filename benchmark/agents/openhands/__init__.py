@@ -1,0 +1,1 @@
+"""The build context of the OpenHands agent."""

@@ -1,0 +1,1 @@
+"""Runs an OpenHands conversation under the agent contract."""

@@ -1,0 +1,46 @@
+"""Read the arguments and start the conversation."""
+
+import argparse
+import os
+import sys
+
+from . import contract, machine
+
+LIBRARY_SETTINGS = {
+    # LiteLLM otherwise downloads these two lists.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "OPENHANDS_SUPPRESS_BANNER": "1",
+    "LOG_LEVEL": "WARNING",
+}
+
+
+def read_options() -> argparse.Namespace:
+    parser = contract.model_options("openhands")
+    add = parser.add_argument
+    add("--like", help="the model behind an alias, by which OpenHands chooses its features")
+    add("--context-tokens", type=contract.positive, help="summarise the history to stay below this")
+    add(
+        "--until",
+        choices=["finished", "limit"],
+        default="finished",
+        help="limit: never let it stop",
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = read_options()
+
+    def work(run: contract.Run) -> str:
+        machine.prepare_environment(run.seed)
+        os.environ.update(LIBRARY_SETTINGS)
+        from .conversation import converse  # reads those settings as it is imported
+
+        return converse(run, options)
+
+    return contract.supervise(work, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
