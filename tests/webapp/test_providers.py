@@ -1,9 +1,12 @@
 import pytest
 
+from benchmark.sandbox.workspace import Workspace
 from webapp.entries import services
 from webapp.entries.models import Agent, Track
 from webapp.providers.models import AllowedHost, Provider, ProviderKey
 from webapp.providers.services import access_of
+from webapp.workers import accesses
+from webapp.workers.models import Worker
 
 KEY = "sk-the-owners-own-key"
 KEY_URL = "/api/v1/providers/lab/key/"
@@ -93,3 +96,25 @@ def test_an_operators_host_is_checked_and_normalised(operator):
     assert "no host pattern" in operator.post(url, {"pattern": "https://hub.test/x"}).text
     operator.post(url, {"pattern": "*.Hub.test"})
     assert AllowedHost.objects.filter(pattern="*.hub.test").exists()
+
+
+def test_a_call_asks_no_database_and_a_removed_key_goes_at_the_next_refresh(
+    owner, agent, apples, settings, tmp_path, django_assert_num_queries, monkeypatch
+):
+    save_key(owner)
+    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    Track.objects.update(network="models")
+    attempt = entry.runs.get().attempts.create(number=1, worker=Worker.objects.create(name="w"))
+    settings.SANDBOX_ROOT, name = tmp_path, attempt.sandbox_name
+    known = accesses.Accesses()
+    assert known.of(name).routes["large"].key == KEY
+    Workspace(tmp_path, name).folder.mkdir(parents=True)
+    known.refresh()
+    owner.delete(KEY_URL)
+    with django_assert_num_queries(0):
+        assert known.of(name).routes["large"].key == KEY
+    with monkeypatch.context() as later:
+        later.setattr(accesses, "TRUSTED_SECONDS", 0)
+        assert not known.of(name).routes
+    known.refresh()
+    assert not known.of(name).routes

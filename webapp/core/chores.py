@@ -1,6 +1,8 @@
 """Work that a long-lived process repeats, whatever went wrong the last time."""
 
 import logging
+import threading
+import time
 from collections.abc import Callable
 
 from django.db import connection
@@ -17,3 +19,12 @@ def survive(chore: Callable[[], object]) -> bool:
         connection.close()  # it may be what broke
         return False
     return True
+
+
+def repeat_in_background(chore: Callable[[], object], pause_seconds: float) -> None:
+    def repeat() -> None:
+        while True:
+            survive(chore)
+            time.sleep(pause_seconds)
+
+    threading.Thread(target=repeat, daemon=True).start()

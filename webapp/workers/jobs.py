@@ -1,4 +1,4 @@
-"""Turns rows of the database into what the sandbox and its gateway take."""
+"""Turns rows of the database into what the sandbox takes."""
 
 import threading
 from collections import defaultdict
@@ -7,13 +7,12 @@ from dataclasses import replace
 import docker
 from django.conf import settings
 
-from benchmark.sandbox.access import Access, Network
+from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Job, Limits
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Agent, Entry
-from webapp.providers.services import access_of
 from webapp.workers.agent_images import ensure_image
-from webapp.workers.models import LIVE_STATES, Attempt
+from webapp.workers.models import Attempt
 
 MAX_SNAPSHOTS = 1000
 
@@ -65,16 +64,6 @@ def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
         ),
         obfuscated_description=run.version.obfuscated_description if entry.is_obfuscated else "",
     )
-
-
-def access_of_sandbox(name: str) -> Access:
-    """A smoke run, and an attempt that was given up, reach nothing but the validator."""
-    numbers = Attempt.numbers_in(name)
-    if numbers is None:
-        return Access()
-    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).values("run__entry")
-    entry = Entry.objects.filter(pk__in=live).select_related("track", "agent").first()
-    return access_of(entry) if entry else Access()
 
 
 def waiting_for_engine(cause: object) -> str:

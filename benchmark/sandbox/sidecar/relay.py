@@ -14,7 +14,10 @@ BLOCK_BYTES = 64 * 1024
 
 
 def listen(port: int) -> socket.socket:
-    return socket.create_server(("127.0.0.1", port))
+    listener = socket.create_server(("127.0.0.1", port))
+    # Connections inherit it. Without it, a stream's second piece waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def relay_forever(

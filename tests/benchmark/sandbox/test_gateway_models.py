@@ -9,6 +9,7 @@ import pytest
 import urllib3
 
 from benchmark.sandbox.access import Network
+from benchmark.sandbox.sidecar import relay
 from benchmark.sandbox.usage import ModelUsage
 from tests.gateways import KEY, Run, model_access
 from tests.model_server import ModelServer, Raw, Reply, ToolCall
@@ -283,3 +284,10 @@ def test_a_key_that_cannot_be_sent_is_not_quoted(run, provider):
 def test_a_placeholder_key_does_not_spoil_replies(run, provider):
     run.access = model_access(provider.url, key="two")
     assert text_and_arguments(chat(run, False))[0] == TEXT
+
+
+def test_the_relay_holds_no_piece_of_a_stream_back():
+    with relay.listen(0) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -6,7 +6,8 @@ from django.core.management.base import BaseCommand
 
 from benchmark.sandbox.gateway import Gateway
 from graders.isolated import validate_isolated
-from webapp.workers.jobs import access_of_sandbox
+from webapp.core.chores import repeat_in_background
+from webapp.workers.accesses import REFRESH_SECONDS, Accesses
 
 
 class Command(BaseCommand):
@@ -18,5 +19,7 @@ class Command(BaseCommand):
             memory_bytes=settings.GRADING_MEMORY_BYTES,
             seconds=settings.GRADING_SECONDS,
         )
-        with Gateway(settings.SANDBOX_ROOT, validator, access_of_sandbox) as gateway:
+        accesses = Accesses()
+        repeat_in_background(accesses.refresh, REFRESH_SECONDS)
+        with Gateway(settings.SANDBOX_ROOT, validator, accesses.of) as gateway:
             gateway.serve_forever()
