@@ -3,6 +3,7 @@ so any process can repeat it or take over after a crash."""
 
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -136,6 +137,13 @@ class Sandbox:
         except APIError:
             if self._parts.agent().status == "running":
                 raise
+
+
+def stopping_sandboxes(client: docker.DockerClient) -> Iterator[str]:
+    """The sandbox of each container that stops from now on, of any site, until the engine does."""
+    wanted = {"type": "container", "event": "die", "label": containers.LABEL}
+    for event in client.api.events(filters=wanted, decode=True):
+        yield event["Actor"]["Attributes"][containers.LABEL]
 
 
 def sandbox_names(client: docker.DockerClient, root: Path) -> set[str]:

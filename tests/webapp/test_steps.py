@@ -74,3 +74,14 @@ def test_a_late_result_cannot_move_an_ended_run(run, final):
     Run.objects.update(state=final)
     assert not any(move(run, state) for state in RunState)
     assert Run.objects.get().state == final
+
+
+@pytest.mark.parametrize("is_hurried", [False, True])
+def test_being_hurried_during_a_step_makes_the_next_one_due(run, is_hurried):
+    def step(row):
+        steps.hurry(Run, pk=row.pk if is_hurried else 0)
+        return 3600
+
+    Run.objects.update(due_at=PAST)
+    steps.run_step(Run, run.pk, step, Mock())
+    assert (Run.objects.get().due_at <= timezone.now()) == is_hurried

@@ -14,7 +14,8 @@ from typing import Any, ClassVar, TypeVar
 from uuid import uuid4
 
 from django.db import DatabaseError, connection, models, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, When
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from webapp.celery import app
@@ -59,6 +60,11 @@ def schedule(row: Stepped) -> None:
     transaction.on_commit(send, robust=True)  # if the broker is down, the sweep sends it later
 
 
+def hurry(model: type[Stepped], **conditions: object) -> None:
+    """Make the next step due now, even if one is under way."""
+    model._default_manager.filter(due_at__isnull=False, **conditions).update(due_at=timezone.now())
+
+
 def schedule_overdue(model: type[Stepped], **conditions: object) -> None:
     overdue = _unleased(model).filter(due_at__lte=timezone.now(), **conditions)
     for row in overdue.only("pk").order_by("due_at"):
@@ -91,7 +97,10 @@ def run_step(
             wait, faults = RETRY_SECONDS, row.faults + 1
             if faults >= MAX_TRIES:
                 wait, faults = give_up(ours.get(), error), 0
-    due_at = None if wait is None else _after(wait)
+    due_at = None
+    if wait is not None:
+        unchanged = When(due_at=row.due_at, then=_after(wait))
+        due_at = Case(unchanged, default=Least("due_at", _after(wait)))  # it may have been hurried
     ours.update(lease=None, leased_until=None, faults=faults, due_at=due_at)
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +19,8 @@ from benchmark.sandbox.engine import PING_SECONDS, capacity, engine
 from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from benchmark.sandbox.image_archive import local_tag
-from benchmark.sandbox.sandbox import Sandbox, sandbox_names
+from benchmark.sandbox.sandbox import Sandbox, sandbox_names, stopping_sandboxes
+from webapp.core.steps import hurry
 from webapp.entries.models import Agent, AgentState, Reason, Run
 from webapp.workers.models import Attempt, Worker
 
@@ -47,6 +49,15 @@ def send_heartbeat() -> Worker:
         facts["problem"] = "The disk where it keeps results is full."
     facts["seen_at"] = timezone.now()
     return Worker.objects.update_or_create(name=settings.WORKER_NAME, defaults=facts)[0]
+
+
+def notice_endings() -> None:
+    """Only saves the wait for the next look, so an event that is missed does no harm."""
+    with suppress(EngineUnavailable), engine() as client:
+        for name in stopping_sandboxes(client):
+            numbers = Attempt.numbers_in(name)
+            if numbers and name.startswith(f"medalboard-{settings.SITE_KEY}-"):
+                hurry(Attempt, **numbers)
 
 
 def tidy_up() -> None:
