@@ -29,12 +29,12 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
 
 
 class WaitingSerializer(serializers.Serializer[Any]):
-    entry = serializers.IntegerField(source="entry.pk")
-    track = serializers.CharField(source="entry.track_id")
-    runs = serializers.IntegerField(source="length")
+    entry = serializers.IntegerField(source="line.entry")
+    track = serializers.CharField(source="track.pk")
+    runs = serializers.IntegerField(source="line.length")
     position = serializers.SerializerMethodField(help_text="Of its next run; an estimate.")
-    reason = serializers.CharField(source="first.reason")
-    reason_code = serializers.CharField(source="first.reason_code")
+    reason = serializers.CharField()
+    reason_code = serializers.CharField()
 
     def get_position(self, waiting: Waiting) -> int | None:
         queue: Queue = self.context["queue"]

@@ -12,7 +12,7 @@ from benchmark.scheduling import Placement, Plan, Wait, plan
 from webapp.core.steps import schedule
 from webapp.core.templatetags.formatting import mebibytes
 from webapp.entries.lifecycle import move
-from webapp.entries.models import AgentState, Reason, Run, RunState
+from webapp.entries.models import Agent, AgentState, Reason, Run, RunState
 from webapp.workers import outcomes
 from webapp.workers.jobs import waiting_for_engine
 from webapp.workers.models import LIVE_STATES, Attempt, Turn, Worker, WorkerStatus
@@ -33,12 +33,14 @@ def place_runs() -> None:
             workers = Worker.objects.select_for_update(no_key=True).in_bulk()
             for placement in _plan(Queue()).placements[:MAX_PLACEMENTS]:
                 _place(placement, workers[placement.host])
+    heard = [worker for worker in queue.workers if worker.status != WorkerStatus.SILENT]
     for waiting in queue.waiting:
-        assert waiting.entry.agent is not None
-        if waiting.entry.agent.state == AgentState.REJECTED:
-            for run in waiting_runs().filter(entry=waiting.entry):
-                outcomes.judge_unstartable(run, waiting.entry.agent.reason)
-        elif why := _why_waiting(waiting, planned.waits.get(waiting.entry.pk), queue.workers):
+        entry = waiting.line.entry
+        if waiting.agent_state == AgentState.REJECTED:
+            reason = Agent.objects.get(entries=entry).reason
+            for run in waiting_runs().filter(entry=entry):
+                outcomes.judge_unstartable(run, reason)
+        elif why := _why_waiting(waiting, planned.waits.get(entry), heard):
             _explain(waiting, *why)
 
 
@@ -86,11 +88,9 @@ def _place(placement: Placement, worker: Worker) -> None:
 
 
 def _why_waiting(
-    waiting: Waiting, wait: Wait | None, workers: list[Worker]
+    waiting: Waiting, wait: Wait | None, heard: list[Worker]
 ) -> tuple[Reason, str] | None:
-    heard = [worker for worker in workers if worker.status != WorkerStatus.SILENT]
-    track = waiting.entry.track
-    assert track is not None
+    track = waiting.track
     if not heard:
         return Reason.WAITING_FOR_WORKER, "Waiting for a worker: none is running."
     if all(worker.engine_problem for worker in heard):
@@ -112,5 +112,5 @@ def _why_waiting(
 
 
 def _explain(waiting: Waiting, code: Reason, sentence: str) -> None:
-    if waiting.first.reason != sentence:
-        waiting_runs().filter(entry=waiting.entry).update(reason_code=code, reason=sentence)
+    if waiting.reason != sentence:
+        waiting_runs().filter(entry=waiting.line.entry).update(reason_code=code, reason=sentence)

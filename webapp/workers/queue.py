@@ -8,7 +8,7 @@ from django.db.models import Count, Min, QuerySet
 
 from benchmark import scheduling
 from benchmark.scheduling import Host, Line, Room, Share
-from webapp.entries.models import AgentState, Entry, Run
+from webapp.entries.models import AgentState, Run, Track
 from webapp.workers.models import Attempt, Turn, Worker, WorkerStatus
 
 # Kept free on each engine's disk, for logs and for the seconds before an agent is stopped.
@@ -19,19 +19,16 @@ DISK_HEADROOM_MB = 256
 class Waiting:
     """An entry with runs that need an attempt. The first of them speaks for all."""
 
-    entry: Entry
-    first: Run
-    length: int
+    line: Line
+    track: Track
+    agent_state: str
     has_data: bool
+    reason: str
+    reason_code: str
 
     @property
     def can_be_placed(self) -> bool:
-        assert self.entry.agent is not None
-        return self.has_data and self.entry.agent.state == AgentState.READY
-
-    @cached_property
-    def line(self) -> Line:
-        return Line(self.entry.pk, self.entry.owner_id or 0, self.entry.needs, self.length)
+        return self.has_data and self.agent_state == AgentState.READY
 
 
 @dataclass(frozen=True)
@@ -49,20 +46,22 @@ class Held:
 
 
 class Queue:
-    """One reading. It takes a fixed number of queries, and loads one run for each entry."""
+    """One reading. It takes a fixed number of queries, and one plain row for each entry."""
 
     @cached_property
     def waiting(self) -> list[Waiting]:
         counted = waiting_runs().order_by().values_list("entry").annotate(Min("pk"), Count("pk"))
         lengths = {first: length for _, first, length in counted}
-        firsts = Run.objects.filter(pk__in=lengths)
-        with_data = set(firsts.exclude(version__data=None).values_list("pk", flat=True))
-        return [
-            Waiting(run.entry, run, lengths[run.pk], run.pk in with_data)
-            for run in firsts.select_related("entry__track", "entry__agent", "entry__owner")
-            .defer("entry__agent__smoke_log")
-            .order_by("entry_id")
-        ]
+        firsts = Run.objects.filter(pk__in=lengths).order_by("entry_id").values_list(
+            "pk", "entry", "entry__owner", "entry__track", "entry__agent__architecture",
+            "entry__agent__state", "version__data", "reason", "reason_code",
+        )  # fmt: skip
+        tracks = Track.objects.in_bulk() if lengths else {}
+        waiting = []
+        for pk, entry, owner, track, architecture, state, data, reason, code in firsts:
+            line = Line(entry, owner or 0, tracks[track].needs(architecture), lengths[pk])
+            waiting.append(Waiting(line, tracks[track], state, data is not None, reason, code))
+        return waiting
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -132,7 +131,7 @@ def position_of(run: Run) -> int | None:
         return None
     queue = Queue()
     ahead = waiting_runs().filter(entry=run.entry_id, pk__lt=run.pk).count()
-    own = [each for each in queue.waiting if each.entry.pk == run.entry_id]
+    own = [each for each in queue.waiting if each.line.entry == run.entry_id]
     return queue.position(own[0], ahead) if own else None
 
 

@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from webapp.entries.models import Run
+from webapp.entries.models import Entry, Run
 from webapp.entries.selectors import LARGE_VERSION_FIELDS
 from webapp.workers.charts import load_charts
 from webapp.workers.models import LIVE_STATES, Attempt
@@ -17,6 +17,7 @@ SHOWN_RUNNING = 50
 def queue_page(request: HttpRequest) -> HttpResponse:
     queue = Queue()
     page = Paginator(queue.waiting, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
+    entries = Entry.objects.select_related("owner").in_bulk([each.line.entry for each in page])
     live = Attempt.objects.filter(state__in=LIVE_STATES)
     running = live.select_related("run__entry__owner", "run__version__competition").defer(
         "log_tail",
@@ -26,8 +27,8 @@ def queue_page(request: HttpRequest) -> HttpResponse:
     context = {
         "workers": [(worker, queue.hosts[worker.name]) for worker in queue.workers],
         "page": page,
-        "waiting": [(each, queue.position(each)) for each in page],
-        "waiting_count": sum(each.length for each in queue.waiting),
+        "waiting": [(entries[each.line.entry], each, queue.position(each)) for each in page],
+        "waiting_count": sum(each.line.length for each in queue.waiting),
         "running": running.order_by("pk")[:SHOWN_RUNNING],
         "running_count": live.count(),
     }

@@ -90,11 +90,9 @@ class Entry(models.Model):
 
     @property
     def needs(self) -> Needs:
-        track = self.track
-        assert track is not None, "only verified entries are placed"
+        assert self.track is not None, "only verified entries are placed"
         assert self.agent is not None
-        sizes = (track.cpus, track.memory_mb, track.disk_mb, track.gpus, track.gpu_model)
-        return Needs(*sizes, architecture=self.agent.architecture)
+        return self.track.needs(self.agent.architecture)
 
     @property
     def author(self) -> str:

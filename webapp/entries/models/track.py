@@ -4,6 +4,7 @@ from django.db import models
 
 from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Limits
+from benchmark.scheduling import Needs
 from webapp.core.templatetags.formatting import mebibytes
 
 MIB = 1024**2
@@ -62,6 +63,10 @@ class Track(models.Model):
         gpus = f"{self.gpus} × {self.gpu_model or 'GPU'}, " if self.gpus else ""
         cpus = f"{self.cpus} CPU{'s' * (self.cpus != 1)}"
         return f"{gpus}{cpus}, {mebibytes(self.memory_mb)} memory"
+
+    def needs(self, architecture: str) -> Needs:
+        sizes = (self.cpus, self.memory_mb, self.disk_mb, self.gpus, self.gpu_model)
+        return Needs(*sizes, architecture=architecture)
 
     def limits(self, time_limit_s: int) -> Limits:
         return Limits(
