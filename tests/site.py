@@ -41,7 +41,7 @@ def alive(processes):
 class Site:
     def __init__(self, home, *, copy_of=None, program=None, **variables):
         if copy_of:
-            shutil.copytree(copy_of, home)
+            shutil.copytree(copy_of, home, ignore=shutil.ignore_patterns("*.sock"))
         self.home = Path(home)
         self.program = program or [sys.executable, "-m", "medalboard"]
         inherited = {
