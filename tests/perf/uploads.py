@@ -13,6 +13,7 @@ from pathlib import Path
 import docker
 import psutil
 
+from benchmark.sandbox.image_archive import local_tag
 from tests import images
 from tests.site import Site, wait_for
 
@@ -22,7 +23,7 @@ CHUNK_BYTES = 64 * MIB
 
 def build_archive(folder, mebibytes):
     """Random bytes, so that nothing on the way can shrink them."""
-    engine = docker.from_env()
+    engine = docker.from_env(timeout=3600)
     fill = f"RUN head -c {mebibytes * MIB} /dev/urandom >/weights-{os.getpid()}"
     image = images.build_script_agent(engine, "true", dockerfile_lines=fill)
     archive = folder / "agent.tar"
@@ -65,7 +66,7 @@ def measure(site, archive):
     agent = send(site, archive)
     done.set()
     assert agent["state"] == "ready", agent["reason"]
-    docker.from_env().images.remove(agent["digest"], force=True)
+    docker.from_env().images.remove(local_tag(agent["digest"]))
     return time.perf_counter() - started, max(samples)
 
 
