@@ -1,26 +1,17 @@
 """Files as people save them score like clean ones; the rest are refused with the cause."""
 
 import gzip
-import io
-import zipfile
 
 import pytest
 
 from graders import Grader, evaluate, limits
+from tests.archives import zip_of
 
 GRADER = Grader.from_dict({"key": ["id"], "targets": ["sale price"], "metric": "mae"})
 ANSWERS = "id,sale price\nNA,1\n007,2\ncafe,3\n7,4\n"
 CLEAN = "id,sale price\n7,4.5\nNA,1.5\ncafe,3.0\n007,-1.0\n"
 SCORE = (0.5 + 0.5 + 0 + 3) / 4
 INDEXED = ",id,sale price\n0,7,4.5\n1,NA,1.5\n2,cafe,3.0\n3,007,-1.0\n"
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 # name: (content, part of the notice, whether upstream lacks the repair)
@@ -45,7 +36,7 @@ REPAIRED = {
     "minus-sign": (CLEAN.replace("-", "−"), "minus signs", True),
     "gzip": (gzip.compress(CLEAN.encode()), "gzip", True),
     "dense-gzip": (gzip.compress((CLEAN + "\n" * 50_000).encode()), "gzip", True),
-    "zip": (zipped({"out/a.csv": CLEAN, "__MACOSX/out/._a.csv": "x"}), "zip", True),
+    "zip": (zip_of({"out/a.csv": CLEAN, "__MACOSX/out/._a.csv": "x"}), "zip", True),
 }
 
 REFUSED = {
@@ -67,10 +58,10 @@ REFUSED = {
     "zero-byte": (CLEAN.replace("NA", "N\0"), "line 3 holds a zero byte"),
     "unknown-encoding": (b"id,sale price\n\x81,1\n", "Save it as UTF-8"),
     "cut-gzip": (gzip.compress(CLEAN.encode())[:-9], "damaged"),
-    "cut-zip": (zipped({"a.csv": CLEAN})[:-30], "damaged"),
-    "two-in-zip": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "exactly one CSV"),
+    "cut-zip": (zip_of({"a.csv": CLEAN})[:-30], "damaged"),
+    "two-in-zip": (zip_of({"a.csv": CLEAN, "b.csv": CLEAN}), "exactly one CSV"),
     "nested-archive": (gzip.compress(gzip.compress(CLEAN.encode())), "inside an archive"),
-    "workbook": (zipped({"[Content_Types].xml": "x"}), "workbook"),
+    "workbook": (zip_of({"[Content_Types].xml": "x"}), "workbook"),
     "parquet": (b"PAR1\x15\x04", "Parquet"),
     "overflow": (
         CLEAN.replace("4.5", "1e308").replace("1.5", "1e308"),
@@ -182,8 +173,8 @@ def test_an_absent_file_or_a_folder_is_refused(tmp_path):
     [
         ("MAX_SUBMISSION_BYTES", 1024, CLEAN * 100, "larger than the limit of 1 KiB"),
         ("MAX_UNPACKED_BYTES", 1024, gzip.compress(b"a" * 2000), "unpacks to more than"),
-        ("MAX_UNPACKED_BYTES", 1024, zipped({"a.csv": "a" * 2000}), "unpacks to more than"),
-        ("MAX_ARCHIVE_MEMBERS", 2, zipped(dict.fromkeys("abc", "")), "limit of 2 files"),
+        ("MAX_UNPACKED_BYTES", 1024, zip_of({"a.csv": "a" * 2000}), "unpacks to more than"),
+        ("MAX_ARCHIVE_MEMBERS", 2, zip_of(dict.fromkeys("abc", "")), "limit of 2 files"),
         ("MAX_LINE_BYTES", 100, CLEAN + "a" * 101 + "\n", "Line 6 is longer than"),
         ("MAX_HEADER_BYTES", 100, "a" * 101 + CLEAN, "header is longer than"),
         ("MAX_COLUMNS", 2, INDEXED, "limit of 2 columns"),

@@ -9,6 +9,7 @@ from benchmark.sandbox.workspace import workspace_names
 from webapp.entries.models import Entry
 from webapp.providers.services import access_of
 from webapp.workers.models import LIVE_STATES, Attempt
+from webapp.workers.names import attempt_in
 
 REFRESH_SECONDS = 2
 # A host that is cut off for longer may have lost its runs, and must stop spending on them.
@@ -34,7 +35,7 @@ class Accesses:
 
 def access_of_sandbox(name: str) -> Access:
     """A smoke run, and an attempt that was given up, reach nothing but the validator."""
-    numbers = Attempt.numbers_in(name)
+    numbers = attempt_in(name)
     if numbers is None:
         return Access()
     live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).values("run__entry")

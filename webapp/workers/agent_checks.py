@@ -23,6 +23,7 @@ from webapp.core.uploads import stored
 from webapp.entries.models import Agent, AgentState
 from webapp.entries.tracks import local_track
 from webapp.workers.jobs import prepare_job, waiting_for_engine
+from webapp.workers.names import smoke_sandbox
 
 ENGINE_RETRY_SECONDS = 3
 REGISTRY_RETRY_SECONDS = 60
@@ -102,10 +103,8 @@ def _smoke_run(agent: Agent) -> str:
         _update(agent, reason="Loading the image, to start it for a few seconds.")
         limits = replace(local_track().limits(SMOKE_SECONDS), cpus=1)
         job = prepare_job(client, agent=agent, version=versions[0], seed=1, limits=limits)
-        name = f"medalboard-{settings.SITE_KEY}-smoke-{agent.pk}"
-        return smoke_run(
-            Sandbox(client, settings.SANDBOX_ROOT, name), job, agent.secrets().values()
-        )
+        sandbox = Sandbox(client, settings.SANDBOX_ROOT, smoke_sandbox(agent.pk))
+        return smoke_run(sandbox, job, agent.secrets().values())
 
 
 def _update(agent: Agent, **changes: str) -> None:

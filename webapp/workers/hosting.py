@@ -23,6 +23,7 @@ from benchmark.sandbox.sandbox import Sandbox, sandbox_names, stopping_sandboxes
 from webapp.core.steps import hurry
 from webapp.entries.models import Agent, AgentState, Reason, Run
 from webapp.workers.models import Attempt, Worker
+from webapp.workers.names import attempt_in, is_ours, smoke_sandbox
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +56,7 @@ def notice_endings() -> None:
     """Only saves the wait for the next look, so an event that is missed does no harm."""
     with suppress(EngineUnavailable), engine() as client:
         for name in stopping_sandboxes(client):
-            numbers = Attempt.numbers_in(name)
-            if numbers and name.startswith(f"medalboard-{settings.SITE_KEY}-"):
+            if numbers := attempt_in(name):
                 hurry(Attempt, **numbers)
 
 
@@ -71,12 +71,11 @@ def tidy_up() -> None:
 
 def remove_strays(client: docker.DockerClient) -> None:
     """Remove this site's sandboxes that no step will come back for."""
-    ours = f"medalboard-{settings.SITE_KEY}-"
     # Listed first: whatever is made after the queries below is not in the list.
-    names = {name for name in sandbox_names(client, settings.SANDBOX_ROOT) if name.startswith(ours)}
+    names = {name for name in sandbox_names(client, settings.SANDBOX_ROOT) if is_ours(name)}
     names -= {attempt.sandbox_name for attempt in Attempt.objects.holding().only("run", "number")}
     checking = Agent.objects.filter(state=AgentState.CHECKING).values_list("pk", flat=True)
-    for name in names - {f"{ours}smoke-{pk}" for pk in checking}:
+    for name in names - {smoke_sandbox(pk) for pk in checking}:
         Sandbox(client, settings.SANDBOX_ROOT, name).remove()
 
 

@@ -33,14 +33,13 @@ def place_runs() -> None:
             workers = Worker.objects.select_for_update(no_key=True).in_bulk()
             for placement in _plan(Queue()).placements[:MAX_PLACEMENTS]:
                 _place(placement, workers[placement.host])
-    heard = [worker for worker in queue.workers if worker.status != WorkerStatus.SILENT]
     for waiting in queue.waiting:
         entry = waiting.line.entry
         if waiting.agent_state == AgentState.REJECTED:
             reason = Agent.objects.get(entries=entry).reason
             for run in waiting_runs().filter(entry=entry):
                 outcomes.judge_unstartable(run, reason)
-        elif why := _why_waiting(waiting, planned.waits.get(entry), heard):
+        elif why := _why_waiting(waiting, planned.waits.get(entry), queue.heard_workers):
             _explain(waiting, *why)
 
 

@@ -36,7 +36,6 @@ class Held:
     """What an attempt keeps from others until its sandbox has been removed."""
 
     worker: str
-    entry: int
     owner: int
     cpus: int
     memory_mb: int
@@ -72,17 +71,21 @@ class Queue:
         return list(Worker.objects.all())
 
     @cached_property
+    def heard_workers(self) -> list[Worker]:
+        return [each for each in self.workers if each.status != WorkerStatus.SILENT]
+
+    @cached_property
     def held(self) -> list[Held]:
         track = "run__entry__track__"
         fields = Attempt.objects.holding().values_list(
-            "worker", "run__entry", "run__entry__owner",
+            "worker", "run__entry__owner",
             f"{track}cpus", f"{track}memory_mb", f"{track}disk_mb", "disk_used_mb", "gpus",
         )  # fmt: skip
         return [Held(*each) for each in fields.order_by()]
 
     @cached_property
     def shares(self) -> dict[int, Share]:
-        heard = {each.name for each in self.workers if each.status != WorkerStatus.SILENT}
+        heard = {each.name for each in self.heard_workers}
         gpus: Counter[int] = Counter()
         runs: Counter[int] = Counter()
         for each in self.held:

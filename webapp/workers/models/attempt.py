@@ -1,7 +1,5 @@
-import re
 from typing import Self
 
-from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -11,6 +9,7 @@ from benchmark.sandbox.usage import Usage
 from webapp.core.steps import Stepped
 from webapp.entries.models import Run
 from webapp.workers.models.worker import Worker, queue_of, summarise
+from webapp.workers.names import attempt_sandbox
 
 
 class AttemptState(models.TextChoices):
@@ -85,12 +84,7 @@ class Attempt(Stepped):
 
     @property
     def sandbox_name(self) -> str:
-        return f"medalboard-{settings.SITE_KEY}-run-{self.run_id}-{self.number}"
-
-    @staticmethod
-    def numbers_in(sandbox_name: str) -> dict[str, int] | None:
-        found = re.search(r"-run-(?P<run>\d+)-(?P<number>\d+)$", sandbox_name)
-        return {name: int(value) for name, value in found.groupdict().items()} if found else None
+        return attempt_sandbox(self.run_id, self.number)
 
     @property
     def queue(self) -> str:
