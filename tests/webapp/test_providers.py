@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 
 from benchmark.sandbox.workspace import Workspace
 from webapp.entries import services
@@ -118,3 +119,23 @@ def test_a_call_asks_no_database_and_a_removed_key_goes_at_the_next_refresh(
         assert not known.of(name).routes
     known.refresh()
     assert not known.of(name).routes
+
+
+def test_one_unreadable_key_does_not_keep_another_users_removed_key_in_use(
+    owner, stranger, agent, apples, settings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(connection, "close", lambda: None)  # it holds the test's transaction
+    settings.SANDBOX_ROOT, names = tmp_path, {}
+    worker = Worker.objects.create(name="w")
+    for client in (owner, stranger):
+        save_key(client)
+        entry = services.launch_entry(owner=client.user, agent=agent, versions=[apples], seeds=[1])
+        names[client] = entry.runs.get().attempts.create(number=1, worker=worker).sandbox_name
+        Workspace(tmp_path, names[client]).folder.mkdir(parents=True)
+    known = accesses.Accesses()
+    known.refresh()
+    assert known.of(names[owner]).routes
+    stranger.user.provider_keys.update(encrypted="damaged")
+    owner.delete(KEY_URL)
+    known.refresh()
+    assert not known.of(names[owner]).routes

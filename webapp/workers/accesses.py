@@ -1,11 +1,13 @@
 """What each of this worker's sandboxes may reach through the gateway."""
 
 import time
+from functools import partial
 
 from django.conf import settings
 
 from benchmark.sandbox.access import Access
 from benchmark.sandbox.workspace import workspace_names
+from webapp.core.chores import survive
 from webapp.entries.models import Entry
 from webapp.providers.services import access_of
 from webapp.workers.models import LIVE_STATES, Attempt
@@ -30,7 +32,12 @@ class Accesses:
 
     def refresh(self) -> None:
         names = workspace_names(settings.SANDBOX_ROOT)
-        self._known = {name: (time.monotonic(), access_of_sandbox(name)) for name in names}
+        self._known = {name: known for name, known in self._known.items() if name in names}
+        for name in names:  # one by one: a key that cannot be decrypted must not hold up the rest
+            survive(partial(self._read, name))
+
+    def _read(self, name: str) -> None:
+        self._known[name] = (time.monotonic(), access_of_sandbox(name))
 
 
 def access_of_sandbox(name: str) -> Access:
