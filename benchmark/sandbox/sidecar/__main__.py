@@ -57,8 +57,8 @@ def wait_until(seconds_before_deadline: float) -> None:
 
 
 def take_snapshots(time_limit_s: int, interval_s: int, max_bytes: int) -> None:
-    """Copy the submission at each interval, if it has changed."""
-    seen, room = None, MAX_SNAPSHOTS_BYTES
+    """Copy the submission at each interval, if it has changed. Its loss is noted once."""
+    seen, had_file, room = None, False, MAX_SNAPSHOTS_BYTES
     draft = CONTROL / "draft-snapshot"
     for at_s in range(interval_s, time_limit_s, interval_s):
         wait_until(time_limit_s - at_s)
@@ -67,12 +67,13 @@ def take_snapshots(time_limit_s: int, interval_s: int, max_bytes: int) -> None:
             continue
         with suppress(OSError):
             name = f"{protocol.SNAPSHOT}{at_s}"
-            if home.freeze_submission(HOME, draft, max_bytes) == "ok":
+            has_file = home.freeze_submission(HOME, draft, max_bytes) == "ok"
+            if has_file:
                 room -= draft.stat().st_size
                 draft.replace(CONTROL / f"{name}.csv")
-            else:
+            elif had_file:
                 (CONTROL / f"{name}.none").touch()
-            seen = version
+            seen, had_file = version, has_file
 
 
 def in_background(work: Callable[..., None], *arguments: object) -> None:

@@ -69,11 +69,12 @@ def test_a_flooded_log_keeps_only_its_end(run):
     assert len(log) < 16 * MIB
 
 
-def test_snapshots_follow_the_file_and_never_a_link(make_job, finish):
-    script = f"echo one >{FILE}; sleep 3; rm {FILE}; ln -s /etc/passwd {FILE}; sleep 3"
+@pytest.mark.parametrize("pause", ["", "sleep 2;"], ids=["at once", "after a gap"])
+def test_snapshots_follow_the_file_and_never_a_link(make_job, finish, pause):
+    write = f"echo one >{FILE}.part; mv {FILE}.part {FILE}"
+    script = f"{write}; sleep 3; rm {FILE}; {pause} ln -s /etc/passwd {FILE}; sleep 3"
     result = finish(replace(make_job(script), snapshot_interval_s=1))
-    contents = [each.file and each.file.read_text() for each in result.snapshots]
-    assert contents[contents.index("one\n") :] == ["one\n", None]
+    assert [each.file and each.file.read_text() for each in result.snapshots] == ["one\n", None]
 
 
 def test_an_obfuscated_run_cannot_find_what_it_competes_in(sandbox, make_job, finish):
