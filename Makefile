@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve test lint pins
+.PHONY: serve test lint familiarity pins
 
 serve: $(VENV)/.runtime
 	@exec $(BIN)/medalboard serve $(if $(PORT),--port $(PORT))
@@ -17,12 +17,18 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 
+# Not part of `make test`, since torch is large.
+familiarity: $(VENV)/.familiarity
+
 # Needs uv. Existing pins stay unless pyproject.toml rules them out.
 pins:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra postgres -c requirements.txt pyproject.toml -o requirements-dev.txt
+		--extra dev --extra kaggle --extra postgres -c requirements.txt pyproject.toml \
+		-o requirements-dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--extra familiarity -c requirements-dev.txt pyproject.toml -o requirements-familiarity.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Medalboard needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
@@ -36,4 +42,10 @@ $(VENV)/.runtime: requirements.txt pyproject.toml | $(BIN)/pip
 $(VENV)/.dev: requirements-dev.txt $(VENV)/.runtime
 	@echo "Installing the test tools into $(VENV)..."
 	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@
+
+# As constraints, the pins bring CUDA's libraries only with a build of torch that needs them.
+$(VENV)/.familiarity: requirements-familiarity.txt $(VENV)/.runtime
+	@echo "Installing torch and transformers into $(VENV)..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c $< -e '.[familiarity]'
 	@touch $@
