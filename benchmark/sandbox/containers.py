@@ -66,7 +66,7 @@ def create_agent(
         Mount("/home", name),  # the engine fills an empty volume from the image
         _bind(job.public_dir, contract.DATA_DIR, read_only=True),
     ]
-    if job.is_obfuscated:
+    if job.replaced_description:
         covered = f"{contract.DATA_DIR}/{DESCRIPTION}"
         mounts.append(_bind(space.control / DESCRIPTION, covered, read_only=True))
     return client.containers.create(

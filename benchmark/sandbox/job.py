@@ -37,6 +37,11 @@ class Job:
     runtime: str = ""  # the engine's default
     snapshot_interval_s: int = 0  # no snapshots
     obfuscated_description: str = ""  # replaces the description, if given
+    description: str = ""  # likewise, for a version that shares another's folder
+
+    @property
+    def replaced_description(self) -> str:
+        return self.obfuscated_description or self.description
 
     @property
     def is_obfuscated(self) -> bool:

@@ -65,8 +65,8 @@ def _brief_sidecar(parts: Parts, job: Job, startup: contract.Startup) -> None:
     }
     parts.space.tell(protocol.SETTINGS, json.dumps(settings))
     parts.space.tell(protocol.INSTRUCTIONS, contract.instructions(obfuscated=job.is_obfuscated))
-    if job.is_obfuscated:
-        parts.space.tell(containers.DESCRIPTION, job.obfuscated_description)
+    if job.replaced_description:
+        parts.space.tell(containers.DESCRIPTION, job.replaced_description)
 
 
 def _start_sidecar(parts: Parts, sidecar: Container) -> None:

@@ -61,6 +61,7 @@ def comparison_rows(comparison: Comparison) -> Iterator[Row]:
                 "medals": cell.medals,
                 "seeds": cell.seeds,
                 "median_score": cell.median_score,
+                "known_issue": row.version.known_issue,
             }
 
 

@@ -49,21 +49,27 @@ def rebuild_standings(entries: QuerySet[Entry]) -> int:
 
 def _covered(results: EntryResults) -> dict[str, list[Member]]:
     suites: dict[str, list[Member]] = {}
-    for suite_id, *member in Suite.objects.order_by("versions__competition").values_list(
-        "pk", "versions", "versions__number", "versions__competition__complexity"
+    custom = set()
+    for suite_id, is_custom, *member in Suite.objects.order_by("versions__competition").values_list(
+        "pk", "is_custom", "versions", "versions__number", "versions__competition__complexity"
     ):
+        if is_custom:
+            custom.add(suite_id)
         suites.setdefault(suite_id, []).append(Member(*member))  # type: ignore[arg-type]
 
     every_suite = [set(members) for members in suites.values()]
+    # Building a suite must not move an imported entry onto or off another board.
+    bundled = [set(members) for suite_id, members in suites.items() if suite_id not in custom]
 
     def covers(members: set[Member]) -> bool:
         tried = {each for each in members if each.version_id in results.by_version}
         return tried == members or (
             results.entry.provenance == Provenance.IMPORTED
+            and members in bundled
             and all(each.number == 1 for each in members)  # as published
             and len(tried) / len(members) >= MIN_IMPORTED_SHARE
             # Whoever ran only Medium has not failed the rest of the benchmark.
-            and not any(tried <= smaller < members for smaller in every_suite)
+            and not any(tried <= smaller < members for smaller in bundled)
         )
 
     covered = list(filter(covers, every_suite))

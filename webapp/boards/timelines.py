@@ -21,7 +21,9 @@ def timeline_of(entry: Entry, suite: Suite | None = None) -> Timeline | None:
     """None unless it ran here and all is graded, since a part of a curve would mislead."""
     if entry.provenance != Provenance.VERIFIED:
         return None
-    runs = entry.runs.filter(version__in=suite.versions.all()) if suite else entry.runs.all()
+    runs = entry.runs.filter(version__in=suite.versions.all()) if suite else entry.runs.originals()
+    if runs.exclude(original=None).exists():  # snapshots are not regraded
+        return None
     rows = list(runs.values_list("pk", "state", "final_at_s"))
     snapshots = Snapshot.objects.filter(run__in=runs)
     if any(state not in JUDGED for _, state, _ in rows):

@@ -23,6 +23,10 @@ class CompetitionSerializer(serializers.ModelSerializer[Competition]):
     sample_score = serializers.FloatField(source="default_version.sample_score", allow_null=True)
     installed = serializers.BooleanField(source="default_version.is_installed")
     open = serializers.BooleanField(source="default_version.is_open")
+    retired = serializers.BooleanField(source="default_version.is_retired")
+    known_issue = serializers.CharField(source="default_version.known_issue")
+    known_issue_text = serializers.CharField(source="default_version.known_issue_text")
+    default_version = serializers.IntegerField(source="default_version.number")
     versions = serializers.SerializerMethodField()
 
     class Meta:
@@ -30,7 +34,8 @@ class CompetitionSerializer(serializers.ModelSerializer[Competition]):
         fields = [
             "id", "title", "category", "complexity", "size_gb", "known_issue", "source_url",
             "metric", "lower_is_better", "thresholds", "field_kind", "field_size", "sample_score",
-            "installed", "open", "versions",
+            "installed", "open", "versions", "default_version", "retired", "known_issue_text",
+            "licence",
         ]  # fmt: skip
 
     def get_versions(self, competition: Competition) -> list[int]:
@@ -48,6 +53,7 @@ class SuiteMemberSerializer(serializers.Serializer[CompetitionVersion]):
     id = serializers.CharField(source="competition_id")
     version = serializers.IntegerField(source="number")
     open = serializers.BooleanField(source="is_open")
+    known_issue = serializers.CharField()
 
 
 class SuiteSerializer(serializers.ModelSerializer[Suite]):

@@ -70,7 +70,8 @@ def _import_leaderboard(
 
 
 def _versions(listed: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion]:
-    return CompetitionVersion.objects.filter(competition_id=listed.id)
+    """Those that operators made have a field and a description of their own."""
+    return CompetitionVersion.objects.filter(competition_id=listed.id, declared_grader__isnull=True)
 
 
 def _import_description(
@@ -91,7 +92,7 @@ def _install(
     # The answers must be those that the catalog's thresholds and scores were made for.
     checksums = checkout.checksums(listed.id) | {listed.answers: listed.answers_md5}
     versions = CompetitionVersion.objects.filter(
-        competition_id=listed.id, answers_md5=listed.answers_md5
+        competition_id=listed.id, answers_md5=listed.answers_md5, data_digest=""
     )
     try:
         prepared.verify(folder, checksums, on_read)

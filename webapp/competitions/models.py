@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 
 from django.conf import settings
@@ -23,6 +24,8 @@ class Competition(models.Model):
     complexity = models.CharField(max_length=10, choices=Complexity, blank=True)
     size_gb = models.FloatField(null=True, blank=True)
     known_issue = models.CharField(max_length=30, blank=True)
+    known_issue_note = models.CharField(max_length=500, blank=True)
+    licence = models.CharField(max_length=200, blank=True)
     source_url = models.URLField(blank=True)
     is_downloadable = models.BooleanField(
         default=False, help_text="Whether its licence lets visitors download the public files."
@@ -39,12 +42,16 @@ class Competition(models.Model):
 
     @property
     def known_issue_text(self) -> str:
-        return KNOWN_ISSUES.get(self.known_issue, self.known_issue)
+        kind = KNOWN_ISSUES.get(self.known_issue, "")
+        return f"{kind} {self.known_issue_note}".strip() or self.known_issue
+
+    @property
+    def is_on_kaggle(self) -> bool:
+        return self.source_url.startswith("https://www.kaggle.com/")
 
     @property
     def default_version(self) -> "CompetitionVersion":
-        """The first, whose scores can be compared with published ones."""
-        return self.versions.all()[0]
+        return default_among(self.versions.all())
 
 
 class FieldKind(models.TextChoices):
@@ -56,10 +63,12 @@ class CompetitionVersion(models.Model):
     """What a score means: answers, grader and thresholds. These never change.
 
     An import may fill in the description and the whole field, which the catalog cannot carry.
+    A version that operators make has no row here until it is approved.
     """
 
     competition = models.ForeignKey(Competition, models.PROTECT, related_name="versions")
     number = models.PositiveSmallIntegerField()
+    changes = models.TextField(blank=True, help_text="From the version that it was based on.")
     description = models.TextField(blank=True)
     obfuscated_description = models.TextField(blank=True, help_text="Without its source's names.")
 
@@ -69,6 +78,9 @@ class CompetitionVersion(models.Model):
     )
     answers = models.CharField(max_length=200, help_text="Relative to the prepared folder.")
     answers_md5 = models.CharField(max_length=32)
+    data_digest = models.CharField(
+        max_length=64, blank=True, help_text="Its manifest's, if a recipe prepared it here."
+    )
     sample_submission = models.CharField(max_length=200)
     sample_score = models.FloatField(null=True, blank=True)
 
@@ -80,6 +92,13 @@ class CompetitionVersion(models.Model):
     field_kind = models.CharField(max_length=10, choices=FieldKind)
     field_size = models.PositiveIntegerField()
     field_scores = models.JSONField(help_text="Best first: every score, or each percentile.")
+    has_chosen_lines = models.BooleanField(
+        default=False, help_text="Operators set its medal lines, in place of Kaggle's rules."
+    )
+
+    mends_known_issue = models.BooleanField(default=False)
+    retired_at = models.DateTimeField(null=True, blank=True)
+    retired_reason = models.TextField(blank=True)
 
     class Meta:
         ordering = ["competition_id", "number"]
@@ -91,13 +110,29 @@ class CompetitionVersion(models.Model):
         return self.competition_id + (f" (version {self.number})" if self.number > 1 else "")
 
     def get_absolute_url(self) -> str:
-        query = {"version": self.number} if self.number > 1 else None
+        query = {"version": self.number} if self.number > 1 or self.is_retired else None
         return reverse("competition", args=[self.competition_id], query=query)
 
     @property
     def key(self) -> str:
         """What stands for it in a form."""
         return self.competition_id + (f"@{self.number}" if self.number > 1 else "")
+
+    @property
+    def known_issue(self) -> str:
+        return "" if self.mends_known_issue else self.competition.known_issue
+
+    @property
+    def known_issue_text(self) -> str:
+        return self.competition.known_issue_text if self.known_issue else ""
+
+    @property
+    def is_retired(self) -> bool:
+        return self.retired_at is not None
+
+    @property
+    def is_in_catalog(self) -> bool:
+        return not self.declared_grader
 
     @property
     def thresholds(self) -> Thresholds:
@@ -120,7 +155,7 @@ class CompetitionVersion(models.Model):
     @property
     def is_open(self) -> bool:
         """Whether it can take uploads and runs."""
-        return self.is_installed and self.is_gradable
+        return self.is_installed and self.is_gradable and not self.is_retired
 
     def merit(self, score: float) -> float:
         """Sorts better scores first."""
@@ -130,6 +165,11 @@ class CompetitionVersion(models.Model):
         return place(
             score, self.field_scores, teams=self.field_size, lower_is_better=self.lower_is_better
         )
+
+
+def default_among(versions: Iterable[CompetitionVersion]) -> CompetitionVersion:
+    """The first that is not retired: version 1's scores can be compared with published ones."""
+    return min(versions, key=lambda version: (version.is_retired, version.number))
 
 
 class InstalledData(models.Model):
@@ -166,6 +206,7 @@ class Suite(models.Model):
     title = models.CharField(max_length=200)
     description = models.TextField(blank=True)
     position = models.PositiveSmallIntegerField(default=100)
+    is_custom = models.BooleanField(default=False, help_text="Built by an operator.")
     versions = models.ManyToManyField(CompetitionVersion, related_name="suites")
 
     class Meta:

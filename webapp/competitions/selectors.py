@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Prefetch, QuerySet
 from django.http import Http404
 
-from webapp.competitions.models import Competition, CompetitionVersion, Suite
+from webapp.competitions.models import Competition, CompetitionVersion, Suite, default_among
 
 MAX_NAMED = 5
 MAX_LISTED_FILES = 20
@@ -29,14 +29,11 @@ def search_versions(search: str, *, suite: Suite | None = None) -> list[Competit
 
     def matches(version: CompetitionVersion) -> bool:
         it = version.competition
-        facts = (
-            f"{it.id} {it.title} {it.category} {it.complexity} {it.known_issue} {version.metric}"
-        )
-        return all(word in facts.casefold() for word in words)
+        facts = (it.id, it.title, it.category, it.complexity, version.known_issue, version.metric)
+        return all(word in " ".join(facts).casefold() for word in words)
 
-    return list(
-        filter(matches, versions.filter(suites=suite) if suite else versions.filter(number=1))
-    )
+    listed = versions.filter(suites=suite) if suite else _defaults(versions).values()
+    return list(filter(matches, listed))
 
 
 def open_versions() -> list[CompetitionVersion]:
@@ -49,19 +46,26 @@ def open_versions() -> list[CompetitionVersion]:
 def find_version(competition_id: str, number: int | str | None = None) -> CompetitionVersion:
     """The version with this number, or the default one. Raises `Http404`."""
     versions = CompetitionVersion.objects.select_related("competition", "data")
-    for version in versions.filter(competition_id=competition_id):
-        if not number or str(version.number) == str(number):
-            return version
+    found = [
+        version
+        for version in versions.filter(competition_id=competition_id)
+        if not number or str(version.number) == str(number)
+    ]
+    if found:
+        return default_among(found)
     wanted = f"version {number} of {competition_id}" if number else f"competition {competition_id}"
     raise Http404(f"There is no {wanted}.")
 
 
-def default_versions(competition_ids: Collection[str]) -> dict[str, CompetitionVersion]:
-    """By competition id. Raises `ValidationError` if one of them is unknown."""
-    newest_first = listed_versions().order_by("-number")
-    found = {
-        each.competition_id: each for each in newest_first if each.competition_id in competition_ids
-    }
+def default_versions(
+    competition_ids: Collection[str], *, as_published: bool = False
+) -> dict[str, CompetitionVersion]:
+    """By competition id. Raises `ValidationError` if one of them is unknown.
+
+    `as_published` gives version 1, even where it is retired.
+    """
+    versions = listed_versions().filter(number=1) if as_published else listed_versions()
+    found = _defaults(each for each in versions if each.competition_id in competition_ids)
     if unknown := sorted(set(competition_ids) - set(found)):
         raise ValidationError(f"There is no competition {_name(unknown)}.")
     return found
@@ -69,6 +73,8 @@ def default_versions(competition_ids: Collection[str]) -> dict[str, CompetitionV
 
 def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
     versions = list(versions)
+    if retired := [version for version in versions if version.is_retired]:
+        raise ValidationError({field: f"An operator has retired {_name(retired)}."})
     if absent := [version for version in versions if not version.is_installed]:
         advice = "An operator installs data with `medalboard import`."
         raise ValidationError({field: f"The data is not installed for {_name(absent)}. {advice}"})
@@ -83,6 +89,18 @@ def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
     sample = version.data.prepared_dir / version.sample_submission  # a few lie in private/
     found = [sample, *sorted(islice(version.data.public_dir.glob("*"), MAX_LISTED_FILES))]
     return {path.name: path for path in found if path.is_file() and not path.is_symlink()}
+
+
+def with_known_issues(suite: Suite) -> list[CompetitionVersion]:
+    troubled = listed_versions().filter(suites=suite, mends_known_issue=False)
+    return list(troubled.exclude(competition__known_issue=""))
+
+
+def _defaults(versions: Iterable[CompetitionVersion]) -> dict[str, CompetitionVersion]:
+    grouped: dict[str, list[CompetitionVersion]] = {}
+    for version in versions:
+        grouped.setdefault(version.competition_id, []).append(version)
+    return {competition_id: default_among(each) for competition_id, each in grouped.items()}
 
 
 def _name(versions: Sequence[object]) -> str:

@@ -23,7 +23,8 @@ def competition_list(request: HttpRequest) -> HttpResponse:
         "suite": suite,
         "search": search,
         "open": [version for version in versions if version.is_open],
-        "closed": [version for version in versions if not version.is_open],
+        "closed": [each for each in versions if not (each.is_open or each.is_retired)],
+        "retired": [version for version in versions if version.is_retired],
     }
     return render(request, "competitions/list.html", context)
 
@@ -48,11 +49,13 @@ def public_data(request: HttpRequest, pk: str) -> StreamingHttpResponse:
 
 
 def _exported(version: CompetitionVersion) -> Row:
-    facts = ("id", "title", "category", "complexity", "size_gb", "known_issue")
+    facts = ("id", "title", "category", "complexity", "size_gb")
     figures = ("metric", "lower_is_better", "gold", "silver", "bronze", "median", "field_size")
     return {
         **{name: getattr(version.competition, name) for name in facts},
+        "known_issue": version.known_issue,
         "version": version.number,
         **{name: getattr(version, name) for name in figures},
         "open": version.is_open,
+        "retired": version.is_retired,
     }

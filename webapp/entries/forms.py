@@ -16,7 +16,9 @@ from webapp.entries.tracks import LOCAL_TRACK_ID
 
 
 def _label(version: CompetitionVersion) -> str:
-    return version.competition.title + (f", version {version.number}" * (version.number > 1))
+    number = f", version {version.number}" * (version.number > 1)
+    issue = f" (known issue: {version.known_issue})" * bool(version.known_issue)
+    return version.competition.title + number + issue
 
 
 class SubmissionForm(forms.Form):
@@ -156,7 +158,7 @@ class LaunchForm(forms.Form):
             Suite.objects.exclude(versions__in=closed),
             required=False,
             empty_label="None: the competitions ticked below",
-            help_text="Only suites whose data is all installed are listed.",
+            help_text="Only suites whose competitions are all open are listed.",
         )
         self.fields["competitions"] = forms.MultipleChoiceField(
             choices=[(key, _label(version)) for key, version in self._versions.items()],

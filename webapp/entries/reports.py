@@ -45,7 +45,7 @@ def import_experiments(runs_dir: Path) -> ExperimentsReport:
         done.warnings += faults + remarks_on(reports)
         results, key = results_in(reports), f"experiment:{name}"
         before = Entry.objects.filter(import_key=key).first()
-        if faults and before and before.runs.count() > len(results):
+        if faults and before and before.runs.originals().count() > len(results):
             done.warnings.append(f"{name} keeps the results of an earlier, fuller import.")
         elif results:
             total = len(reports) + len(faults)
@@ -100,7 +100,7 @@ def import_results(
 
     entry.runs.all().delete()
     grouped = by_competition(results)
-    versions = default_versions(grouped)
+    versions = default_versions(grouped, as_published=True)
     grades = [
         _graded_run(entry, versions[competition_id], seed, result)
         for competition_id, seeds in grouped.items()
@@ -119,7 +119,7 @@ def digest_of(results: Sequence[Result]) -> str:
 
 def entry_report(entry: Entry) -> dict[str, Any]:
     """In seed order, as `aggregate` reads it. A run that was never judged has no submission."""
-    runs = entry.runs.select_related("version").defer(*LARGE_VERSION_FIELDS)
+    runs = entry.runs.originals().select_related("version").defer(*LARGE_VERSION_FIELDS)
     results = [
         Result(
             competition_id=run.version.competition_id,

@@ -1,5 +1,5 @@
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from webapp.accounts.models import User
 from webapp.entries.models import Agent, Entry, Run
@@ -24,6 +24,13 @@ def detailed_entries() -> QuerySet[Entry]:
 
 def detailed_runs() -> QuerySet[Run]:
     return Run.objects.select_related("entry__owner", "entry__track", "version__competition")
+
+
+def graded_elsewhere(run: Run) -> QuerySet[Run]:
+    """The same result under the competition's other versions."""
+    first = run.original_id or run.pk
+    related = Run.objects.filter(Q(pk=first) | Q(original=first)).exclude(pk=run.pk)
+    return related.select_related("version").defer(*LARGE_VERSION_FIELDS).with_grades()
 
 
 def read_log(run: Run, *, last_bytes: int | None = None) -> str:

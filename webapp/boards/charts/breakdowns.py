@@ -38,7 +38,9 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
 
     def hover(entry: Entry, version: CompetitionVersion) -> str:
         medals, runs = tallies.get((entry.pk, version.pk), (0, 0))
-        return f"<b>{label(entry.name)}</b><br>{label(str(version))}<br>{medals} of {runs} runs"
+        issue = f" (known issue: {version.known_issue})" * bool(version.known_issue)
+        name = label(f"{version}{issue}")
+        return f"<b>{label(entry.name)}</b><br>{name}<br>{medals} of {runs} runs"
 
     trace = {
         "type": "heatmap",

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from webapp.boards.comparison import MAX_COMPARED
 from webapp.boards.filters import EntryFilter
 from webapp.competitions.models import Suite
+from webapp.competitions.selectors import with_known_issues
 from webapp.entries.models import Provenance
 
 PAGE_ROWS = 40
@@ -19,6 +20,7 @@ def suite_context(suite: Suite) -> dict[str, Any]:
     return {
         "suite": suite,
         "suites": Suite.objects.all(),
+        "troubled": with_known_issues(suite),
         "competition_count": len(complexities),
         "complexities": set(complexities) - {""},
     }

@@ -32,6 +32,7 @@ class PlacingSerializer(serializers.Serializer[Any]):
 class RunSerializer(serializers.ModelSerializer[Run]):
     competition = serializers.CharField(source="version.competition_id")
     version = serializers.IntegerField(source="version.number")
+    known_issue = serializers.CharField(source="version.known_issue")
     score = serializers.FloatField(source="grade.score", allow_null=True, default=None)
     medal = serializers.SerializerMethodField()
     above_median = serializers.BooleanField(source="grade.above_median", default=False)
@@ -48,7 +49,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = [
             "id", "entry", "competition", "version", "seed", "state", "reason", "reason_code",
             "score", "medal", "above_median", "place", "problems", "notices",
-            "created_at", "ended_at",
+            "created_at", "ended_at", "original", "known_issue",
         ]  # fmt: skip
 
     def get_medal(self, run: Run) -> str | None:

@@ -42,9 +42,13 @@ class Reason(models.TextChoices):
     CANNOT_START = "cannot-start"
     CANCELLED = "cancelled"
     OUR_FAULT = "our-fault"
+    REGRADED = "regraded"
 
 
 class RunQuerySet(models.QuerySet["Run"]):
+    def originals(self) -> Self:
+        return self.filter(original=None)
+
     def with_grades(self) -> Self:
         current = Grade.objects.filter(is_current=True)
         return self.prefetch_related(models.Prefetch("grades", current, to_attr="current_grades"))
@@ -58,6 +62,10 @@ class Run(Stepped):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="runs")
     version = models.ForeignKey(CompetitionVersion, models.PROTECT, related_name="runs")
     seed = models.PositiveIntegerField()
+    # A regrade judges a run's file under another version, and leaves that run as it was.
+    original = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="regraded"
+    )
 
     state = models.CharField(max_length=10, choices=RunState, db_index=True)
     reason_code = models.CharField(max_length=20, choices=Reason, blank=True)
@@ -80,7 +88,8 @@ class Run(Stepped):
     class Meta:
         ordering = ["pk"]
         constraints = [
-            models.UniqueConstraint(fields=["entry", "version", "seed"], name="one_run_per_seed")
+            models.UniqueConstraint(fields=["entry", "version", "seed"], name="one_run_per_seed"),
+            models.UniqueConstraint(fields=["original", "version"], name="one_regrade_per_version"),
         ]
         indexes = [
             models.Index(

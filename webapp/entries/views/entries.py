@@ -89,4 +89,6 @@ def _exported(run: Run) -> Row:
         "medal": (grade and grade.medal) or None,
         "above_median": bool(grade and grade.above_median),
         "ended_at": run.ended_at,
+        "regraded_from": run.original_id,
+        "known_issue": run.version.known_issue,
     }

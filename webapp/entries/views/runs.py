@@ -15,7 +15,7 @@ from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import SubmissionForm
 from webapp.entries.models import Run
-from webapp.entries.selectors import detailed_runs, read_log
+from webapp.entries.selectors import detailed_runs, graded_elsewhere, read_log
 from webapp.workers.queue import position_of
 
 SHOWN_LOG_BYTES = 64 * 1024
@@ -45,6 +45,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "run": run,
         "position": position_of(run),
+        "other_grades": graded_elsewhere(run),
         "attempts": attempts,
         "latest": attempts[-1] if attempts else None,
         "usage": usage,
