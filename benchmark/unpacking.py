@@ -5,7 +5,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ MAX_UNPACKED_BYTES = 100 * GIB
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 64
 BLOCK_BYTES = 1024**2
+ZIP_ENTRY_BYTES = 256  # a generous mean for a member's entry in a zip's directory
 DAMAGE = (
     EOFError,
     NotImplementedError,  # a zip method that Python lacks
@@ -25,6 +26,7 @@ DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+_DAMAGED = "It is not a whole zip or tar archive, or it has a password."
 
 
 class BadArchive(Exception):
@@ -49,20 +51,119 @@ def unpack(archive: Path, folder: Path) -> None:
             if room < 0:
                 raise BadArchive(f"It unpacks to more than {MAX_UNPACKED_BYTES // GIB} GiB.")
             if count >= MAX_MEMBERS:
-                raise BadArchive(f"It holds more than {MAX_MEMBERS:,} files and folders.")
+                raise _too_many(MAX_MEMBERS)
             if content:
                 with _create(folder, name) as file:
                     while block := _read(content):
                         file.write(block)
     except DAMAGE:
-        raise BadArchive("It is not a whole zip or tar archive, or it has a password.") from None
+        raise BadArchive(_DAMAGED) from None
+
+
+def unpack_strictly(
+    archive: Path,
+    folder: Path,
+    *,
+    max_members: int,
+    on_member: Callable[[int], object],
+    on_read: Callable[[int], object],
+    skip: Callable[[str], bool],
+) -> None:
+    """Like `unpack`, for archives of any size, in which links and devices are errors.
+
+    `on_member` is told each member's size before it is written (a zip's all before the first), and
+    raises to refuse it. `on_read` is told how far into the archive the reading is.
+    """
+    with archive.open("rb") as file:
+        members = _strict_zip if _is_zip(file) else _strict_tar
+        for name, content in _naming_damage(members(file, max_members, on_member)):
+            if not skip(name):
+                with _create(folder, name) as target:
+                    while block := _read_or_refuse(content):
+                        target.write(block)
+                        on_read(file.tell())
+
+
+def zip_is_within(file: IO[bytes], max_members: int) -> bool:
+    """By the zip's last record alone, since `ZipFile` holds the whole directory in memory."""
+    end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    members, directory_bytes = end[4:6] if end else (0, 0)
+    return bool(members <= max_members and directory_bytes <= max_members * ZIP_ENTRY_BYTES)
+
+
+def _strict_zip(
+    file: IO[bytes], max_members: int, on_member: Callable[[int], object]
+) -> Iterator[tuple[str, IO[bytes]]]:
+    if not zip_is_within(file, max_members):
+        raise _too_many(max_members)
+    with zipfile.ZipFile(file) as zipped:
+        for info in zipped.infolist():
+            _relative(info.filename)
+            if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+                raise _irregular(info.filename)
+            # zipfile inflates the other methods without a bound on each read.
+            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise BadArchive("It must use ordinary (deflate) compression. Pack it again.")
+            on_member(info.file_size)
+        for info in zipped.infolist():
+            if not info.filename.endswith(("/", "\\")):
+                with zipped.open(info) as content:
+                    yield info.filename, content
+
+
+def _strict_tar(
+    file: IO[bytes], max_members: int, on_member: Callable[[int], object]
+) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(fileobj=file, mode="r:*", tarinfo=BoundedTarInfo) as tarred:
+        for count, member in enumerate(iter(tarred.next, None), start=1):
+            tarred.members.clear()  # type: ignore[attr-defined]  # it would keep millions
+            if count > max_members:
+                raise _too_many(max_members)
+            _relative(member.name)
+            if not (member.isreg() or member.isdir()):
+                raise _irregular(member.name)
+            on_member(max(member.size, 0))
+            if content := tarred.extractfile(member):
+                yield member.name, content
+        # tarfile takes a cut between members, or a garbled header, for the end.
+        tarred.fileobj.seek(tarred.offset)
+        if tarred.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError
+        tarred.fileobj.read(BLOCK_BYTES)  # gzip checks its CRC only at the end
+
+
+def _naming_damage(members: Iterator[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, IO[bytes]]]:
+    """Only for faults in reading, so that a full disk is not blamed on the archive."""
+    try:
+        yield from members
+    except (*DAMAGE, OSError, OverflowError, ValueError):
+        raise BadArchive(_DAMAGED) from None
+
+
+def _read_or_refuse(content: IO[bytes]) -> bytes:
+    try:
+        return _read(content)
+    except DAMAGE:
+        raise BadArchive(_DAMAGED) from None
+
+
+def _too_many(max_members: int) -> BadArchive:
+    return BadArchive(f"It holds more than {max_members:,} files and folders.")
+
+
+def _irregular(name: str) -> BadArchive:
+    return BadArchive(f"{name[:200]!a} is a link or a device. Pack only files and folders.")
+
+
+def _is_zip(file: IO[bytes]) -> bool:
+    is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
+    file.seek(0)
+    return is_zip
 
 
 def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
     with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
-        file.seek(0)
-        if is_zip:
+        if _is_zip(file):
             with zipfile.ZipFile(file) as zipped:
                 for info in zipped.infolist():
                     irregular = info.is_dir() or stat.S_ISLNK(info.external_attr >> 16)
@@ -91,13 +192,18 @@ def _read(content: IO[bytes]) -> bytes:
         raise EOFError from error
 
 
-def _create(folder: Path, name: str) -> IO[bytes]:
+def _relative(name: str) -> PurePosixPath:
     relative = PurePosixPath(name.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts:
         raise BadArchive(f"The path {name[:200]!a} leads out of the archive.")
     parts = [part.encode(errors="replace") for part in relative.parts]
     if len(parts) > MAX_DEPTH or any(len(part) > 255 for part in parts) or len(name) > 900:
         raise BadArchive(f"The path {name[:200]!a} is too long or too deep.")
+    return relative
+
+
+def _create(folder: Path, name: str) -> IO[bytes]:
+    relative = _relative(name)
     try:
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         return (folder / relative).open("xb")

@@ -1,0 +1,25 @@
+import difflib
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class PreparationError(Exception):
+    """A wrong recipe, odd data or a full disk. The message says how to mend it."""
+
+
+@contextmanager
+def explaining_disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise PreparationError("The disk is full. Free some space and try again.") from error
+        if error.filename is None:
+            raise
+        raise PreparationError(f"{error.filename!r} cannot be used: {error.strerror}.") from error
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name[:200], list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""

@@ -1,0 +1,67 @@
+"""What a preparation made."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+MANIFEST = "manifest.json"
+DESCRIPTION = "public/description.md"  # written later, so it is not part of the manifest
+
+
+class FileFacts(NamedTuple):
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Paths are relative to the destination. The list of all files is only in manifest.json."""
+
+    digest: str
+    train: str
+    test: str
+    sample_submission: str
+    answers: str
+    key: tuple[str, ...]
+    targets: tuple[str, ...]  # the submission's, so a column per class if one-hot
+    train_rows: int
+    test_rows: int
+    file_count: int
+    total_bytes: int
+    md5s: dict[str, str]  # of the tables
+    notices: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in asdict(self).items()
+        }
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Also takes the content of manifest.json."""
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in values.items()
+            if name != "files"
+        }
+        return cls(**fields)
+
+
+def digest_of(files: Mapping[str, FileFacts]) -> str:
+    """The sha256 of what `sha256sum` prints for the files, in the order of their paths."""
+    digest = hashlib.sha256()
+    for path in sorted(files):
+        digest.update(os.fsencode(f"{files[path].sha256}  {path}\n"))
+    return digest.hexdigest()
+
+
+def write_manifest(folder: Path, manifest: Manifest, files: Mapping[str, FileFacts]) -> None:
+    listed = {path: files[path]._asdict() for path in sorted(files)}
+    with (folder / MANIFEST).open("x", encoding="ascii") as file:
+        json.dump(manifest.to_dict() | {"files": listed}, file, indent=1)
+        file.write("\n")

@@ -1,0 +1,92 @@
+"""Writing the prepared files, and hashing them on the way."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from benchmark.preparing.manifest import FileFacts
+from benchmark.preparing.progress import Progress
+from graders.lazy import pl
+
+BLOCK_BYTES = 1024**2
+# Raw files are often made class by class, so their times would give labels away.
+FIXED_TIME = (946_684_800, 946_684_800)  # 2000-01-01; zip cannot store a time before 1980
+
+
+class Output:
+    def __init__(self, root: Path, on_progress: Progress) -> None:
+        self.root, self._on_progress = root, on_progress
+        self._folders = {""}
+        self.files: dict[str, FileFacts] = {}
+        self.md5s: dict[str, str] = {}
+
+    def write_table(self, name: str, slices: Iterable[pl.DataFrame], *, rows: int) -> None:
+        self._write_table(name, self._as_csv(f"Writing {name}", slices, rows))
+
+    def copy_table(self, name: str, source: Path) -> None:
+        self._write_table(name, _blocks(source))
+
+    def copy(self, name: str, source: Path) -> FileFacts:
+        return self._write(name, _blocks(source))
+
+    def finish(self) -> None:
+        self.root.chmod(0o755)
+        for folder in self._folders:
+            os.utime(self.root / folder, FIXED_TIME)
+
+    def _as_csv(self, stage: str, slices: Iterable[pl.DataFrame], rows: int) -> Iterator[bytes]:
+        done = 0
+        self._on_progress(stage, done, rows)
+        for frame in slices:
+            buffer = io.BytesIO()
+            frame.write_csv(buffer, include_header=done == 0)
+            yield buffer.getvalue()
+            done += frame.height
+            self._on_progress(stage, done, rows)
+
+    def _write_table(self, name: str, blocks: Iterable[bytes]) -> None:
+        md5 = hashlib.md5(usedforsecurity=False)
+
+        def hashed() -> Iterator[bytes]:
+            for block in blocks:
+                md5.update(block)
+                yield block
+
+        self._write(name, hashed())
+        self.md5s[name] = md5.hexdigest()
+
+    def _write(self, name: str, blocks: Iterable[bytes]) -> FileFacts:
+        self._make_folder(name.rpartition("/")[0])
+        path, sha256 = self.root / name, hashlib.sha256()
+        with path.open("xb") as file:
+            for block in blocks:
+                sha256.update(block)
+                file.write(block)
+            self.files[name] = FileFacts(sha256.hexdigest(), file.tell())
+        if _is_public(name):
+            path.chmod(0o644)
+        os.utime(path, FIXED_TIME)
+        return self.files[name]
+
+    def _make_folder(self, name: str) -> None:
+        if name not in self._folders:
+            self._make_folder(name.rpartition("/")[0])
+            (self.root / name).mkdir()
+            if _is_public(name):
+                (self.root / name).chmod(0o755)
+            self._folders.add(name)
+
+
+def _is_public(name: str) -> bool:
+    """Agents run as another user, so these ignore the umask."""
+    return name.partition("/")[0] == "public"
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(BLOCK_BYTES):
+            yield block

@@ -1,0 +1,150 @@
+"""A recipe, carried out."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+from benchmark.preparing import room
+from benchmark.preparing.errors import PreparationError, explaining_disk_faults
+from benchmark.preparing.manifest import DESCRIPTION, MANIFEST, Manifest, digest_of, write_manifest
+from benchmark.preparing.output import Output
+from benchmark.preparing.parts import Part, make_parts
+from benchmark.preparing.paths import is_clutter
+from benchmark.preparing.progress import Progress, silently, tracked
+from benchmark.preparing.raw_folder import RawFolder
+from benchmark.preparing.recipe import Recipe
+from benchmark.preparing.side_files import plan_files, would_publish_table
+from benchmark.preparing.staging import staged
+from benchmark.preparing.submission import Submission, plan_submission
+from graders.report import quoted
+
+
+def prepare(
+    recipe: Recipe,
+    raw: Path,
+    destination: Path,
+    *,
+    secret_seed: int | None = None,
+    on_progress: Progress = silently,
+    before_publishing: Callable[[Manifest], object] = lambda _: None,
+) -> Manifest:
+    """Write public/, private/ and manifest.json under `destination`, all at once or not at all.
+
+    An exception from either callback stops the work, and leaves the destination as it was.
+    """
+    with explaining_disk_faults():
+        raw, destination = Path(os.path.realpath(raw)), Path(os.path.realpath(destination))
+        _check_places(raw, destination)
+        with staged(destination) as stage:
+            notices: list[str] = []
+            folder = RawFolder(raw, stage.scratch, on_progress)
+            parts = make_parts(recipe, folder, secret_seed, notices, on_progress)
+            submission = plan_submission(recipe, *parts, notices)
+            files = plan_files(recipe, folder, parts, notices, on_progress)
+            _check_disk(stage.result, parts, files)
+
+            output = Output(stage.result, on_progress)
+            _write_tables(output, recipe, *parts, submission)
+            _copy_files(output, files, folder, on_progress)
+            _keep_description(output, destination)
+            manifest = _describe(output, recipe, *parts, submission, notices)
+            write_manifest(stage.result, manifest, output.files)
+            output.finish()
+            before_publishing(manifest)
+    return manifest
+
+
+def _check_places(raw: Path, destination: Path) -> None:
+    if not raw.is_dir():
+        raise PreparationError(f"{raw} is not a folder. Give the folder that holds the raw data.")
+    if raw.is_relative_to(destination) or destination.is_relative_to(raw):
+        raise PreparationError(f"{raw} and {destination} must not lie one inside the other.")
+    for entry in destination.iterdir() if destination.exists() else ():
+        if entry.name not in ("public", "private", MANIFEST) and not is_clutter(entry.name):
+            raise PreparationError(
+                f"{destination} would be replaced, but holds {quoted(entry.name)}, which is not "
+                "prepared data. Move it, or choose another place."
+            )
+
+
+def _check_disk(folder: Path, parts: tuple[Part, Part], files: Mapping[str, str]) -> None:
+    sources = [*{part.source for part in parts}, *files.values()]
+    size = sum(Path(path).stat().st_size + room.FILE_OVERHEAD_BYTES for path in sources)
+    room.need_disk(size, room.disk_room(folder), subject="The prepared data")
+
+
+def _write_tables(
+    output: Output, recipe: Recipe, train: Part, test: Part, submission: Submission
+) -> None:
+    def write(name: str, part: Part, columns: list[str]) -> None:
+        output.write_table(name, part.slices(columns, width=len(columns)), rows=len(part))
+
+    def write_perfect(name: str) -> None:
+        slices = test.slices([*submission.given, *recipe.targets], width=len(submission.columns))
+        output.write_table(f"private/{name}", map(submission.perfect, slices), rows=len(test))
+
+    names = recipe.names
+    if recipe.verbatim:
+        output.copy_table(f"public/{names.train}", train.source)
+        output.copy_table(f"private/{names.answers}", test.source)
+    else:
+        write(f"public/{names.train}", train, [c for c in train.columns if c not in recipe.drop])
+        if recipe.one_hot:
+            write_perfect(names.answers)
+        else:
+            write(f"private/{names.answers}", test, test.columns)
+    write(f"public/{names.test}", test, [c for c in train.columns if c not in recipe.withheld])
+    sample = map(submission.sample, test.slices(submission.given, width=len(submission.columns)))
+    output.write_table(f"public/{names.sample_submission}", sample, rows=len(test))
+    if names.gold_submission:
+        write_perfect(names.gold_submission)
+
+
+def _copy_files(
+    output: Output, files: Mapping[str, str], raw: RawFolder, on_progress: Progress
+) -> None:
+    @cache
+    def sha256(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    labelled = {path: path.stat().st_size for path in raw.table_files}
+    # In the order of their public names, so that inodes and times of creation say no more.
+    for name in tracked(sorted(files), "Copying files", on_progress):
+        copied = output.copy(f"public/{name}", Path(files[name]))
+        if any(copied.size == size and copied.sha256 == sha256(p) for p, size in labelled.items()):
+            raise would_publish_table(name)
+
+
+def _keep_description(output: Output, destination: Path) -> None:
+    earlier = destination / DESCRIPTION
+    if DESCRIPTION not in output.files and earlier.is_file() and not earlier.is_symlink():
+        output.copy(DESCRIPTION, earlier)
+    output.files.pop(DESCRIPTION, None)
+
+
+def _describe(
+    output: Output,
+    recipe: Recipe,
+    train: Part,
+    test: Part,
+    submission: Submission,
+    notices: list[str],
+) -> Manifest:
+    return Manifest(
+        digest=digest_of(output.files),
+        train=f"public/{recipe.names.train}",
+        test=f"public/{recipe.names.test}",
+        sample_submission=f"public/{recipe.names.sample_submission}",
+        answers=f"private/{recipe.names.answers}",
+        key=recipe.id,
+        targets=submission.targets,
+        train_rows=len(train),
+        test_rows=len(test),
+        file_count=len(output.files),
+        total_bytes=sum(facts.size for facts in output.files.values()),
+        md5s=dict(sorted(output.md5s.items())),
+        notices=tuple(notices),
+    )

@@ -1,0 +1,82 @@
+"""A recipe, as plain values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+METHODS = ("random", "stratified", "grouped", "time", "given")
+SECRET_SEED_BITS = 128
+FIELD = re.compile(r"\{([^{}]+)\}")  # in a file pattern
+PART = "part"  # the field that stands for `train` or `test`
+
+
+@dataclass(frozen=True)
+class Split:
+    method: str = "random"
+    test_fraction: float = 0.1
+    seed: int | None = 0  # None when it is secret
+    column: str | None = None
+    time_format: str | None = None
+    test_table: str | None = None
+    shuffle: bool = True
+
+
+@dataclass(frozen=True)
+class FileRule:
+    """Patterns whose fields are columns' names or `part`."""
+
+    source: str
+    target: str
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Names:
+    train: str = "train.csv"
+    test: str = "test.csv"
+    sample_submission: str = "sample_submission.csv"
+    answers: str = "test.csv"
+    gold_submission: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    table: str
+    id: tuple[str, ...]
+    targets: tuple[str, ...]
+    split: Split = Split()
+    hide: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    renumber_ids: bool = False
+    one_hot: bool = False
+    sample: Mapping[str, str] = field(default_factory=dict)
+    sample_columns: tuple[str, ...] = ()
+    files: tuple[FileRule, ...] = ()
+    copy: tuple[str, ...] = ()
+    names: Names = Names()
+    repeated_ids: bool = False
+    empty_targets: bool = False
+    decimal_comma: bool = False
+    verbatim: bool = False
+
+    @property
+    def has_secret_seed(self) -> bool:
+        return self.split.seed is None
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """The columns that the public test table lacks."""
+        return (*self.targets, *self.hide, *self.drop)
+
+    @property
+    def file_columns(self) -> tuple[str, ...]:
+        patterns = (pattern for rule in self.files for pattern in (rule.source, rule.target))
+        return tuple(name for each in patterns for name in FIELD.findall(each) if name != PART)
+
+
+def bundled_recipe(competition_id: str) -> str | None:
+    """The YAML that reproduces upstream's data for this competition, if we have it."""
+    recipes = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.yaml")}
+    path = recipes.get(competition_id)
+    return path.read_text(encoding="utf-8") if path else None

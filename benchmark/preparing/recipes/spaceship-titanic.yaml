@@ -1,0 +1,4 @@
+table: train.csv
+id: PassengerId
+targets: [Transported]
+sample: {Transported: false}

@@ -1,0 +1,33 @@
+"""Refusing work that the disk or the memory cannot hold, before it starts."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+
+from benchmark.preparing.errors import PreparationError
+from graders.limits import describe_bytes
+
+RESERVE_BYTES = 256 * 1024**2  # the site's database may be on the same disk
+FILE_OVERHEAD_BYTES = 4096
+
+
+def disk_room(folder: Path) -> int:
+    return max(shutil.disk_usage(folder).free - RESERVE_BYTES, 0)
+
+
+def need_disk(size: int, room: int, *, subject: str) -> None:
+    if size > room:
+        raise PreparationError(
+            f"{subject} needs at least {describe_bytes(size)} of disk, but only "
+            f"{describe_bytes(room)} can be spared. Free some space and try again."
+        )
+
+
+def need_memory(size: int, *, subject: str) -> None:
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise PreparationError(
+            f"{subject} needs about {describe_bytes(size)} of memory, but only "
+            f"{describe_bytes(available)} is free. Prepare it on a larger machine."
+        )
