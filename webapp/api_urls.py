@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from webapp.boards import api as boards
 from webapp.competitions import api as competitions
+from webapp.contamination import api as contamination
 from webapp.entries.api import agents, archives, entries, image_uploads, reports, runs
 from webapp.providers import api as providers
 from webapp.workers import api as workers
@@ -21,6 +22,7 @@ urlpatterns = [
     path("competitions/<slug:pk>/leaderboard/", boards.CompetitionLeaderboard.as_view()),
     path("entries/", entries.EntryList.as_view()),
     path("entries/<int:pk>/", entries.EntryDetail.as_view()),
+    path("entries/<int:pk>/contamination/", contamination.Contamination.as_view()),
     path("entries/<int:pk>/pass-at-k/", boards.PassAtK.as_view()),
     path("entries/<int:pk>/report/", reports.EntryReport.as_view()),
     path("entries/<int:pk>/timeline/", boards.Timeline.as_view()),

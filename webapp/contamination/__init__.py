@@ -1,0 +1,1 @@
+"""Whether entries do better on competitions that a language model knows well."""

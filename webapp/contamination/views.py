@@ -1,0 +1,34 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from benchmark.contamination.familiarity import MAX_TOKENS
+from benchmark.contamination.scaling import CEILING, FLOOR
+from webapp.contamination.analysis import Analysis
+from webapp.contamination.chart import familiarity_chart
+from webapp.contamination.serializers import FamiliarityRowSerializer
+from webapp.core.exports import export
+from webapp.entries.models import Entry
+
+
+@require_safe
+def contamination(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_object_or_404(Entry, pk=pk)
+    analysis = Analysis(entry, request.GET.get("model"))
+    exported = FamiliarityRowSerializer(analysis.rows, many=True)
+    if file := export(request, f"entry-{pk}-contamination", lambda: exported.data):
+        return file
+    plotted = [row for row in analysis.rows if not row.left_out]
+    document_counts = {row.familiarity.documents for row in plotted if row.familiarity}
+    context = {
+        "entry": entry,
+        "analysis": analysis,
+        "chart": familiarity_chart(analysis),
+        "plotted": plotted,
+        "left_out": [row for row in analysis.rows if row.left_out],
+        "has_mixed_documents": 1 in document_counts and len(document_counts) > 1,
+        "floor": FLOOR,
+        "ceiling": CEILING,
+        "max_tokens": MAX_TOKENS,
+    }
+    return render(request, "contamination/entry.html", context)
