@@ -1,0 +1,29 @@
+"""A competition's slug: the name in its address."""
+
+import re
+
+from benchmark.kaggle.errors import KaggleError
+from graders.report import quoted
+
+SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
+_ADDRESS = re.compile(
+    rf"(?:https?://)?(?:www\.)?kaggle\.com/(?:c|competitions)/({SLUG.pattern})(?:[/?#]\S*)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def slug_of(text: str) -> str:
+    """The slug in a slug, or in the address of any of a competition's pages."""
+    text = text.strip()
+    if SLUG.fullmatch(text):
+        return text
+    if address := _ADDRESS.fullmatch(text):
+        return address[1]
+    raise KaggleError(
+        f"{quoted(text)} names no Kaggle competition. Give its address, such as "
+        f"{page_of('spaceship-titanic')}, or only the last part of that."
+    )
+
+
+def page_of(slug: str) -> str:
+    return f"https://www.kaggle.com/competitions/{slug}"
