@@ -12,7 +12,7 @@ from graders.limits import MAX_TITLE_ROWS
 from graders.reading.header import Header, find_header, locate_columns
 from graders.report import Report
 
-MAX_ROW_CHARACTERS = 8_000_000
+MAX_ROW_CHARACTERS = 32_000_000  # a description may embed its images
 MAX_LINES = 20_000_000
 MAX_ROWS = 2_000_000  # with blank ones, of which a spreadsheet may save a million
 
