@@ -9,6 +9,7 @@ from datetime import date
 import pytest
 
 from benchmark.kaggle import Candidate, KaggleError, candidates, read_candidates, slug_of, tables
+from tests.archives import zip_of
 
 TODAY = date(2024, 5, 15)
 ROW = {
@@ -51,11 +52,10 @@ def export(*changes, columns=ROW, **dialect):
     return text.getvalue()
 
 
-def zipped(members, method=zipfile.ZIP_DEFLATED):
+def bzip2_zip():
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("Competitions.csv", export())
     return packed.getvalue()
 
 
@@ -110,8 +110,8 @@ def test_an_older_export_has_no_descriptions():
         pytest.param(export({"TotalTeams": "1234.0"}), id="pandas"),
         pytest.param(export({"Title": "Café\0 \n sales"}), id="zero byte"),
         pytest.param(gzip.compress(export().encode()), id="gzip"),
-        pytest.param(zipped({"Competitions.csv": export()}), id="zip"),
-        pytest.param(zipped({"Tags.csv": "Id", "Competitions.csv": export()}), id="zip of several"),
+        pytest.param(zip_of({"Competitions.csv": export()}), id="zip"),
+        pytest.param(zip_of({"Tags.csv": "Id", "Competitions.csv": export()}), id="zip of several"),
     ],
 )
 def test_the_file_is_read_however_it_was_saved(content):
@@ -182,11 +182,11 @@ def test_a_last_row_that_is_cut_short_is_not_taken_for_one_without_teams():
         (export(columns=["Slug", "Title", "DeadlineDate"]), "missing: `HostSegmentTitle`"),
         (bytes(range(256)) * 9, "not Meta Kaggle's"),
         (export()[: export().index("Sell")], "line 2 is never closed"),
-        (zipped({"Competitions.csv": export()})[:-30], "damaged"),
+        (zip_of({"Competitions.csv": export()})[:-30], "damaged"),
         (gzip.compress(export().encode())[:-20], "damaged"),
-        (zipped({"Tags.csv": "", "Users.csv": ""}), "holds 'Tags.csv', 'Users.csv'"),
-        (zipped({"[Content_Types].xml": ""}), "Save it as CSV"),
-        (zipped({"Competitions.csv": export()}, zipfile.ZIP_BZIP2), "deflate"),
+        (zip_of({"Tags.csv": "", "Users.csv": ""}), "holds 'Tags.csv', 'Users.csv'"),
+        (zip_of({"[Content_Types].xml": ""}), "Save it as CSV"),
+        (bzip2_zip(), "deflate"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
@@ -196,7 +196,7 @@ def test_a_wrong_file_is_refused_with_the_cause(content, message):
 
 
 @pytest.mark.parametrize(
-    "pack", [bytes, gzip.compress, lambda content: zipped({"Competitions.csv": content})]
+    "pack", [bytes, gzip.compress, lambda content: zip_of({"Competitions.csv": content})]
 )
 def test_a_file_past_the_limit_is_refused_packed_or_not(pack, monkeypatch):
     monkeypatch.setattr(candidates, "MAX_COMPETITIONS_BYTES", 2048)

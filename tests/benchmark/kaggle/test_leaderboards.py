@@ -1,5 +1,4 @@
 import io
-import zipfile
 
 import pytest
 
@@ -13,6 +12,7 @@ from benchmark.kaggle import (
 )
 from benchmark.medals import Thresholds
 from tests import needs
+from tests.archives import zip_of
 
 SCORES = [0.95, 0.9, -0.5]
 DOWNLOADED = """\ufeff\
@@ -28,14 +28,6 @@ def read(content, name=None):
     if name:
         file.name = name
     return read_leaderboard(file)
-
-
-def zipped(members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
 
 
 def test_all_82_real_leaderboards_give_the_catalogs_thresholds():
@@ -61,8 +53,8 @@ def test_all_82_real_leaderboards_give_the_catalogs_thresholds():
         + "".join(f"{s},{n},True,2020-01-30,{s},True\n" for n, s in enumerate(SCORES)),
         DOWNLOADED,
         DOWNLOADED[1:].encode("cp1252"),
-        zipped({"pets-privateleaderboard-2024-05-15T08:00:00.csv": DOWNLOADED}),
-        zipped({"a-publicleaderboard.csv": "score\n1", "a-privateleaderboard.csv": DOWNLOADED}),
+        zip_of({"pets-privateleaderboard-2024-05-15T08:00:00.csv": DOWNLOADED}),
+        zip_of({"a-publicleaderboard.csv": "score\n1", "a-privateleaderboard.csv": DOWNLOADED}),
         "Public Score,Private Score\n0.1,0.95\n0.3,0.9\n0.2,-0.5\n",
         "0.95\n.9\n−5e-1",
         "AUC\n0.95\n0.9\n-0.5\n",
@@ -103,7 +95,7 @@ def test_teams_without_a_score_and_the_hosts_benchmarks_are_left_out():
     ("content", "name"),
     [
         (DOWNLOADED, "pets-publicleaderboard-2024-05-15T08_00_00.csv"),
-        (zipped({"pets-publicleaderboard.csv": DOWNLOADED}), "pets.zip"),
+        (zip_of({"pets-publicleaderboard.csv": DOWNLOADED}), "pets.zip"),
         ("Public leaderboard\n" + DOWNLOADED, None),
         ("PublicScore\n0.95\n0.9\n-0.5\n", None),
     ],
