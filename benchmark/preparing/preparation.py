@@ -70,7 +70,7 @@ def _check_places(raw: Path, destination: Path) -> None:
 
 
 def _check_disk(folder: Path, parts: tuple[Part, Part], files: Mapping[str, str]) -> None:
-    sources = [*{part.source for part in parts}, *files.values()]
+    sources = [*{str(part.source) for part in parts}, *files.values()]
     size = sum(Path(path).stat().st_size + room.FILE_OVERHEAD_BYTES for path in sources)
     room.need_disk(size, room.disk_room(folder), subject="The prepared data")
 

@@ -69,6 +69,9 @@ class RawFolder:
         self.table_files.update(a for a, to in self._unpacked.items() if path.is_relative_to(to))
         return path
 
+    def opened_archives(self) -> list[Path]:
+        return list(self._unpacked)
+
     def walk(self, path: Path, suffix: str = "") -> Iterator[tuple[str, Path]]:
         """The files at or under a path that was found, each with what its path adds to that."""
         if not path.is_dir():

@@ -43,6 +43,7 @@ def plan_files(
             notices.append(f"No file matches {quoted(rule.source)}, so the data is without them.")
         elif missing:
             raise _missing(rule, len(missing), total, examples)
+    plan.reserve(raw.opened_archives())
     for relative in recipe.copy:
         plan.add(raw.require(relative, key="copy"), relative, owner=None)
     plan.check_folders()
@@ -74,7 +75,7 @@ class _Plan:
                 raise PreparationError(f"{quoted(name)} would overwrite a table. See `names`.")
             if owner is None and source in self._owners:
                 raise PreparationError(
-                    f"{quoted(name)} follows its row, so `copy` must not also publish it."
+                    f"{quoted(name)} is split between the parts, so `copy` must not publish it."
                 )
             if owner and self._owners.setdefault(source, owner) != owner:
                 raise PreparationError(
@@ -86,6 +87,10 @@ class _Plan:
                     f"Two files would both become {quoted(name)}. Put {{part}} and {{id}} in "
                     "`files.to`."
                 )
+
+    def reserve(self, archives: list[Path]) -> None:
+        """Per-row files that came from these must not be published in them as well."""
+        self._owners |= dict.fromkeys(map(str, archives), "both")
 
     def check_folders(self) -> None:
         for folder in {name.rpartition("/")[0] for name in self.sources}:

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +26,7 @@ def staged(destination: Path) -> Iterator[Stage]:
     """Replace `destination` with the stage's result, if the block ends without an error."""
     work = destination.with_name(f".{destination.name}.partial")
     earlier = work / "earlier"
+    new_parents = [parent for parent in destination.parents if not parent.exists()]
     with _claimed(work, destination):
         _clear(work, earlier, destination)  # after a run that was killed
         stage = Stage(work / "result", work / "scratch")
@@ -41,6 +42,9 @@ def staged(destination: Path) -> Iterator[Stage]:
         finally:
             _clear(work, earlier, destination)
             work.rmdir()
+            with suppress(OSError):  # they stay if anything is in them
+                for parent in new_parents:
+                    parent.rmdir()
 
 
 @contextmanager

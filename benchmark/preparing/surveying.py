@@ -115,12 +115,7 @@ def _first_rows(opening: bytes) -> dict[str, Any]:
     text = to_utf8(opening, Report()).decode()
     separator = max(SEPARATORS, key=lambda each: _regularity(_rows(text, each)))
     rows = _rows(text, separator)
-    width = _regularity(rows)[1]
-    # A title fills one cell, however many separators a spreadsheet wrote after it.
-    headers = (n for n, row in enumerate(rows) if 2 * sum(map(bool, row)) > width > 1)
-    start = next(headers, None)
-    if start is None:
-        raise Unreadable("No header with at least two columns was found.")
+    start = _header_position(rows)
     if is_spaced(rows[start]):
         rows = _rows(text, separator, spaced=True)
     names = plain_names(rows[start])
@@ -135,6 +130,20 @@ def _first_rows(opening: bytes) -> dict[str, Any]:
         "columns": [names[n] for n in kept],
         "rows": [[clipped(row[n]) if n < len(row) else "" for n in kept] for row in shown],
     }
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """A title is narrower than the table, however many separators a spreadsheet put after it."""
+    usual = _regularity(rows)[1]
+    width = max((_filled_width(row) for row in rows if len(row) == usual), default=0)
+    for position, row in enumerate(rows):
+        if len(row) >= width > 1 and 2 * sum(map(bool, row)) > width:
+            return position
+    raise Unreadable("No header with at least two columns was found.")
+
+
+def _filled_width(row: list[str]) -> int:
+    return max(place for place, cell in enumerate(row, start=1) if cell.strip())
 
 
 def _rows(text: str, separator: str, *, spaced: bool = False) -> list[list[str]]:
