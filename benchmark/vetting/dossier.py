@@ -1,0 +1,217 @@
+"""A competition's files, each read once for all the checks."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from benchmark.vetting.findings import CannotCheck, UnusableData
+from benchmark.vetting.labels import Label, find_labels
+from benchmark.vetting.listing import list_public_files
+from benchmark.vetting.subject import Subject
+from benchmark.vetting.tables import (
+    KEY,
+    ROW,
+    chosen_rows,
+    collect,
+    column,
+    is_prose,
+    open_table,
+    plain,
+)
+from graders import Evaluation, Grader, GradingFault, evaluate
+from graders.answers import Answers, load_answers, order_answers, with_named_targets
+from graders.reading.trusted import read_trusted_table
+from graders.report import Report
+
+MAX_TEST_ROWS = 20_000
+MAX_TRAIN_ROWS = 50_000
+MAX_TRAIN_CELLS = 5_000_000
+
+
+class Dossier:
+    """`labels` and `test_rows` hold the same sample of the answers' rows, in the same order."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self._loaded: tuple[Grader, Answers] | None = None
+
+    def load_answers(self) -> tuple[Grader, Answers]:
+        """Raises `GradingFault`, which one check reports for all that need the answers."""
+        if self._loaded is None:
+            path = self.subject.prepared / self.subject.answers
+            grader = with_named_targets(self.subject.grader, path)
+            answers = load_answers(grader, path)
+            order_answers(grader, answers, path)
+            self._loaded = grader, answers
+        return self._loaded
+
+    @cached_property
+    def _usable(self) -> tuple[Grader, Answers]:
+        try:
+            return self.load_answers()
+        except GradingFault:
+            raise CannotCheck("The answers cannot be read; their own check says why.") from None
+
+    @property
+    def grader(self) -> Grader:
+        return self._usable[0]
+
+    @property
+    def answers(self) -> Answers:
+        return self._usable[1]
+
+    @cached_property
+    def written_answers(self) -> pl.DataFrame:
+        """The answers' columns that stand for targets, as the file spells them."""
+        names = list(self.grader.answer_kinds)[: len(self.grader.targets)]
+        if self.grader.answer_reader:
+            truth = self.answers.truth.select(map(column, names))
+            return pl.DataFrame([values for values in truth if not values.dtype.is_nested()])
+        path = self.subject.prepared / self.subject.answers
+        wanted = dict.fromkeys((*self.grader.key, *self.grader.answer_kinds), str)
+        return read_trusted_table(path, wanted, Report()).frame.select(map(column, names))
+
+    @cached_property
+    def sample_evaluation(self) -> Evaluation:
+        subject = self.subject
+        paths = (subject.prepared / subject.sample_submission, subject.prepared / subject.answers)
+        return evaluate(subject.grader, *paths)
+
+    @property
+    def sample_score(self) -> float | None:
+        with suppress(GradingFault):
+            return self.sample_evaluation.score
+        return None
+
+    def beside_lines(self, name: str, score: float) -> tuple[list[str], list[tuple[str, float]]]:
+        """A table of this score among the medal lines, best first."""
+        lines = self.subject.thresholds
+        rows = [(name, score), ("Gold", lines.gold), ("Silver", lines.silver)]
+        rows += [("Bronze", lines.bronze), ("Median", lines.median)]
+        return ["What", "Score"], sorted(
+            rows, key=lambda r: r[1], reverse=not lines.lower_is_better
+        )
+
+    def open(self, relative: str) -> pl.LazyFrame:
+        known = (*self.grader.key, *self.grader.targets, *self.grader.answer_kinds)
+        return open_table(self.subject.prepared / relative, list(dict.fromkeys(known)))
+
+    @cached_property
+    def train(self) -> pl.LazyFrame:
+        if self.subject.train is None:
+            raise CannotCheck("The competition has no training table.")
+        return self.open(self.subject.train)
+
+    @cached_property
+    def test(self) -> pl.LazyFrame:
+        if self.subject.test is None:
+            raise CannotCheck("The competition has no test table.")
+        return self.open(self.subject.test)
+
+    @cached_property
+    def public_files(self) -> pl.DataFrame:
+        """The `path` and `size` of each public file but the three named tables."""
+        subject = self.subject
+        named = [Path(path).as_posix() for path in (subject.train, subject.test) if path]
+        named.append(Path(subject.sample_submission).as_posix())
+        return list_public_files(subject.prepared).filter(~pl.col("path").is_in(named))
+
+    def has_key(self, table: pl.LazyFrame) -> bool:
+        return set(self.grader.key) <= set(table.collect_schema())
+
+    def key(self) -> pl.Expr:
+        """A row's id as one text, equal wherever the grader would take it as equal."""
+        parts = (
+            plain(column(name)) if name in self.grader.numeric_key else column(name)
+            for name in self.grader.key
+        )
+        return pl.concat_str(parts, separator=" / ").alias(KEY)
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        """Of all the answers' rows."""
+        return self.answers.keys.select(self.key()).to_series()
+
+    @cached_property
+    def key_is_content(self) -> bool:
+        """Rows are matched by the very text to be classified, as in detecting-insults."""
+        return any(map(is_prose, self.answers.keys))
+
+    @cached_property
+    def rows(self) -> NDArray[np.int64]:
+        return chosen_rows(len(self.ids), MAX_TEST_ROWS)
+
+    @property
+    def scope(self) -> str:
+        total = len(self.ids)
+        sampled = f"a sample of {len(self.rows):,} of " if len(self.rows) < total else ""
+        return f"{sampled}the {total:,} test rows"
+
+    def by_id(self, table: pl.LazyFrame) -> pl.DataFrame:
+        """The table's plain cells and row numbers for the sampled rows; null where it has none."""
+        turn = pl.int_range(pl.len()).over(KEY).alias("\0turn")
+        wanted = self.ids.to_frame().with_columns(turn)[self.rows]
+        numbered = table.with_row_index(ROW).with_columns(self.key())
+        found = collect(numbered.join(wanted.lazy(), on=KEY, how="semi")).sort(ROW)
+        on = wanted.columns
+        matched = wanted.join(found.with_columns(turn), on=on, how="left", maintain_order="left")
+        return matched.select(ROW, *(plain(column(name)) for name in table.collect_schema()))
+
+    @cached_property
+    def test_rows(self) -> pl.DataFrame:
+        if not self.has_key(self.test):
+            raise CannotCheck(
+                "The test table lacks the answers' id columns, so its rows cannot be matched."
+            )
+        rows = self.by_id(self.test)
+        if not rows[ROW].count():
+            raise UnusableData("No id of the answers is in the test table. Prepare the data again.")
+        return rows
+
+    @cached_property
+    def train_rows(self) -> pl.DataFrame:
+        """A sample, as plain cells."""
+        names = self.train.collect_schema().names()
+        limit = min(MAX_TRAIN_ROWS, MAX_TRAIN_CELLS // max(len(names), 1))
+        rows = pl.Series(chosen_rows(collect(self.train.select(pl.len())).item(), limit))
+        wanted = pl.col(ROW).is_in(rows.cast(pl.UInt32).implode())
+        sample = collect(self.train.with_row_index(ROW).filter(wanted))
+        return sample.select(plain(column(name)) for name in names)
+
+    @cached_property
+    def optional_train_rows(self) -> pl.DataFrame:
+        """For checks that can do without; the checks of the training table report its faults."""
+        with suppress(CannotCheck, UnusableData):
+            return self.train_rows
+        return pl.DataFrame()
+
+    @cached_property
+    def test_columns(self) -> list[str]:
+        """Without the id, unless that is the content."""
+        names = self.test.collect_schema().names()
+        return [name for name in names if self.key_is_content or name not in self.grader.key]
+
+    @cached_property
+    def features(self) -> list[str]:
+        """The columns that both parts have, without the labels."""
+        labels = {*self.grader.targets, *self.grader.answer_kinds}
+        labels -= set(list(self.grader.answer_kinds)[len(self.grader.targets) :])
+        in_train = self.train.collect_schema()
+        return [name for name in self.test_columns if name in in_train and name not in labels]
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        if not self.written_answers.width:
+            raise CannotCheck("The answers are not one value a row, so nothing compares with them.")
+        answers = self.written_answers[self.rows]
+        taken = set(self.grader.key)
+        with suppress(CannotCheck, UnusableData):
+            taken.update(self.test_columns)
+        train = self.optional_train_rows
+        spare = [name for name in train.columns if name not in taken]
+        cells = answers.select(plain(column(name)) for name in answers.columns)
+        return find_labels(self.grader, cells, train, spare)

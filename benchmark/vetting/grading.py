@@ -1,0 +1,109 @@
+"""Checks that put the sample submission and the answers through the real grader."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from benchmark.vetting.dossier import Dossier
+from benchmark.vetting.findings import CannotCheck, Outcome, Verdict, figure
+from benchmark.vetting.labels import sums_to_one
+from graders import evaluate
+from graders.registry import split_use
+from graders.report import counted
+
+_TOLERANCE = 1e-4  # a log loss clips its probabilities
+_WITHOUT_IDEAL = ("grouped-log-mae", "laplace-log-likelihood")
+
+
+def sample_is_valid(dossier: Dossier) -> Outcome:
+    rows = dossier.answers.keys.height
+    result = dossier.sample_evaluation
+    messages = [
+        *(("Problem", problem) for problem in result.problems),
+        *(("Notice", notice) for notice in result.notices),
+    ]
+    if result.score is None:
+        verdict = Verdict.FAILED
+        summary = (
+            f"The grader refuses the sample submission. {result.problems[0]} Agents copy its "
+            "form, so mend the sample or the grader."
+        )
+    else:
+        verdict = Verdict.PASSED
+        summary = f"It covers the {counted(rows, 'test row')} and scores {figure(result.score)}."
+    return Outcome(verdict, summary, ("Kind", "The grader says"), messages)
+
+
+def sample_wins_nothing(dossier: Dossier) -> Outcome:
+    score = dossier.sample_score
+    if score is None:
+        raise CannotCheck("The sample submission has no score.")
+    thresholds = dossier.subject.thresholds
+    scores = f"The sample submission scores {figure(score)}"
+    if medal := thresholds.medal(score):
+        verdict = Verdict.FAILED
+        summary = (
+            f"{scores} and wins {medal}, so an agent needs only to copy it. Fill it with a "
+            "constant, and check that the leaderboard belongs to this metric."
+        )
+    elif thresholds.is_above_median(score):
+        verdict = Verdict.WARNING
+        summary = f"{scores}: no medal, but copying it counts as above the humans' median."
+    else:
+        verdict = Verdict.PASSED
+        summary = f"{scores}; bronze takes {figure(thresholds.bronze)}."
+    return Outcome(verdict, summary, *dossier.beside_lines("Sample submission", score))
+
+
+def answers_are_perfect(dossier: Dossier) -> Outcome:
+    subject = dossier.subject
+    dossier.load_answers()
+    with TemporaryDirectory() as scratch:
+        submission = Path(scratch) / "answers.csv"
+        _as_submission(dossier).write_csv(submission)
+        result = evaluate(subject.grader, submission, subject.prepared / subject.answers)
+    if result.score is None:
+        summary = (
+            f"The grader refuses the answers as a submission. {result.problems[0]} No agent can "
+            "be right on such rows, so mend the answers or the grader."
+        )
+        return Outcome(Verdict.FAILED, summary, ("Problem",), zip(result.problems))
+    lower = subject.grader.lower_is_better
+    sign, ideal = (-1, 0) if lower else (1, 1)
+    best = max([subject.thresholds.gold, *subject.leaderboard], key=lambda score: sign * score)
+    scores = f"Sent as a submission, the answers score {figure(result.score)}"
+    if sign * (best - result.score) > _TOLERANCE:
+        verdict = Verdict.FAILED
+        summary = (
+            f"{scores}, yet a human team scored {figure(best)}. The metric, its options or its "
+            "scale differ from the leaderboard's."
+        )
+    elif abs(result.score - ideal) <= _TOLERANCE or subject.grader.metric in _WITHOUT_IDEAL:
+        verdict, summary = Verdict.PASSED, f"{scores}, and no human team did better."
+    else:
+        verdict = Verdict.WARNING
+        summary = (
+            f"{scores}, not {ideal}, though no human team did better. Look for rows that no "
+            "prediction can get right."
+        )
+    return Outcome(verdict, summary, *dossier.beside_lines("Answers", result.score))
+
+
+def _as_submission(dossier: Dossier) -> pl.DataFrame:
+    grader = dossier.grader
+    pairs = list(zip(grader.predicted_kinds.items(), grader.answer_kinds.items(), strict=False))
+    fields_differ = any(
+        split_use(ours)[1].get("fields") != split_use(theirs)[1].get("fields")
+        for (_, ours), (_, theirs) in pairs
+    )
+    if grader.answer_reader or fields_differ or len(pairs) < len(grader.targets):
+        raise CannotCheck(
+            "A submission has another form than the answers, so they cannot be sent as one. "
+            "Grade a perfect file by hand."
+        )
+    truth = dossier.written_answers
+    if sums_to_one(grader):  # the answers may be counts of votes
+        votes = dossier.answers.truth.select(truth.columns)
+        truth = votes / votes.sum_horizontal()
+    return dossier.answers.keys.hstack(truth.rename({old: new for (new, _), (old, _) in pairs}))

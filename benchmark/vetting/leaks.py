@@ -1,0 +1,137 @@
+"""Leaks in the test table's columns, in ids, in row order and in per-row files."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import polars as pl
+
+from benchmark.vetting.clues import MAX_LABELS, Clue, Role, weigh
+from benchmark.vetting.dossier import Dossier
+from benchmark.vetting.findings import CannotCheck, Outcome, UnusableData
+from benchmark.vetting.labels import MAX_CLASSES, Label
+from benchmark.vetting.row_files import describe_test_files
+from benchmark.vetting.tables import ROW, as_numbers, plainly
+from graders.report import counted
+
+_PIECE = r"[\p{L}\p{N}]+"
+_MAX_PERIOD = 10
+
+
+def in_columns(dossier: Dossier) -> Outcome:
+    names = dossier.test_columns
+    if not names:
+        raise CannotCheck("The test table has nothing but ids.")
+    train, clues = dossier.optional_train_rows, []
+    for name in names:
+        values, known = dossier.test_rows[name], train.get_column(name, default=None)
+        clues += column_clues(f"`{name}`", values, known)
+        if known is not None:
+            clues += _looked_up(f"`{name}`", values, known, dossier.labels)
+    return weigh(
+        clues,
+        dossier.labels,
+        scope=f"{counted(len(names), 'column')} of {dossier.scope}",
+        mend="Hide the column from both parts or, if it names a group, split by it.",
+    )
+
+
+def column_clues(
+    name: str, values: pl.Series, train: pl.Series | None = None, covers: pl.Series | None = None
+) -> Iterator[Clue]:
+    yield Clue(name, Role.FEATURE, values, train, is_written=True, covers=covers)
+    if values.n_unique() > MAX_CLASSES and as_numbers(values) is None:
+        for part, pieces in _parts(values).items():
+            yield Clue(f"{part} of {name}", Role.FEATURE, pieces, covers=covers)
+
+
+def _looked_up(
+    name: str, values: pl.Series, train: pl.Series, labels: list[Label]
+) -> Iterator[Clue]:
+    """The label of a training row with the same value: a patient in both parts, say."""
+    if train.n_unique() <= MAX_CLASSES or not values.is_in(train.implode()).any():
+        return
+    first = train.is_first_distinct() & train.is_not_null()
+    for label in labels[:MAX_LABELS]:
+        if label.train is not None:
+            old, new = train.filter(first), label.train.filter(first)
+            found = values.replace_strict(old, new, default=None, return_dtype=pl.String)
+            if 2 * found.count() > len(found):
+                source = f"`{label.name}` of a training row with the same {name}"
+                yield Clue(source, Role.FEATURE, found, about=label.name)
+
+
+def in_ids(dossier: Dossier) -> Outcome:
+    if dossier.key_is_content:
+        raise CannotCheck("The id is the text itself, which is checked as a column.")
+    clues = []
+    for values in dossier.answers.keys[dossier.rows]:
+        name, text = f"the id `{values.name}`", values.cast(pl.String)
+        numbers = text.str.extract(r"(\d{1,18})\D*$").cast(pl.Int64, strict=False)
+        views = {"the sort order": values.rank("dense"), "the last number": numbers}
+        views |= _parts(text) | _periods(numbers, "the last number")
+        views["the first character"] = text.str.head(1)
+        views["the last character"] = text.str.tail(1)
+        # Part of a compound id, such as a place or a kind of organ, is a feature as well.
+        role = Role.BOOKKEEPING if len(dossier.grader.key) == 1 else Role.FEATURE
+        clues += [Clue(f"{view} of {name}", role, plainly(each)) for view, each in views.items()]
+    scope = f"the ids of {dossier.scope}"
+    return weigh(clues, dossier.labels, scope=scope, mend="Shuffle the rows, then renumber them.")
+
+
+def in_row_order(dossier: Dossier) -> Outcome:
+    subject, orders = dossier.subject, {}
+    for path in filter(None, (subject.test, subject.sample_submission)):
+        # The order of the answers is private. Other checks report a table that is broken.
+        with suppress(CannotCheck, UnusableData):
+            table = dossier.test if path == subject.test else dossier.open(path)
+            if dossier.has_key(table):
+                orders[path] = dossier.by_id(table.select(dossier.grader.key))[ROW]
+    clues = [
+        Clue(f"{view} in {path}", Role.BOOKKEEPING, plainly(values))
+        for path, rows in orders.items()
+        for view, values in {"the row number": rows, **_periods(rows, "the row number")}.items()
+    ]
+    if not dossier.labels or not clues:
+        raise CannotCheck("No public table lists the test rows by id.")
+    scope = f"the order of {dossier.scope} in {' and '.join(orders)}"
+    return weigh(clues, dossier.labels, scope=scope, mend="Shuffle the test rows.")
+
+
+def in_row_files(dossier: Dossier) -> Outcome:
+    labels, files = dossier.labels, describe_test_files(dossier)
+    covers = files["count"].is_not_null()
+    paths = {
+        "the folder of a row's file": files["folder"],
+        "the extension of a row's file": files["extension"],
+        "the name of a row's file": files["name"],
+        **{f"{part} of a row's file name": each for part, each in _parts(files["name"]).items()},
+    }
+    clues = [Clue(name, Role.BOOKKEEPING, plainly(each)) for name, each in paths.items()]
+    clues += [
+        Clue("the number of a row's files", Role.FEATURE, plainly(files["count"]), is_written=True),
+        Clue("the size of a row's files", Role.FEATURE, plainly(files["size"]), covers=covers),
+    ]
+    if files["text"].count():
+        clues += column_clues("the text of a row's smallest file", plainly(files["text"]))
+    scope = (
+        f"the paths and sizes of {counted(int(files['count'].sum()), 'file')} for {dossier.scope}"
+    )
+    mend = "Keep test files in one folder and one format, named by id alone, with no label files."
+    return weigh(clues, labels, scope=scope, mend=mend)
+
+
+def _parts(text: pl.Series) -> dict[str, pl.Series]:
+    pieces = text.str.extract_all(_PIECE)
+    parts = {
+        "the length": text.str.len_chars(),
+        "the first piece": pieces.list.first(),
+        "the last piece": pieces.list.last(),
+        "the wording, digits aside,": text.str.replace_all(r"\d+", ""),
+    }
+    return {name: plainly(values) for name, values in parts.items()}
+
+
+def _periods(numbers: pl.Series, name: str) -> dict[str, pl.Series]:
+    """Classes dealt out in turn. A shorter period shows in its multiples."""
+    periods = range(_MAX_PERIOD // 2 + 1, _MAX_PERIOD + 1)
+    return {f"{name} modulo {period}": numbers % period for period in periods}

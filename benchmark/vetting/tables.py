@@ -1,0 +1,147 @@
+"""Public tables as text, and cells in a form that compares across files."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from benchmark.vetting.findings import CannotCheck, UnusableData
+from graders.cells import MISSING_WORDS
+from graders.errors import Unreadable
+from graders.reading import read_table
+from graders.reading.decoding import to_utf8
+from graders.reading.header import SEPARATORS, find_header, locate_columns
+from graders.reading.unpacking import read_bytes
+from graders.report import Report
+
+MAX_LOADED_BYTES = 256 * 1024**2  # a larger table is streamed, and must be plain UTF-8
+DELIMITED = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".csv.zip", ".tsv.zip")
+TABLE_SUFFIXES = (*DELIMITED, ".parquet", ".json", ".jsonl")
+SEED = 0
+
+# The columns that the checks add. No real header starts with a NUL.
+KEY, ROW, DIGEST = "\0key", "\0row", "\0digest"
+
+
+def open_table(path: Path, known: Sequence[str]) -> pl.LazyFrame:
+    """Every flat column as text. `known` columns find the header, and are spelled as given."""
+    name = path.name.lower()
+    if not path.is_file():
+        raise UnusableData(f"{path} is missing. Prepare the data again.")
+    is_large = path.stat().st_size > MAX_LOADED_BYTES
+    if not name.endswith((*TABLE_SUFFIXES, ".txt")) or (
+        is_large and name.endswith((".json", ".zip", ".gz"))
+    ):
+        raise CannotCheck(f"{path.name} is of a kind or size that the checks do not read.")
+    try:
+        if name.endswith(".parquet"):
+            table = pl.scan_parquet(path, glob=False)
+        elif name.endswith(".jsonl"):
+            table = pl.scan_ndjson(path)
+        elif name.endswith(".json"):
+            table = pl.read_json(path, infer_schema_length=None).lazy()
+        elif is_large:
+            separator = "\t" if name.endswith(".tsv") else ","
+            table = pl.scan_csv(
+                path, separator=separator, infer_schema=False, encoding="utf8-lossy", glob=False
+            )
+        else:
+            table = _read_delimited(path, known).lazy()
+        flat = [
+            column
+            for column, kind in table.collect_schema().items()
+            if not kind.is_nested() and kind != pl.Binary
+        ]
+    except (Unreadable, csv.Error, pl.exceptions.PolarsError) as error:
+        raise UnusableData(f"{path} cannot be read as a table. {error}") from error
+    return table.select(column(name).cast(pl.String) for name in flat)
+
+
+def _read_delimited(path: Path, known: Sequence[str]) -> pl.DataFrame:
+    report = Report()
+    data = to_utf8(read_bytes(path, report), report)
+    try:
+        header = find_header(data, known, report)
+    except Unreadable:
+        line = next(iter(data[: 1024**2].decode(errors="replace").strip().splitlines()), "")
+        names = next(csv.reader([line], delimiter=max(SEPARATORS, key=line.count)), [])
+    else:
+        names = list(header.names)
+        for name, position in locate_columns(header, known, Report(), {}).items():
+            names[position] = name
+    del data
+    # A column with no name is a saved index, which says no more than the row order.
+    wanted = {name.strip(): str for name in names if name.strip()}
+    if not wanted:
+        raise Unreadable("It has no header.")
+    table = read_table(path, wanted, report)
+    if report.problems:
+        raise Unreadable(" ".join(report.problems))
+    if table.separator == ",":
+        return table.frame
+    return table.frame.select(pl.all().str.replace(r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$", "$1.$2"))
+
+
+def column(name: str) -> pl.Expr:
+    """The column of this very name, which `pl.col` would read as a pattern if it were `*`."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
+
+
+def plain(cells: pl.Expr) -> pl.Expr:
+    """One spelling for each value: `1`, `1.0` and `True` agree, and `N/A` is null."""
+    text = cells.cast(pl.String).str.strip_chars()
+    number = text.cast(pl.Float64, strict=False)
+    spelled = (
+        pl.when(text.is_in(["", *MISSING_WORDS]))
+        .then(None)
+        .when(text.is_in(["True", "true", "TRUE"]))
+        .then(pl.lit("1"))
+        .when(text.is_in(["False", "false", "FALSE"]))
+        .then(pl.lit("0"))
+        # Long runs of digits are ids, which a float would merge.
+        .when(number.abs() < 2**53)
+        .then(number.cast(pl.String).str.strip_suffix(".0"))
+        .otherwise(text)
+    )
+    return spelled.alias(cells.meta.output_name())
+
+
+def plainly(values: pl.Series) -> pl.Series:
+    return values.to_frame("_").select(plain(pl.col("_"))).to_series().alias(values.name)
+
+
+def digest(names: Sequence[str]) -> pl.Expr:
+    """A 64-bit hash of these cells."""
+    cells = (plain(column(name)).fill_null("") for name in names)
+    return pl.concat_str(cells, separator="\x1f").hash(SEED).alias(DIGEST)
+
+
+def as_numbers(values: pl.Series) -> NDArray[np.float64] | None:
+    """Plain cells as floats, NaN where empty; None unless nearly all the filled ones are."""
+    numbers = values.cast(pl.Float64, strict=False)
+    filled = values.count()
+    if not filled or numbers.count() < 0.98 * filled:
+        return None
+    found = numbers.to_numpy()
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+def is_prose(values: pl.Series) -> bool:
+    """Whether most cells have three words or more."""
+    filled = values.drop_nulls().head(1_000).cast(pl.String)
+    return 2 * int(filled.str.contains(r"\S\s+\S+\s+\S").sum()) > len(filled)
+
+
+def chosen_rows(count: int, limit: int) -> NDArray[np.int64]:
+    """The positions of all rows, or of a seeded sample of them, in order."""
+    if count <= limit:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(SEED).choice(count, limit, replace=False))
+
+
+def collect(query: pl.LazyFrame) -> pl.DataFrame:
+    return query.collect(engine="streaming")
