@@ -46,6 +46,9 @@ def read_raw_table(path: Path, wanted: Sequence[str], report: Report, *, name: s
         room.need_memory(size * MEMORY_PER_BYTE + cells * MEMORY_PER_CELL, subject=name)
         body = _parse_body(data, header)
         del data
+        # Gathering from one chunk is five times faster. A column at a time spares memory.
+        for position in range(body.width):
+            body.replace_column(position, body.to_series(position).rechunk())
         kept = _kept_columns(names, body, wanted, report)
         return to_table(body, replace(header, names=names), kept, report)
     except Unreadable as error:
