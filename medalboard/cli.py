@@ -8,10 +8,12 @@ from benchmark.upstream.errors import UpstreamError
 from graders import GradingFault, UnknownGrader
 from medalboard.commands import (
     aggregate,
+    familiarity,
     grade,
     grade_sample,
     import_,
     password,
+    prepare,
     rebuild,
     score,
     serve,
@@ -20,7 +22,10 @@ from medalboard.commands import (
 )
 from medalboard.errors import Refused
 
-COMMANDS = (serve, worker, import_, token, password, rebuild, score, grade, grade_sample, aggregate)
+COMMANDS = (
+    *(serve, worker, import_, token, password, rebuild, familiarity),
+    *(prepare, score, grade, grade_sample, aggregate),  # these need no site
+)
 INTERRUPTED = 130
 
 

@@ -20,7 +20,7 @@ def home_path() -> Path:
 def create_home(home: Path) -> None:
     # It holds answers and the secret key, so other users stay out.
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name in ("files", "tmp"):
+    for name in ("files", "raw", "tmp"):
         (home / name).mkdir(mode=0o700, exist_ok=True)
 
 

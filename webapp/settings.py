@@ -28,6 +28,13 @@ WORKER_GONE_SECONDS = max(env.int("WORKER_GONE_SECONDS", default=180), 10)
 
 GRADING_MEMORY_BYTES = env.int("GRADING_MEMORY_GB", default=16) * 1024**3
 GRADING_SECONDS = env.int("GRADING_SECONDS", default=900)
+VETTING_MEMORY_BYTES = env.int("VETTING_MEMORY_GB", default=32) * 1024**3
+APPROVALS = env.int("APPROVALS", default=2)
+if APPROVALS < 1:
+    raise ValueError("a competition needs at least one approval")
+RAW_DIRS = [HOME / "raw", *map(Path, env.list("RAW_DIRS", default=[]))]
+if not all(folder.is_absolute() for folder in RAW_DIRS):
+    raise ValueError("folders of raw data need absolute paths")
 REGISTRIES = env.list("REGISTRIES", default=[])  # each a host or a host/prefix
 
 SECRET_KEY = env.str("SECRET_KEY", default="") or kept(HOME / "secret-key")
@@ -45,6 +52,8 @@ INSTALLED_APPS = [
     "webapp.providers",
     "webapp.workers",
     "webapp.boards",
+    "webapp.vetting",
+    "webapp.contamination",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",

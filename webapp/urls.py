@@ -10,6 +10,8 @@ urlpatterns = [
     path("", include("webapp.competitions.urls")),
     path("", include("webapp.entries.urls")),
     path("", include("webapp.workers.urls")),
+    path("", include("webapp.vetting.urls")),
+    path("", include("webapp.contamination.urls")),
     path("account/keys/", include("webapp.providers.urls")),
     path("account/", include("webapp.accounts.urls")),
     path("admin/", admin.site.urls),

@@ -1,4 +1,5 @@
 import re
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -29,9 +30,9 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def page(browser, site):
-    """Signed in as the operator. A script error or a request to another origin fails the test."""
+@contextmanager
+def signed_in(browser, site, username, password):
+    """A script error or a request to another origin fails the test."""
     faults = []
     with browser.new_context(base_url=site.url) as context:
         page = context.new_page()
@@ -41,9 +42,24 @@ def page(browser, site):
         page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
         page.goto("/")
         page.get_by_role("link", name="Sign in").click()
-        page.get_by_label("Username").fill("operator")
-        page.get_by_label("Password").fill(re.search(r"with the password (\S+)", site.output)[1])
+        page.get_by_label("Username").fill(username)
+        page.get_by_label("Password").fill(password)
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_role("link", name="My entries")).to_be_visible()
         yield page
     assert faults == []
+
+
+@pytest.fixture
+def page(browser, site):
+    password = re.search(r"with the password (\S+)", site.output)[1]
+    with signed_in(browser, site, "operator", password) as page:
+        yield page
+
+
+@pytest.fixture
+def reviewers_page(browser, site):
+    site.command("token", "reviewer", "--staff")
+    password = site.command("password", "reviewer").stdout.strip()
+    with signed_in(browser, site, "reviewer", password) as page:
+        yield page

@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from benchmark.upstream.reports import report_json
 from tests.fields import made_up_results
+from tests.pages import faults_of
 
 HOSTILE = '<a href="https://example.org">x</a><b>&amp;'
 PAGES = [
@@ -27,6 +27,12 @@ PAGES = [
     "/account/",
     "/account/keys/",
     "/queue/",
+    "/proposals/",
+    "/staff/",
+    "/staff/candidates/",
+    "/staff/competitions/",
+    "/staff/suites/",
+    "/staff/audit/",
 ]
 
 
@@ -49,11 +55,7 @@ def test_no_page_has_a_serious_axe_finding_or_overflows(page, theme, width):
     faults = []
     for url in PAGES:
         drawn(page, url)
-        for finding in Axe().run(page).response["violations"]:
-            if finding["impact"] in ("serious", "critical"):
-                faults.append((url, finding["id"], finding["nodes"][0]["html"]))
-        if page.evaluate("document.documentElement.scrollWidth") > width:
-            faults.append((url, "wider than the window"))
+        faults += faults_of(page)
     assert faults == []
 
 

@@ -9,10 +9,20 @@ from webapp.competitions.models import Competition, CompetitionVersion, Installe
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Archive, Run
 from webapp.entries.tasks import grade_run, unpack_archive
+from webapp.vetting.models import Job, Regrade, SuiteBuild
+from webapp.vetting.tasks import advance_regrade, fill_board, work_on_draft
 from webapp.workers.models import Attempt
 from webapp.workers.tasks import advance_attempt, check_agent
 
-TASKS = {Archive: unpack_archive, Agent: check_agent, Attempt: advance_attempt, Run: grade_run}
+TASKS = {
+    Archive: unpack_archive,
+    Agent: check_agent,
+    Attempt: advance_attempt,
+    Run: grade_run,
+    Job: work_on_draft,
+    Regrade: advance_regrade,
+    SuiteBuild: fill_board,
+}
 
 
 @pytest.fixture(autouse=True)

@@ -2,14 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.forms import BaseForm
+from django.forms import BaseForm, FileField, FileInput
 from django.forms.renderers import TemplatesSetting
 
 
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"
+
+
+class SeveralFiles(FileInput):
+    allow_multiple_selected = True
+
+
+class SeveralFilesField(FileField):
+    widget = SeveralFiles
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        clean_one = super().clean
+        return [clean_one(file, initial) for file in data or [None]]
 
 
 @contextmanager

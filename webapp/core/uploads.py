@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.http import HttpRequest, HttpResponse
@@ -23,11 +23,12 @@ MAX_PLAIN_BODY_BYTES = 1024**2
 View = TypeVar("View")
 
 
-def accepts_upload(max_bytes: int) -> Callable[[View], View]:
+def accepts_upload(max_bytes: int, *, operators_only: bool = False) -> Callable[[View], View]:
     """Lets a view, or a view class, receive a file of this size from a signed-in user."""
 
     def mark(view: View) -> View:
         view.max_upload_bytes = max_bytes  # type: ignore[attr-defined]
+        view.operators_upload = operators_only  # type: ignore[attr-defined]
         return view
 
     return mark
@@ -42,6 +43,8 @@ class BodyLimitMiddleware(MiddlewareMixin):
         upload_bytes = getattr(getattr(view, "view_class", view), "max_upload_bytes", 0)
         if upload_bytes and not is_api(request) and not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
+        if getattr(view, "operators_upload", False) and not request.user.is_staff:
+            raise PermissionDenied
         length = str(request.META.get("CONTENT_LENGTH") or 0)
         if length.isdecimal() and int(length) > upload_bytes + MAX_PLAIN_BODY_BYTES:
             message = _too_large(upload_bytes or MAX_PLAIN_BODY_BYTES)

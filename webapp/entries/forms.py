@@ -8,6 +8,7 @@ from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.forms import SeveralFilesField
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
@@ -54,18 +55,6 @@ class ArchiveForm(forms.Form):
         label="Archive",
         help_text=f"A zip, tar or tar.gz, up to {filesizeformat(unpacking.MAX_ARCHIVE_BYTES)}.",
     )
-
-
-class SeveralFiles(forms.FileInput):
-    allow_multiple_selected = True
-
-
-class SeveralFilesField(forms.FileField):
-    widget = SeveralFiles
-
-    def clean(self, data: Any, initial: Any = None) -> list[Any]:
-        clean_one = super().clean
-        return [clean_one(file, initial) for file in data or [None]]
 
 
 class ReportsForm(forms.Form):

@@ -28,7 +28,7 @@ def grade_run(run: Run) -> float | None:
 
 def _grade_final_file(run: Run) -> None:
     if run.submission:
-        grade = _grade_file(run.submission, run.version)
+        grade = grade_file(run.submission, run.version)
     else:
         grade = Grade(made=False, above_median=False, problems=[run.submission_problem])
     with transaction.atomic():
@@ -43,14 +43,14 @@ def _has_medal(run: Run, snapshot: Snapshot) -> bool:
         return False
     if snapshot.sha256 == run.submission_sha256 and run.grade:
         return bool(run.grade.medal)
-    return bool(_grade_file(snapshot.file, run.version).medal)
+    return bool(grade_file(snapshot.file, run.version).medal)
 
 
 def _ungraded(run: Run) -> QuerySet[Snapshot]:
     return run.snapshots.filter(is_graded=False)
 
 
-def _grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
+def grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
     evaluation = evaluate_isolated(
         version.grader,
         Path(file.path),

@@ -10,6 +10,7 @@ from webapp.core.broker import prune_broker
 from webapp.core.chores import survive
 from webapp.core.steps import schedule_overdue
 from webapp.entries.models import Agent, Archive, ImageUpload, Run
+from webapp.vetting.models import Job, Regrade, SuiteBuild
 from webapp.workers.models import Attempt
 from webapp.workers.models.worker import SILENT_AFTER, silent_before
 from webapp.workers.placement import place_runs, replace_lost_hosts
@@ -41,5 +42,5 @@ class Command(BaseCommand):
 
 def _schedule_all() -> None:
     schedule_overdue(Attempt, worker__seen_at__gte=silent_before())
-    for model in (Run, Agent, Archive, ImageUpload):
+    for model in (Run, Agent, Archive, ImageUpload, Job, Regrade, SuiteBuild):
         schedule_overdue(model)

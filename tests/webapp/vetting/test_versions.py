@@ -1,0 +1,196 @@
+"""New versions, retiring, known issues and suites."""
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from benchmark import catalog
+from benchmark.upstream.checkout import Checkout
+from tests import needs
+from tests.drafts import RECIPE, Flow, file_of
+from webapp.competitions.catalog import load_catalog
+from webapp.competitions.importing import import_checkout
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.entries import services
+from webapp.vetting.models import Draft
+
+
+@pytest.fixture
+def first(flow, reviewer):
+    return flow.fill().publish(reviewer)
+
+
+@pytest.fixture
+def next_flow(first, operator, work):
+    return Flow.based_on(first, operator, work)
+
+
+def row_of(version):
+    return CompetitionVersion.objects.values().get(pk=version.pk)
+
+
+def build(operator, versions, id="mine"):
+    sent = {"id": id, "title": "Mine", "versions": [version.pk for version in versions]}
+    return operator.post("/staff/suites/new/", sent)
+
+
+def test_a_version_must_differ_from_its_base(next_flow):
+    assert "all unchanged" in next_flow.to_review()
+
+
+def test_new_data_makes_a_new_version_and_leaves_the_first_whole(first, next_flow, reviewer):
+    before = row_of(first), sorted(first.data.prepared_dir.rglob("*"))
+    next_flow.prepare(RECIPE + "drop: [sun]")
+    second = next_flow.publish(reviewer)
+    assert second.number == 2
+    assert second.data_digest != first.data_digest
+    assert "sun" not in (second.data.public_dir / "train.csv").read_text()
+    assert (row_of(first), sorted(first.data.prepared_dir.rglob("*"))) == before
+
+
+def test_discarding_a_new_version_leaves_its_bases_files(first, next_flow):
+    next_flow.upload("id,crop\na,1\n")
+    next_flow.send("review", do="reject", reason="No.")
+    next_flow.send("review", do="clear")
+    assert first.data.answers_path.is_file()
+    assert list(first.draft.own_folder.glob("*/raw/train.csv"))
+
+
+def test_chosen_lines_are_declared_to_visitors(next_flow, reviewer, client):
+    next_flow.send("field", do="lines", gold=0.1, silver=0.2, bronze=0.3, median=0.4)
+    second = next_flow.publish(reviewer)
+    page = client.get(second.get_absolute_url()).text
+    assert (second.gold, second.median) == (0.1, 0.4)
+    assert "Operators chose these medal lines" in page
+    assert "Something is corrected." in page
+
+
+def test_a_catalog_competition_gets_a_version_that_an_import_leaves_alone(
+    operator, reviewer, work, in_process
+):
+    load_catalog()
+    checkout, data = Checkout(needs.shared("mlebench/checkout")), needs.shared("mlebench/data")
+    import_checkout(checkout, data_dir=data)
+    base = CompetitionVersion.objects.get(competition_id="spaceship-titanic", number=1)
+    flow = Flow.based_on(base, operator, work)
+    assert flow.draft.thresholds == base.thresholds
+    flow.set_field([1 - rank / 200 for rank in range(1, 51)])
+    flow.send("description", description="Shorter.")
+    second = flow.publish(reviewer)
+    assert second.data.answers_path == base.data.answers_path
+    assert "Shorter." not in (base.data.public_dir / "description.md").read_text()
+    before = row_of(second)
+    import_checkout(checkout, data_dir=data)
+    load_catalog()
+    assert row_of(second) == before
+
+
+def test_a_retired_version_takes_nothing_new_and_keeps_its_board(
+    fruit, apples, upload, operator, owner, agent, client
+):
+    upload(apples, 1)
+    url = "/staff/competitions/apples/"
+    assert "required" in operator.post(url, {"do": "retire-1", "reason": ""}).text
+    operator.post(url, {"do": "retire-1", "reason": "Its labels are online."})
+    page = client.get("/competitions/apples/").text
+    assert "Its labels are online." in page
+    assert "mine" in page
+    assert "Apples" not in owner.get("/submit/").text
+    sent = {"name": "x", "competition": "apples", "file": file_of("s.csv", "id,y")}
+    assert "retired" in owner.post("/api/v1/submissions/", sent).json()["detail"]
+    with pytest.raises(ValidationError, match="retired apples"):
+        services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+    operator.post(url, {"do": "reinstate-1", "reason": "They are not."})
+    assert client.get("/api/v1/competitions/apples/").json()["open"]
+
+
+def test_retiring_the_first_version_makes_the_next_the_default(
+    first, next_flow, operator, reviewer, client
+):
+    next_flow.send("grader", metric="rmse")
+    next_flow.publish(reviewer)
+    assert client.get("/api/v1/competitions/orchards/").json()["metric"] == "MAE"
+    operator.post("/staff/competitions/orchards/", {"do": "retire-1", "reason": "Replaced."})
+    assert Draft.objects.get(version=first).state == "retired"
+    assert client.get("/api/v1/competitions/orchards/").json()["metric"] == "RMSE"
+    assert client.get("/competitions/orchards/").context["version"].number == 2
+    first.refresh_from_db()
+    assert client.get(first.get_absolute_url()).context["version"].number == 1
+
+
+def test_a_known_issue_shows_wherever_the_competition_does(
+    fruit, apples, pears, upload, operator, owner, agent
+):
+    run = upload(apples, 1)
+    upload(pears, 1)
+    urls = [
+        "/competitions/",
+        "/competitions/?format=csv",
+        "/competitions/apples/",
+        "/suites/fruit/",
+        "/suites/fruit/charts/",
+        f"/suites/fruit/compare/?entry={run.entry_id}",
+        f"/suites/fruit/compare/?entry={run.entry_id}&format=csv",
+        f"/entries/{run.entry_id}/",
+        f"/entries/{run.entry_id}/?format=csv",
+        f"/runs/{run.pk}/",
+        "/submit/",
+        f"/agents/{agent.pk}/",
+        "/api/v1/competitions/apples/",
+        "/api/v1/suites/fruit/",
+        f"/api/v1/runs/{run.pk}/",
+    ]
+
+    def showing():
+        marks = ("bad-split", catalog.KNOWN_ISSUES["bad-split"][:30])
+        return [url for url in urls if any(mark in owner.get(url).text for mark in marks)]
+
+    assert showing() == []
+    sent = {"do": "issue", "kind": "bad-split", "note": "<b>Rows</b> repeat."}
+    operator.post("/staff/competitions/apples/", sent)
+    assert showing() == urls
+    assert "&lt;b&gt;Rows&lt;/b&gt; repeat." in owner.get("/competitions/apples/").text
+    CompetitionVersion.objects.filter(pk=apples.pk).update(mends_known_issue=True)
+    assert showing() == []
+
+
+def test_the_clean_suite_leaves_out_leaks_and_public_sources_only():
+    load_catalog()
+    whole, clean = (
+        {version.competition_id: version.known_issue for version in suite.versions.all()}
+        for suite in (Suite.objects.get(pk="mlebench"), Suite.objects.get(pk="mlebench-clean"))
+    )
+    left_out = sorted(issue for name, issue in whole.items() if name not in clean)
+    assert left_out == ["leak"] * 4 + ["public-source"]
+
+
+def test_a_new_suites_board_has_the_entries_that_cover_it(
+    apples, pears, upload, operator, client, work, monkeypatch
+):
+    monkeypatch.setattr("webapp.vetting.suites.ENTRIES_PER_STEP", 1)
+    for name in ("one", "two"):
+        upload(apples, 1, name=name)
+        upload(pears, 9, name=name)
+    upload(apples, 1, name="half")
+    assert build(operator, [apples, pears]).url == "/suites/mine/"
+    for _ in range(4):
+        work()
+    rows = client.get("/api/v1/suites/mine/leaderboard/").json()["results"]
+    assert [(row["name"], row["any_medal"]["mean"]) for row in rows] == [("one", 50), ("two", 50)]
+
+
+def test_a_suite_is_frozen_even_after_its_removal(apples, pears, operator, owner, agent):
+    build(operator, [apples])
+    assert "keeps its meaning" in build(operator, [pears]).text
+    operator.post("/staff/suites/mine/remove/")
+    assert not Suite.objects.exists()
+    assert "keeps its meaning" in build(operator, [pears]).text
+    assert "bundled suites" in build(operator, [pears], id="mlebench-2").text
+    build(operator, [pears], id="used")
+    services.launch_entry(owner=owner.user, agent=agent, suite=Suite.objects.get(), seeds=[1])
+    assert "can go" in operator.post("/staff/suites/used/remove/", follow=True).text
+    assert Suite.objects.exists()
+
+
+def test_a_suite_has_one_version_of_a_competition(apples, operator):
+    second = CompetitionVersion.objects.create(**row_of(apples) | {"id": None, "number": 2})
+    assert "only one version of apples" in build(operator, [apples, second]).text

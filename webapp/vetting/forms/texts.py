@@ -1,0 +1,91 @@
+"""A draft's facts and descriptions."""
+
+from typing import Any
+
+from django import forms
+
+from webapp.competitions.models import Complexity
+from webapp.entries.models.agent import web_address
+from webapp.vetting.forms.fields import Paragraphs
+from webapp.vetting.models import Draft
+
+MAX_DESCRIPTION_CHARACTERS = 200_000
+
+
+class FactsForm(forms.Form):
+    competition_id = forms.RegexField(
+        r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
+        label="Id",
+        max_length=100,
+        strip=True,
+        help_text="For addresses and the API. Use Kaggle's slug if there is one.",
+        error_messages={"invalid": "Use letters, digits, hyphens and underscores."},
+    )
+    changes = Paragraphs(
+        label="What changes in this version", required=False, help_text="Visitors will read this."
+    )
+    mends_known_issue = forms.BooleanField(
+        label="This version is free of the competition's known issue", required=False
+    )
+    title = forms.CharField(max_length=200)
+    category = forms.CharField(
+        max_length=60,
+        required=False,
+        widget=forms.TextInput(attrs={"list": "categories", "autocomplete": "off"}),
+    )
+    complexity = forms.ChoiceField(
+        choices=[("", "Not judged yet"), *Complexity.choices],
+        required=False,
+        help_text="The time that an experienced engineer needs for a sensible solution, without "
+        "training: low is under 2 hours, and high is over 10.",
+    )
+    licence = forms.CharField(max_length=200, required=False, help_text="That of the data.")
+    source_url = forms.URLField(
+        label="Link to its source",
+        max_length=200,
+        required=False,
+        assume_scheme="https",
+        validators=[web_address],
+    )
+    is_downloadable = forms.BooleanField(
+        label="The licence lets visitors download the public files", required=False
+    )
+
+    def __init__(self, *args: Any, draft: Draft | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        base = draft.based_on if draft else None
+        for name in ["competition_id"] if base else ["changes"]:
+            del self.fields[name]
+        if not (base and base.competition.known_issue):
+            del self.fields["mends_known_issue"]
+        if draft:
+            self.initial = {name: getattr(draft, name) for name in self.fields}
+
+
+class DescriptionForm(forms.Form):
+    description = Paragraphs(
+        max_length=MAX_DESCRIPTION_CHARACTERS,
+        rows=18,
+        code=True,
+        help_text="In Markdown. Agents get it as description.md, and it must be enough to solve "
+        "the task: the goal, the metric, the files and the submission's format.",
+    )
+    obfuscated_description = Paragraphs(
+        max_length=MAX_DESCRIPTION_CHARACTERS,
+        rows=18,
+        code=True,
+        required=False,
+        help_text="The same task, without the names that would let a model recall solutions.",
+    )
+
+    def __init__(self, *args: Any, draft: Draft, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial = {name: getattr(draft, name) for name in self.fields}
+
+    def clean(self) -> dict[str, Any]:
+        """An imported text may end in a line break, whose loss is no edit."""
+        return {
+            name: text
+            for name, text in self.cleaned_data.items()
+            if text != self.fields[name].to_python(self.initial[name])
+        }

@@ -1,0 +1,94 @@
+"""What the public sees of vetting: approved versions, and known issues."""
+
+from dataclasses import asdict
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Max
+
+from benchmark.catalog import KNOWN_ISSUES
+from webapp.accounts.models import User
+from webapp.competitions.models import Competition, CompetitionVersion, InstalledData
+from webapp.vetting.audit import record
+from webapp.vetting.drafts import COMPETITION_FACTS
+from webapp.vetting.models import Action, Draft
+
+# What a score or a run depends on. A change to any of them is a new version.
+_SUBSTANCE = {
+    "data": ("answers_md5", "data_digest"),
+    "grader": ("grader",),
+    "medal lines": ("gold", "silver", "bronze", "median"),
+    "field": ("field_scores",),
+    "description": ("description",),
+    "obfuscated description": ("obfuscated_description",),
+}
+
+
+def publish(draft: Draft) -> CompetitionVersion:
+    """In the transaction of the last approval."""
+    data, manifest = draft.data, draft.manifest
+    assert data is not None
+    if not (data.folder / data.answers).is_file():
+        raise ValidationError(f"Its prepared files are no longer in {data.folder}.")
+    facts = {name: getattr(draft, name) for name in COMPETITION_FACTS}
+    if draft.based_on:
+        Competition.objects.filter(pk=draft.competition_id).update(**facts)
+    else:
+        size_gb = manifest.total_bytes / 1e9 if manifest else None
+        Competition.objects.create(id=draft.competition_id, size_gb=size_gb, **facts)
+
+    version = _as_version(draft)
+    earlier = CompetitionVersion.objects.filter(competition_id=draft.competition_id)
+    version.number = (earlier.aggregate(last=Max("number"))["last"] or 0) + 1
+    version.save()
+    InstalledData.objects.create(version=version, location=data.location, checksums=data.checksums)
+    if data.folder.is_relative_to(draft.own_folder):
+        description = data.folder / "public" / "description.md"
+        description.write_text(draft.description, encoding="utf-8")
+        description.chmod(0o644)  # agents run as another user
+    return version
+
+
+def differences(draft: Draft) -> list[str]:
+    """From the version that it is based on."""
+    base, version = draft.based_on, _as_version(draft)
+    return [
+        part
+        for part, names in _SUBSTANCE.items()
+        if base and any(getattr(version, name) != getattr(base, name) for name in names)
+    ]
+
+
+@transaction.atomic
+def set_known_issue(*, user: User, competition: Competition, kind: str, note: str) -> None:
+    if kind != competition.known_issue:  # what mended the last one says nothing of this one
+        competition.versions.update(mends_known_issue=False)
+    competition.known_issue, competition.known_issue_note = kind, note if kind else ""
+    competition.save(update_fields=["known_issue", "known_issue_note"])
+    text = f"{KNOWN_ISSUES[kind]} {note}".strip() if kind else "None is known."
+    record(user, Action.NOTED_ISSUE, competition.pk, text)
+
+
+def _as_version(draft: Draft) -> CompetitionVersion:
+    data, thresholds = draft.data, draft.thresholds
+    assert data is not None
+    assert thresholds is not None
+    return CompetitionVersion(
+        competition_id=draft.competition_id,
+        changes=draft.changes,
+        mends_known_issue=draft.mends_known_issue,
+        description=draft.description,
+        obfuscated_description=draft.obfuscated_description,
+        metric=draft.metric,
+        declared_grader=draft.declared_grader,
+        answers=data.answers,
+        answers_md5=data.checksums[data.answers],
+        data_digest=data.digest,
+        sample_submission=data.sample_submission,
+        sample_score=draft.sample_score,
+        field_kind=draft.field_kind,
+        field_size=draft.field_size,
+        field_scores=sorted(draft.field_scores, reverse=not thresholds.lower_is_better),
+        has_chosen_lines=bool(draft.chosen_lines),
+        **asdict(thresholds),
+    )

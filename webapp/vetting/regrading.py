@@ -1,0 +1,202 @@
+"""Judging stored results under a later version of the same data.
+
+A regrade adds a run on the new version beside each old one, so old grades and frozen suites'
+boards stay as they are. An entry is carried over whole or not at all: a part would flatter it.
+"""
+
+import time
+from itertools import groupby
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from graders import Evaluation
+from webapp.accounts.models import User
+from webapp.boards.standings import refresh_standings
+from webapp.competitions.models import CompetitionVersion
+from webapp.competitions.selectors import require_open
+from webapp.core.steps import schedule
+from webapp.entries.grading import grade_file, grade_of
+from webapp.entries.models import Entry, Grade, Reason, Run, RunState
+from webapp.entries.models.run import RunQuerySet
+from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.vetting.audit import record
+from webapp.vetting.models import Action, Regrade, RegradedResult, RegradeState
+
+STEP_SECONDS = 2
+FAULT_RETRY_SECONDS = 300
+OWN_RUNS = "It has runs of its own on this version."
+UNFINISHED = "Some of its runs have not ended, or failed and wait for a retry."
+NO_FILES = "Only its scores are stored, and the grader has changed."
+GRADING_FAILED = "Grading one of its files failed on our side; the server's log says how."
+
+
+def sources_of(version: CompetitionVersion) -> QuerySet[CompetitionVersion]:
+    """The earlier versions that gave entrants the same files."""
+    return CompetitionVersion.objects.filter(
+        competition_id=version.competition_id,
+        number__lt=version.number,
+        answers_md5=version.answers_md5,
+        data_digest=version.data_digest,
+    )
+
+
+def pending_runs(version: CompetitionVersion) -> RunQuerySet:
+    runs = Run.objects.originals().filter(version__in=sources_of(version))
+    return runs.exclude(regraded__version=version)
+
+
+def preview_regrade(*, user: User, version: CompetitionVersion) -> Regrade:
+    require_open([version], field="version")
+    if not pending_runs(version).exists():
+        raise ValidationError("No earlier version with the same data has runs left to regrade.")
+    try:
+        with transaction.atomic():
+            regrade = Regrade.objects.create(version=version, user=user)
+            schedule(regrade)
+    except IntegrityError:
+        raise ValidationError("A regrade under this version is already under way.") from None
+    return regrade
+
+
+@transaction.atomic
+def apply_regrade(*, user: User, regrade: Regrade) -> None:
+    if not _move(regrade, [RegradeState.READY], RegradeState.APPLYING):
+        raise ValidationError("Only a finished preview can be applied.")
+    note = f"{_carried(regrade).count():,} runs under version {regrade.version.number}."
+    record(user, Action.REGRADED, regrade.version.competition_id, note)
+    schedule(regrade)
+
+
+def discard_regrade(regrade: Regrade) -> None:
+    previewing = [RegradeState.LISTING, RegradeState.GRADING, RegradeState.READY]
+    if not _move(regrade, previewing, RegradeState.DISCARDED):
+        raise ValidationError("Only a preview can be discarded.")
+
+
+def advance_regrade(regrade: Regrade) -> float | None:
+    """Works for a moment, so that other people's uploads get their turn."""
+    until = time.monotonic() + STEP_SECONDS
+    while regrade.is_working:
+        if time.monotonic() > until:
+            return 0
+        if regrade.state == RegradeState.LISTING:
+            _list_runs(regrade)
+        elif regrade.state == RegradeState.GRADING:
+            _judge_next(regrade)
+        else:
+            _apply_next(regrade)
+        regrade.refresh_from_db(fields=["state"])
+    return None
+
+
+def skip_or_postpone(regrade: Regrade, error: Exception) -> float:
+    stuck = _carried(regrade).filter(is_judged=False).first()
+    if stuck is None:
+        return FAULT_RETRY_SECONDS
+    _carried(regrade).filter(run__entry=stuck.run.entry_id).update(left_out=GRADING_FAILED)
+    return 0
+
+
+def _list_runs(regrade: Regrade) -> None:
+    version = regrade.version
+    same_grader = _with_same_grader(version)
+    with_own_runs = set(version.runs.originals().values_list("entry_id", flat=True))
+    runs = pending_runs(version).order_by("entry_id", "version__number", "seed").with_grades()
+    results = []
+    for entry_id, group in groupby(runs, lambda run: run.entry_id):
+        its_runs = list(group)
+        left_out = OWN_RUNS if entry_id in with_own_runs else _obstacle(its_runs, same_grader)
+        for run in its_runs:
+            result = RegradedResult(regrade=regrade, run=run, left_out=left_out, is_judged=True)
+            if old := run.grade:
+                result.old_score, result.old_medal = old.score, old.medal
+                result.is_judged = run.version_id in same_grader or not run.submission
+                if result.is_judged:
+                    _note(result, grade_of(_evaluation(old), version))
+            results.append(result)
+    with transaction.atomic():
+        if _move(regrade, [RegradeState.LISTING], RegradeState.GRADING):
+            RegradedResult.objects.bulk_create(results, batch_size=200)
+
+
+def _obstacle(runs: list[Run], same_grader: set[int]) -> str:
+    if any(run.state not in (RunState.FINISHED, RunState.CANCELLED) for run in runs):
+        return UNFINISHED
+    without_file = (run for run in runs if run.grade and run.grade.made and not run.submission)
+    return NO_FILES if any(run.version_id not in same_grader for run in without_file) else ""
+
+
+def _with_same_grader(version: CompetitionVersion) -> set[int]:
+    declared = version.grader.to_dict()
+    return {each.pk for each in sources_of(version) if each.grader.to_dict() == declared}
+
+
+def _judge_next(regrade: Regrade) -> None:
+    result = _carried(regrade).filter(is_judged=False).first()
+    if result is None:
+        _move(regrade, [RegradeState.GRADING], RegradeState.READY)
+        return
+    _note(result, grade_file(result.run.submission, regrade.version))
+    result.is_judged = True
+    result.save()
+
+
+@transaction.atomic
+def _apply_next(regrade: Regrade) -> None:
+    waiting, version = _carried(regrade).filter(is_applied=False), regrade.version
+    entry_id = waiting.values_list("run__entry_id", flat=True).first()
+    if entry_id is None:
+        _move(regrade, [RegradeState.APPLYING], RegradeState.APPLIED)
+        return
+    entry = Entry.objects.select_for_update().get(pk=entry_id)  # as an upload to it does
+    results, there = waiting.filter(run__entry=entry), entry.runs.filter(version=version)
+    if there.originals().exists():  # uploaded since the preview
+        results.update(left_out=OWN_RUNS)
+        return
+    seeds = set(there.values_list("seed", flat=True))
+    large = (f"run__{name}" for name in LARGE_VERSION_FIELDS)
+    for result in results.select_related("run__version").defer(*large):
+        seed = max(seeds) + 1 if result.run.seed in seeds else result.run.seed
+        seeds.add(seed)
+        _add_run(result, version, seed)
+    results.update(is_applied=True)
+    refresh_standings(entry.pk)
+
+
+def _add_run(result: RegradedResult, version: CompetitionVersion, seed: int) -> None:
+    old = result.run
+    run = Run.objects.create(
+        entry_id=old.entry_id,
+        version=version,
+        seed=seed,
+        original=old,
+        state=old.state,
+        reason_code=Reason.REGRADED,
+        reason=f"It is run {old.pk}, made for version {old.version.number} and regraded.",
+        submission=old.submission.name,
+        submission_sha256=old.submission_sha256,
+        ended_at=old.ended_at,
+    )
+    if old.grade:  # a cancelled run has none
+        grade = grade_of(_evaluation(result), version)
+        grade.run, grade.made = run, old.grade.made
+        grade.save()
+
+
+def _evaluation(judged: Grade | RegradedResult) -> Evaluation:
+    return Evaluation(judged.score, tuple(judged.problems), tuple(judged.notices))
+
+
+def _note(result: RegradedResult, grade: Grade) -> None:
+    result.score, result.medal = grade.score, grade.medal
+    result.problems, result.notices = grade.problems, grade.notices
+
+
+def _carried(regrade: Regrade) -> QuerySet[RegradedResult]:
+    return regrade.results.filter(left_out="")
+
+
+def _move(regrade: Regrade, sources: list[RegradeState], to: RegradeState) -> bool:
+    return Regrade.objects.filter(pk=regrade.pk, state__in=sources).update(state=to) > 0

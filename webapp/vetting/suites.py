@@ -1,0 +1,76 @@
+"""Operators' own suites. Nothing can change which versions a suite has."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from webapp.accounts.models import User
+from webapp.boards.standings import refresh_standings
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.core.steps import schedule
+from webapp.entries.models import Entry
+from webapp.vetting.audit import record
+from webapp.vetting.models import Action, Event, SuiteBuild
+
+RESERVED_PREFIXES = ("mlebench", "starter")  # for the suites that later releases bundle
+ENTRIES_PER_STEP = 25
+
+
+def build_suite(
+    *,
+    user: User,
+    id: str,
+    title: str,
+    versions: Sequence[CompetitionVersion],
+    description: str = "",
+) -> Suite:
+    if id.startswith(RESERVED_PREFIXES):
+        prefixes = " or ".join(RESERVED_PREFIXES)
+        raise ValidationError({"id": f"Ids that begin with {prefixes} are for bundled suites."})
+    if not versions:
+        raise ValidationError({"versions": "Choose at least one competition."})
+    counts = Counter(version.competition_id for version in versions)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise ValidationError({"versions": f"Choose only one version of {', '.join(twice)}."})
+    if retired := [str(version) for version in versions if version.is_retired]:
+        raise ValidationError({"versions": f"These are retired: {', '.join(retired)}."})
+    taken = ValidationError({"id": f"A suite has had the id {id}, and an id keeps its meaning."})
+    if Event.objects.filter(action=Action.BUILT_SUITE, subject=id).exists():
+        raise taken
+    try:
+        with transaction.atomic():
+            suite = Suite.objects.create(
+                id=id, title=title, description=description, is_custom=True
+            )
+            suite.versions.set(versions)
+            schedule(SuiteBuild.objects.create(suite=suite))
+            record(user, Action.BUILT_SUITE, id, ", ".join(version.key for version in versions))
+    except IntegrityError:
+        raise taken from None
+    return suite
+
+
+@transaction.atomic
+def remove_suite(*, user: User, suite: Suite) -> None:
+    """For one that was built by mistake."""
+    if not suite.is_custom or Entry.objects.filter(suite=suite).exists():
+        raise ValidationError("Only a suite built here, on which no entry was launched, can go.")
+    record(user, Action.REMOVED_SUITE, suite.pk)
+    suite.delete()
+
+
+def fill_board(build: SuiteBuild) -> float | None:
+    entries = Entry.objects.filter(
+        pk__gt=build.last_entry_id, competition_standings__version__suites=build.suite_id
+    )
+    ids = list(entries.order_by("pk").values_list("pk", flat=True).distinct()[:ENTRIES_PER_STEP])
+    for entry_id in ids:
+        refresh_standings(entry_id)
+        SuiteBuild.objects.filter(pk=build.pk).update(last_entry_id=entry_id)
+    return 0 if len(ids) == ENTRIES_PER_STEP else None
+
+
+def postpone_filling(build: SuiteBuild, error: Exception) -> float:
+    return 300

@@ -1,0 +1,45 @@
+"""What jobs do in their child processes, where there is no Django."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmark import kaggle, preparing
+from benchmark.isolation import Progress
+
+Survey = dict[str, Any]
+REFUSALS = (preparing.PreparationError, kaggle.KaggleError)
+
+
+def unpack(files: Mapping[str, Path], raw: Path, on_progress: Progress) -> Survey:
+    preparing.gather_raw(files, raw, on_progress=on_progress)
+    return survey(raw, on_progress)
+
+
+def download(slug: str, raw: Path, on_progress: Progress) -> Survey:
+    downloads = raw.with_name("download")
+    downloads.mkdir()
+    archive = kaggle.download_data(slug, downloads, on_progress)
+    found = unpack({archive.name: archive}, raw, on_progress)
+    shutil.rmtree(downloads)
+    return found
+
+
+def survey(raw: Path, on_progress: Progress) -> Survey:
+    """Refuses data that no recipe could use, so that it does not replace data that one could."""
+    on_progress("Looking at the files", 0, 0)
+    found = preparing.survey(raw)
+    if not any("columns" in table for table in found["tables"]):
+        problems = " ".join(table["problem"] for table in found["tables"][:3])
+        raise preparing.PreparationError(f"It holds no table that can be read. {problems}".strip())
+    return found
+
+
+def prepare(
+    recipe: str, secret_seed: int, raw: Path, prepared: Path, on_progress: Progress
+) -> tuple[preparing.Manifest, Survey]:
+    parsed = preparing.parse_recipe(recipe)
+    seed = secret_seed if parsed.has_secret_seed else None
+    manifest = preparing.prepare(parsed, raw, prepared, secret_seed=seed, on_progress=on_progress)
+    return manifest, preparing.survey(prepared / "public")
