@@ -1,6 +1,7 @@
 """The paper's familiarity: the mean probability that a model gives each token of some documents."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
@@ -28,5 +29,5 @@ def measure(model: LanguageModel, documents: Iterable[str]) -> Measure | None:
 
 
 def opening(text: str) -> str:
-    """With plain line ends: a model would be surprised by every one that Windows wrote."""
-    return re.sub(r"\r\n?", "\n", text.strip()[:MAX_CHARACTERS])
+    """In its usual form: Windows' line ends and macOS's split accents would surprise a model."""
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text.strip()[:MAX_CHARACTERS]))

@@ -37,8 +37,12 @@ class LanguageModel:
         return found
 
     def tokens(self, text: str) -> list[int]:
-        # A post that quotes `<|endoftext|>` has not ended.
-        encoded = self.tokenizer(text, add_special_tokens=False, split_special_tokens=True)
+        encoded = self.tokenizer(
+            text,
+            add_special_tokens=False,
+            split_special_tokens=True,  # a post that quotes `<|endoftext|>` has not ended
+            verbose=False,  # or it warns of a length that the model is never given
+        )
         return list(encoded["input_ids"])
 
     def logits(self, tokens: list[int]) -> Any:

@@ -1,6 +1,6 @@
 """Loading a Hugging Face model, and refusing one whose probabilities would mean nothing.
 
-torch and transformers are an optional extra, so they are imported only here, when needed.
+torch and transformers are an optional extra, so they are imported only when needed.
 """
 
 import textwrap
@@ -21,18 +21,22 @@ WANTED = (
 )
 
 
-def load_model(source: str, *, device: str | None = None) -> LanguageModel:
+def load_model(
+    source: str, *, device: str | None = None, dtype: str | None = None
+) -> LanguageModel:
     """From a folder or a name on the Hub, onto a GPU if there is one. Runs none of its code."""
     if not (find_spec("torch") and find_spec("transformers")):
         raise CannotMeasure(
             "Measuring familiarity needs torch and transformers. In Medalboard's checkout, run "
             '`make familiarity` or `pip install ".[familiarity]"`.'
         )
-    _require_model_folder(source)
     from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
     place = _device(device)
+    # Most CPUs emulate 16-bit arithmetic, many times more slowly.
+    dtype = dtype or ("float32" if place.type == "cpu" else "auto")
     with _loading(source):
+        _require_model_folder(source)
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         _require_causal_kind(source, config)  # before its weights are downloaded
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -40,7 +44,7 @@ def load_model(source: str, *, device: str | None = None) -> LanguageModel:
             source,
             trust_remote_code=False,
             attn_implementation="eager",  # or its configuration could name a kernel to download
-            dtype="auto",
+            dtype=dtype,
             output_loading_info=True,
         )
         if missing := sorted(report["missing_keys"]):
@@ -62,6 +66,10 @@ def _loading(source: str) -> Iterator[None]:
     except CannotMeasure:
         raise
     except Exception as error:  # the Hub, tokenizers, safetensors and torch each have their own
+        if "out of memory" in str(error):
+            raise CannotMeasure(
+                f"{source} does not fit in memory. Choose another device, or a smaller dtype."
+            ) from error
         if "trust_remote_code" in str(error):
             raise CannotMeasure(
                 f"{source} needs code of its own, which Medalboard never runs. "

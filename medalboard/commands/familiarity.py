@@ -26,6 +26,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("--suite", metavar="ID", help="measure only this suite's competitions")
     parser.add_argument("--name", help="shown on the site (default: MODEL, or its folder's name)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU, if there is one)")
+    parser.add_argument(
+        "--dtype",
+        choices=["float32", "bfloat16", "float16"],
+        help="default: float32 on a CPU, and as the model was saved on a GPU",
+    )
     parser.set_defaults(run=run)
 
 
@@ -52,7 +57,7 @@ def _measure_all(options: argparse.Namespace) -> None:
     corpus = services.gather_documents(suite_id=options.suite, folder=options.documents)
     for warning in corpus.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    model = load_model(source, device=options.device)
+    model = load_model(source, device=options.device, dtype=options.dtype)
 
     measures: dict[str, Measure] = {}
     with tqdm(corpus.documents.items(), desc=f"On {model.device}", unit=" competitions") as bar:
@@ -74,7 +79,7 @@ def _measure_all(options: argparse.Namespace) -> None:
 
 def _identify(model: str) -> tuple[str, str]:
     """Where the model is, and a name for it that gives away no path of the server's."""
-    if model and os.path.isdir(model):  # noqa: PTH112 - Path's raises on an overlong name
+    if os.path.isdir(model):  # noqa: PTH112 - Path's raises on an overlong name
         folder = Path(model).resolve()
         return str(folder), folder.name
     return model, model

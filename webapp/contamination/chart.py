@@ -36,9 +36,9 @@ def familiarity_chart(analysis: Analysis) -> Figure | None:
         )
     top = max(1, *(point.score for point in points))
     layout = {
-        "xaxis": {"title": axis_title("Familiarity (mean token probability)")},
+        "xaxis": {"title": axis_title("Familiarity")},
         "yaxis": {"title": axis_title("Normalised score"), "range": [FLOOR - 0.05, top + 0.1]},
-        "shapes": [_level(0, "Sample submission", NEUTRAL), _level(1, "Gold", METALS["gold"])],
+        "shapes": [_level(0, "Sample", NEUTRAL), _level(1, "Gold", METALS["gold"])],
         "showlegend": True,
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
     }
@@ -62,12 +62,12 @@ def _markers(name: str, points: list[Point], series: int) -> dict[str, Any]:
 def _level(height: float, name: str, colour: str) -> dict[str, Any]:
     return {
         "type": "line",
-        "layer": "below",
+        "opacity": 1,
         "xref": "paper",
         "x0": 0,
         "x1": 1,
         "y0": height,
         "y1": height,
-        "line": {"color": colour, "width": 1.5},
+        "line": {"color": colour, "width": 1},
         "label": {"text": name, "textposition": "start", "yanchor": "bottom"},
     }
