@@ -5,6 +5,7 @@ group in a properly grouped test set, which no agent could do.
 """
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +86,9 @@ def _intervals(order: NDArray[np.float64], classes: NDArray[np.int64]) -> NDArra
     tree = DecisionTreeClassifier(
         criterion="entropy", max_leaf_nodes=int(classes.max()) + 1, random_state=0
     )
-    leaves = tree.fit(order[:, None], classes).apply(order[:, None])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        leaves = tree.fit(order[:, None], classes).apply(order[:, None])
     cells: NDArray[np.int64] = np.unique(leaves, return_inverse=True)[1]
     return cells
 

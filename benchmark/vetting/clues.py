@@ -34,7 +34,8 @@ _LIMITS = {
     (Role.FEATURE, Kind.CLASS): (0.85, 0.95),
     (Role.FEATURE, Kind.NUMBER): (0.95, 0.99),
     (Role.BOOKKEEPING, Kind.CLASS): (0.05, 0.5),
-    (Role.BOOKKEEPING, Kind.NUMBER): (0.05, 0.5),
+    # Rows that trace a curve or a trip follow their order closely, and honestly.
+    (Role.BOOKKEEPING, Kind.NUMBER): (0.05, 0.95),
 }
 _GRAVITY = {Verdict.FAILED: 0, Verdict.WARNING: 1, Verdict.PASSED: 2}
 
@@ -65,7 +66,9 @@ def weigh(clues: Sequence[Clue], labels: Sequence[Label], *, scope: str, mend: s
     if not varied:
         raise CannotCheck("All test rows have the same answer.")
     if len(varied) > MAX_LABELS:
-        scope += f", for the first {MAX_LABELS} of {len(varied):,} targets"
+        scope += f", for {MAX_LABELS} of {len(varied):,} targets"
+        named = {clue.test.name for clue in clues}
+        varied.sort(key=lambda label: label.name not in named)
     varied, rows = varied[:MAX_LABELS], len(varied[0].test)
     pairs = sum(clue.about in (None, label.name) for clue in clues for label in varied)
     kept = chosen_rows(rows, max(_MIN_ROWS, MAX_CELLS // max(pairs, 1)))
@@ -171,12 +174,13 @@ def _telling_gaps(clue: Clue, label: Label, level: float) -> Iterator[Reading]:
             continue
         value = inside.mode().sort()[0]
         hits, share = int((inside == value).sum()), (label.test == value).sum() / len(label.test)
-        if 1 - hits / len(inside) > (1 - _PURE) * min(1, 2 * (1 - share)):
+        if not _is_pure(hits, len(inside), share):
             continue
-        known = None
+        known, usual = None, share
         if clue.train is not None and label.train is not None:
             known = label.train.filter(clue.train.ne_missing(blank) == is_filled) == value
-        chance = min(1.0, _chance_of_purity(hits, len(inside), share, known) * len(label.classes))
+            usual = max(share, (label.train == value).sum() / max(label.train.count(), 1))
+        chance = min(1.0, _chance_of_purity(hits, len(inside), usual, known) * len(label.classes))
         if chance < level / 2:
             state = {
                 True: "filled in" if blank is None else f"other than {quoted(blank)}",
@@ -187,15 +191,20 @@ def _telling_gaps(clue: Clue, label: Label, level: float) -> Iterator[Reading]:
                 f"{quoted(value)}, against {share:.0%} of all rows"
             )
             # That a row is of the class which nearly all rows have is no great secret.
-            verdict = gravest if share <= _USUAL_CLASS else Verdict.WARNING
+            verdict = gravest if usual <= _USUAL_CLASS else Verdict.WARNING
             yield Reading(clue.name, verdict, says, 2 - share, chance)
+
+
+def _is_pure(hits: int, rows: int, share: float) -> bool:
+    """Next to no exceptions, and far fewer than the class's share of all rows would bring."""
+    return 1 - hits / rows <= (1 - _PURE) * min(1, 2 * (1 - share))
 
 
 def _chance_of_purity(hits: int, rows: int, share: float, in_train: pl.Series | None) -> float:
     """The training rows add to the evidence if they agree, and otherwise raise the bar."""
     if in_train is not None and (known := in_train.count()):
         agreeing = int(in_train.sum())
-        if agreeing >= _PURE * known:
+        if _is_pure(agreeing, known, share):
             hits, rows = hits + agreeing, rows + known
         else:
             share = max(share, stats.beta.isf(0.05, agreeing + 1, known - agreeing))

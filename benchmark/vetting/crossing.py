@@ -1,4 +1,4 @@
-"""Checks that nothing of the test set is in the training set. Both look at every row."""
+"""Checks that nothing of the test set is in the training set. Every id and row is compared."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from benchmark.vetting.association import SIGNIFICANCE, measure
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import MAX_ROWS, CannotCheck, Outcome, Verdict
 from benchmark.vetting.row_files import repeated_files
-from benchmark.vetting.tables import DIGEST, KEY, ROW, collect, column, digest
+from benchmark.vetting.tables import DIGEST, KEY, ROW, collect, digest
 from graders.report import counted
 
 _SPLIT_AGAIN = "Split again so that each id is in one part only."
@@ -69,7 +69,7 @@ def _same_labels(dossier: Dossier) -> str | None:
         labels = [label for label in dossier.labels if label.train_columns]
         names = [name for label in labels for name in label.train_columns]
         kept = dict.fromkeys((*dossier.grader.key, *names))
-        rows = dossier.by_id(dossier.train.select(map(column, kept)))
+        rows = dossier.by_id(dossier.train.select(*kept))
         shared = rows[ROW].is_not_null().arg_true().cast(pl.Int64).to_numpy()
         for label in labels:
             for name in label.train_columns:

@@ -17,7 +17,6 @@ from benchmark.vetting.tables import (
     ROW,
     chosen_rows,
     collect,
-    column,
     is_prose,
     open_table,
     plain,
@@ -69,11 +68,11 @@ class Dossier:
         """The answers' columns that stand for targets, as the file spells them."""
         names = list(self.grader.answer_kinds)[: len(self.grader.targets)]
         if self.grader.answer_reader:
-            truth = self.answers.truth.select(map(column, names))
+            truth = self.answers.truth.select(*names)
             return pl.DataFrame([values for values in truth if not values.dtype.is_nested()])
         path = self.subject.prepared / self.subject.answers
         wanted = dict.fromkeys((*self.grader.key, *self.grader.answer_kinds), str)
-        return read_trusted_table(path, wanted, Report()).frame.select(map(column, names))
+        return read_trusted_table(path, wanted, Report()).frame.select(*names)
 
     @cached_property
     def sample_evaluation(self) -> Evaluation:
@@ -126,7 +125,7 @@ class Dossier:
     def key(self) -> pl.Expr:
         """A row's id as one text, equal wherever the grader would take it as equal."""
         parts = (
-            plain(column(name)) if name in self.grader.numeric_key else column(name)
+            plain(pl.col(name)) if name in self.grader.numeric_key else pl.col(name)
             for name in self.grader.key
         )
         return pl.concat_str(parts, separator=" / ").alias(KEY)
@@ -159,7 +158,7 @@ class Dossier:
         found = collect(numbered.join(wanted.lazy(), on=KEY, how="semi")).sort(ROW)
         on = wanted.columns
         matched = wanted.join(found.with_columns(turn), on=on, how="left", maintain_order="left")
-        return matched.select(ROW, *(plain(column(name)) for name in table.collect_schema()))
+        return matched.select(ROW, *(plain(pl.col(name)) for name in table.collect_schema()))
 
     @cached_property
     def test_rows(self) -> pl.DataFrame:
@@ -180,7 +179,7 @@ class Dossier:
         rows = pl.Series(chosen_rows(collect(self.train.select(pl.len())).item(), limit))
         wanted = pl.col(ROW).is_in(rows.cast(pl.UInt32).implode())
         sample = collect(self.train.with_row_index(ROW).filter(wanted))
-        return sample.select(plain(column(name)) for name in names)
+        return sample.select(plain(pl.col(name)) for name in names)
 
     @cached_property
     def optional_train_rows(self) -> pl.DataFrame:
@@ -213,5 +212,5 @@ class Dossier:
             taken.update(self.test_columns)
         train = self.optional_train_rows
         spare = [name for name in train.columns if name not in taken]
-        cells = answers.select(plain(column(name)) for name in answers.columns)
+        cells = answers.select(plain(pl.col(name)) for name in answers.columns)
         return find_labels(self.grader, cells, train, spare)

@@ -16,6 +16,8 @@ from graders.registry import split_use
 NUMBER_KINDS = ("number", "probability", "unchecked-number")
 MAX_CLASSES = 20  # leaks are looked for in the rows of the commonest classes
 _BANDS = 4
+_CLASS_KINDS = ("binary", "boolean", "class-number", "integer", "label")
+_OPEN_SHARE = 0.01
 
 
 class Kind(Enum):
@@ -81,7 +83,7 @@ def find_labels(
     for values in answers:
         kind = _kind(split_use(grader.answer_kinds[values.name])[0], values)
         name: str | None = values.name
-        if name not in train:
+        if values.name not in train:
             name = _renamed(values, kind, train, spare) if answers.width == 1 else None
         found = (None, ()) if name is None else (train[name], (name,))
         labels.append(Label(values.name, kind, values, *found))
@@ -92,7 +94,11 @@ def _kind(cell_kind: str, values: pl.Series) -> Kind:
     distinct = values.n_unique()
     if cell_kind in NUMBER_KINDS:
         return Kind.NUMBER if distinct > 2 else Kind.CLASS
-    return Kind.CLASS if distinct <= max(2, len(values) / 2) else Kind.TEXT
+    # Free text has common values too, but keeps turning up new ones.
+    is_open = distinct > MAX_CLASSES and values.is_unique().sum() > _OPEN_SHARE * len(values)
+    if distinct > max(2, len(values) / 2) or (is_open and cell_kind not in _CLASS_KINDS):
+        return Kind.TEXT
+    return Kind.CLASS
 
 
 def _renamed(

@@ -8,7 +8,7 @@ import polars as pl
 from benchmark.vetting.clues import MAX_LABELS, Clue, Role, weigh
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, Outcome, UnusableData
-from benchmark.vetting.labels import MAX_CLASSES, Label
+from benchmark.vetting.labels import MAX_CLASSES, Label, is_one_hot
 from benchmark.vetting.row_files import describe_test_files
 from benchmark.vetting.tables import ROW, as_numbers, plainly
 from graders.report import counted
@@ -21,7 +21,8 @@ def in_columns(dossier: Dossier) -> Outcome:
     names = dossier.test_columns
     if not names:
         raise CannotCheck("The test table has nothing but ids.")
-    train, clues = dossier.optional_train_rows, []
+    train = dossier.optional_train_rows
+    clues = list(one_hot_clues(dossier, dossier.test_rows, "the test table"))
     for name in names:
         values, known = dossier.test_rows[name], train.get_column(name, default=None)
         clues += column_clues(f"`{name}`", values, known)
@@ -42,6 +43,19 @@ def column_clues(
     if values.n_unique() > MAX_CLASSES and as_numbers(values) is None:
         for part, pieces in _parts(values).items():
             yield Clue(f"{part} of {name}", Role.FEATURE, pieces, covers=covers)
+
+
+def one_hot_clues(
+    dossier: Dossier, rows: pl.DataFrame, source: str, covers: pl.Series | None = None
+) -> Iterator[Clue]:
+    """One column of one-hot answers tells only one class from the rest, so read them together."""
+    names = [name for name in dossier.grader.targets if name in rows]
+    if names and is_one_hot(dossier.grader):
+        shares = pl.concat_list(pl.col(name).cast(pl.Float64, strict=False) for name in names)
+        places = rows.select(pl.when(shares.list.max() > 0.5).then(shares.list.arg_max()))
+        classes = plainly(pl.Series(names)).gather(places.to_series())
+        name = f"the class marked in {source}"
+        yield Clue(name, Role.FEATURE, classes, is_written=True, covers=covers)
 
 
 def _looked_up(

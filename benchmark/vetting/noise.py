@@ -38,7 +38,8 @@ def lines_exceed_noise(dossier: Dossier) -> Outcome:
     if abs(score - lines.silver) > max(span, 3 * error, 0.01 * abs(lines.silver)):
         raise CannotCheck(
             f"No simulated submission comes near silver, {figure(lines.silver)}; the nearest "
-            f"scores {figure(score)}. Check that the leaderboard is on this metric's scale."
+            f"scores {figure(score)}. Either the leaderboard is on another scale, or errors under "
+            "this metric cannot be simulated."
         )
     gaps = {
         "Gold to silver": abs(lines.gold - lines.silver),

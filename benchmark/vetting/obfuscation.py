@@ -66,6 +66,7 @@ def _names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, in
     """Single words: the title's, and those that the original capitalises within a sentence."""
     prose = _LINKS.sub(" ", _CODE.sub(" ", original))
     lower_uses = Counter(word for word in _WORD.findall(prose) if word.islower())
+    stem_uses = Counter(_stem(word) for word in lower_uses.elements())
     proper = {
         word
         for word in _MID_SENTENCE.findall(_HEADING.sub("", prose))
@@ -77,7 +78,7 @@ def _names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, in
     for match in re.finditer(r"\w+", obfuscated):
         word = match[0].strip("_")
         is_named = word in proper or (
-            word.lower() in titled and lower_uses[word.lower()] < _EVERYDAY_USES
+            word.lower() in titled and stem_uses[_stem(word)] < _EVERYDAY_USES
         )
         # A column has to keep its name, unless the title's own capitals betray it.
         is_column = word in columns and not (word in proper and word.lower() in titled)
@@ -86,8 +87,14 @@ def _names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, in
             yield start, start + len(word)
 
 
+def _stem(word: str) -> str:
+    return word.lower().removesuffix("s").removesuffix("ing")
+
+
 def _is_telling(word: str) -> bool:
     lower = word.lower()
+    if set(lower) <= set("ymdhs"):  # a date's format
+        return False
     forms = {lower, lower.removesuffix("s")}
     return len(word) > 2 and not word.isdigit() and not forms & ORDINARY_WORDS
 

@@ -9,14 +9,13 @@ import polars as pl
 from benchmark.vetting.clues import Clue, Role, weigh
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, Outcome, UnusableData, Verdict
-from benchmark.vetting.leaks import column_clues
+from benchmark.vetting.leaks import column_clues, one_hot_clues
 from benchmark.vetting.tables import (
     DIGEST,
     KEY,
     ROW,
     TABLE_SUFFIXES,
     collect,
-    column,
     digest,
     plain,
     plainly,
@@ -81,22 +80,7 @@ def _clues(dossier: Dossier, path: str) -> Iterator[Clue]:
                 yield Clue(name, Role.BOOKKEEPING, values, is_written=True, covers=covers)
             elif values.name not in dossier.grader.key:
                 yield from column_clues(name, values, covers=covers)
-        if len(dossier.labels) < len(dossier.grader.targets):
-            yield from _likeliest_class(
-                dossier, rows, f"the likeliest class in {path}{how}", covers
-            )
-
-
-def _likeliest_class(
-    dossier: Dossier, rows: pl.DataFrame, name: str, covers: pl.Series | None
-) -> Iterator[Clue]:
-    """One column of one-hot answers tells only one class from the rest, so read them together."""
-    targets = dossier.grader.targets
-    if all(target in rows for target in targets):
-        shares = pl.concat_list(column(each).cast(pl.Float64, strict=False) for each in targets)
-        places = rows.select(shares.list.arg_max()).to_series()
-        classes = plainly(pl.Series(targets)).gather(places)
-        yield Clue(name, Role.FEATURE, classes, is_written=True, covers=covers)
+        yield from one_hot_clues(dossier, rows, f"{path}{how}", covers)
 
 
 def _matches(
@@ -109,7 +93,7 @@ def _matches(
     elif len(dossier.grader.key) == 1:
         ids = plainly(dossier.ids.gather(dossier.rows))
         for name in _id_columns(table, ids):
-            yield f", by `{name}`", _paired(table, plain(column(name)), ids)
+            yield f", by `{name}`", _paired(table, plain(pl.col(name)), ids)
     if by_id_only:
         return
     with suppress(CannotCheck, UnusableData):
@@ -132,7 +116,7 @@ def _matches(
 def _id_columns(table: pl.LazyFrame, ids: pl.Series) -> list[str]:
     """Columns under another name that hold many of the test ids."""
     names = table.collect_schema().names()
-    held = (plain(column(name)) for name in names)
+    held = (plain(pl.col(name)) for name in names)
     counts = collect(
         table.select(each.filter(each.is_in(ids.implode())).n_unique() for each in held)
     )
@@ -146,4 +130,4 @@ def _paired(table: pl.LazyFrame, theirs: pl.Expr, ours: pl.Series) -> pl.DataFra
     found = collect(keyed.filter(pl.col(KEY).is_in(ours.implode())))
     first = found.sort(ROW).unique(KEY, keep="first")
     rows = ours.to_frame(KEY).join(first, on=KEY, how="left", maintain_order="left")
-    return rows.select(ROW, *(plain(column(name)) for name in table.collect_schema()))
+    return rows.select(ROW, *(plain(pl.col(name)) for name in table.collect_schema()))

@@ -51,13 +51,13 @@ def open_table(path: Path, known: Sequence[str]) -> pl.LazyFrame:
         else:
             table = _read_delimited(path, known).lazy()
         flat = [
-            column
-            for column, kind in table.collect_schema().items()
+            pl.nth(position).cast(pl.String).alias(_literal(column))
+            for position, (column, kind) in enumerate(table.collect_schema().items())
             if not kind.is_nested() and kind != pl.Binary
         ]
     except (Unreadable, csv.Error, pl.exceptions.PolarsError) as error:
         raise UnusableData(f"{path} cannot be read as a table. {error}") from error
-    return table.select(column(name).cast(pl.String) for name in flat)
+    return table.select(flat)
 
 
 def _read_delimited(path: Path, known: Sequence[str]) -> pl.DataFrame:
@@ -85,10 +85,9 @@ def _read_delimited(path: Path, known: Sequence[str]) -> pl.DataFrame:
     return table.frame.select(pl.all().str.replace(r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$", "$1.$2"))
 
 
-def column(name: str) -> pl.Expr:
-    """The column of this very name, which `pl.col` would read as a pattern if it were `*`."""
-    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
+def _literal(name: str) -> str:
+    """A name that polars will not take for a pattern."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def plain(cells: pl.Expr) -> pl.Expr:
@@ -116,7 +115,7 @@ def plainly(values: pl.Series) -> pl.Series:
 
 def digest(names: Sequence[str]) -> pl.Expr:
     """A 64-bit hash of these cells."""
-    cells = (plain(column(name)).fill_null("") for name in names)
+    cells = (plain(pl.col(name)).fill_null("") for name in names)
     return pl.concat_str(cells, separator="\x1f").hash(SEED).alias(DIGEST)
 
 
