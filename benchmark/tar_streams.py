@@ -3,7 +3,7 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -22,11 +22,14 @@ def tar_member(name: str, content: IO[bytes]) -> Iterator[bytes]:
         yield bytes(padding)
 
 
-def folder_as_tar(folder: Path, *, name: str) -> Iterator[bytes]:
+def folder_as_tar(
+    folder: Path, *, name: str, replaced: Mapping[Path, bytes] | None = None
+) -> Iterator[bytes]:
     """Its regular files. Links are left out, since one could lead to the answers."""
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, each) for each in sorted(names)):
             if path.is_file() and not path.is_symlink():
-                with path.open("rb") as file:
+                content = (replaced or {}).get(path)
+                with path.open("rb") if content is None else io.BytesIO(content) as file:
                     yield from tar_member(f"{name}/{path.relative_to(folder)}", file)
     yield END_OF_TAR

@@ -221,3 +221,13 @@ def test_a_sandbox_that_no_attempt_holds_is_removed(engine, launch, until):
     Attempt.objects.all().delete()
     hosting.remove_strays(engine)
     assert engine.containers.list(all=True, filters=ours) == engine.volumes.list(filters=ours) == []
+
+
+def test_an_agent_reads_its_versions_description_in_a_folder_that_another_shares(
+    launch, until, apples
+):
+    (apples.data.public_dir / "description.md").write_text("The older words.")
+    apples.changes, apples.description = "Clearer.", "The newer words."
+    apples.save()
+    run = until(launch("cat /home/data/description.md"), lambda run: run.has_ended)
+    assert run.log.read().decode().strip() == "The newer words."

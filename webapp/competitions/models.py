@@ -10,6 +10,8 @@ from benchmark.catalog import KNOWN_ISSUES
 from benchmark.medals import Thresholds
 from benchmark.placing import Placing, place
 
+DESCRIPTION_FILE = "description.md"
+
 
 class Complexity(models.TextChoices):
     LOW = "low"
@@ -193,6 +195,12 @@ class InstalledData(models.Model):
     @property
     def public_dir(self) -> Path:
         return self.prepared_dir / "public"
+
+    @property
+    def covering_description(self) -> str:
+        """What replaces the folder's description.md, where that was written for another version."""
+        is_covered = self.version.changes and (self.public_dir / DESCRIPTION_FILE).is_file()
+        return self.version.description if is_covered else ""
 
     @property
     def answers_path(self) -> Path:

@@ -1,10 +1,13 @@
+import io
+from pathlib import Path
+
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from benchmark.tar_streams import folder_as_tar
 from webapp.competitions import selectors
-from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.models import DESCRIPTION_FILE, CompetitionVersion, Suite
 from webapp.core.exports import Row, export
 
 MAX_SEARCH_CHARACTERS = 200
@@ -35,7 +38,9 @@ def public_file(request: HttpRequest, pk: str, name: str) -> FileResponse:
     path = selectors.downloadable_files(version).get(name)
     if path is None:
         raise Http404
-    return FileResponse(path.open("rb"), as_attachment=True)
+    content = _replaced_files(version).get(path)
+    file = path.open("rb") if content is None else io.BytesIO(content)
+    return FileResponse(file, as_attachment=True, filename=name)
 
 
 @require_safe
@@ -44,8 +49,15 @@ def public_data(request: HttpRequest, pk: str) -> StreamingHttpResponse:
     if not selectors.downloadable_files(version):
         raise Http404
     headers = {"Content-Disposition": f'attachment; filename="{version.competition_id}.tar"'}
-    blocks = folder_as_tar(version.data.public_dir, name=version.competition_id)
+    blocks = folder_as_tar(
+        version.data.public_dir, name=version.competition_id, replaced=_replaced_files(version)
+    )
     return StreamingHttpResponse(blocks, content_type="application/x-tar", headers=headers)
+
+
+def _replaced_files(version: CompetitionVersion) -> dict[Path, bytes]:
+    text = version.data.covering_description
+    return {version.data.public_dir / DESCRIPTION_FILE: text.encode()} if text else {}
 
 
 def _exported(version: CompetitionVersion) -> Row:

@@ -1,3 +1,7 @@
+import json
+from collections.abc import Mapping
+from typing import Any
+
 from webapp.accounts.models import User
 from webapp.vetting.models import Action, Draft, Event
 
@@ -7,3 +11,14 @@ def record(actor: User, action: Action, subject: Draft | str, note: str = "") ->
     draft = subject if isinstance(subject, Draft) else None
     name = draft.competition_id if draft else str(subject)
     Event.objects.create(actor=actor, action=action, subject=name, draft=draft, note=note)
+
+
+def describe_edits(values: Mapping[str, Any]) -> str:
+    return "; ".join(_describe(name, value) for name, value in values.items())
+
+
+def _describe(name: str, value: Any) -> str:
+    label = name.removeprefix("is_").replace("_", " ").capitalize()
+    if "description" in name:
+        return f"{label}: {len(value):,} characters"
+    return f"{label}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"

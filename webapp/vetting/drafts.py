@@ -12,11 +12,12 @@ import graders
 from benchmark import kaggle
 from webapp.accounts.models import User
 from webapp.competitions.models import Competition, CompetitionVersion
-from webapp.vetting.audit import record
+from webapp.vetting.audit import describe_edits, record
 from webapp.vetting.models import Action, Candidate, CandidateState, Draft, DraftState, JobState
 
 LINES = ("gold", "silver", "bronze", "median")
-COMPETITION_FACTS = ("title", "category", "complexity", "licence", "source_url", "is_downloadable")
+# Not the complexity, which frozen suites' rates are broken down by.
+EDITABLE_FACTS = ("title", "category", "licence", "source_url", "is_downloadable")
 # With the same seed, an earlier version's training rows do not become this one's answers.
 _INHERITED = (
     "raw_location", "raw_source", "raw_survey", "recipe", "secret_seed", "prepared_location",
@@ -43,7 +44,7 @@ def start_new_version(*, user: User, base: CompetitionVersion) -> Draft:
         author=user,
         based_on=base,
         competition_id=base.competition_id,
-        **{name: getattr(base.competition, name) for name in COMPETITION_FACTS},
+        **{name: getattr(base.competition, name) for name in (*EDITABLE_FACTS, "complexity")},
         **{name: getattr(earlier, name) for name in _INHERITED if earlier},
         mends_known_issue=base.mends_known_issue,
         description=base.description,
@@ -71,14 +72,14 @@ def edit_texts(*, user: User, draft: Draft, values: Mapping[str, Any]) -> None:
             setattr(draft, name, value)
         save_if_alone(draft)
         if changed:
-            record(user, Action.EDITED, draft, "; ".join(map(_describe, changed.items())))
+            record(user, Action.EDITED, draft, describe_edits(changed))
 
 
 def set_grader(*, user: User, draft: Draft, grader: graders.Grader, metric: str) -> None:
     with locked_and_idle(draft) as draft:
         if grader.to_dict() != draft.declared_grader:
             forget_checks(draft)
-            record(user, Action.EDITED, draft, f"The grader: {grader.to_dict()}")
+            record(user, Action.EDITED, draft, describe_edits({"grader": grader.to_dict()}))
         draft.declared_grader, draft.metric = grader.to_dict(), metric
         draft.save()
 
@@ -92,7 +93,7 @@ def set_field(
         draft.field_scores, draft.field_size = leaderboard.scores, len(leaderboard.scores)
         draft.field_notices = leaderboard.notices
         draft.save()
-        record(user, Action.EDITED, draft, f"The field: {draft.field_size:,} scores from {source}")
+        record(user, Action.EDITED, draft, f"Field: {draft.field_size:,} scores from {source}")
 
 
 def choose_lines(*, user: User, draft: Draft, lines: Mapping[str, float] | None) -> None:
@@ -104,7 +105,7 @@ def choose_lines(*, user: User, draft: Draft, lines: Mapping[str, float] | None)
                 raise ValidationError(fault)
             forget_checks(draft)
             draft.save()
-            record(user, Action.EDITED, draft, f"The medal lines: {lines or 'by the rules'}")
+            record(user, Action.EDITED, draft, describe_edits({"lines": lines or "by the rules"}))
 
 
 def disorder(draft: Draft) -> str:
@@ -161,9 +162,3 @@ def save_if_alone(draft: Draft) -> None:
 def follow_with_candidate(draft: Draft, state: CandidateState, reason: str = "") -> None:
     undecided = Candidate.objects.exclude(state=CandidateState.ADDED)
     undecided.filter(pk=draft.candidate_id or "").update(state=state, reason=reason)
-
-
-def _describe(change: tuple[str, Any]) -> str:
-    name, value = change
-    label = name.removeprefix("is_").replace("_", " ").capitalize()
-    return f"{label}: {len(value):,} characters" if "description" in name else f"{label}: {value}"

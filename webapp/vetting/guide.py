@@ -70,6 +70,7 @@ def open_failures(draft: Draft) -> list[dict[str, Any]]:
 def _lacking_facts(draft: Draft) -> str:
     needed = {"category": draft.category, "complexity": draft.complexity, "licence": draft.licence}
     if draft.based_on_id:
+        del needed["complexity"]
         needed["what changes"] = draft.changes
     absent = [name for name, value in needed.items() if not value]
     return f"Fill in: {', '.join(absent)}." if absent else ""

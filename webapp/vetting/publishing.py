@@ -1,6 +1,8 @@
-"""What the public sees of vetting: approved versions, and known issues."""
+"""What the public sees of vetting: approved versions, their competitions' facts, known issues."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -8,9 +10,14 @@ from django.db.models import Max
 
 from benchmark.catalog import KNOWN_ISSUES
 from webapp.accounts.models import User
-from webapp.competitions.models import Competition, CompetitionVersion, InstalledData
-from webapp.vetting.audit import record
-from webapp.vetting.drafts import COMPETITION_FACTS
+from webapp.competitions.models import (
+    DESCRIPTION_FILE,
+    Competition,
+    CompetitionVersion,
+    InstalledData,
+)
+from webapp.vetting.audit import describe_edits, record
+from webapp.vetting.drafts import EDITABLE_FACTS
 from webapp.vetting.models import Action, Draft
 
 # What a score or a run depends on. A change to any of them is a new version.
@@ -30,12 +37,14 @@ def publish(draft: Draft) -> CompetitionVersion:
     assert data is not None
     if not (data.folder / data.answers).is_file():
         raise ValidationError(f"Its prepared files are no longer in {data.folder}.")
-    facts = {name: getattr(draft, name) for name in COMPETITION_FACTS}
+    facts = {name: getattr(draft, name) for name in EDITABLE_FACTS}
     if draft.based_on:
         Competition.objects.filter(pk=draft.competition_id).update(**facts)
     else:
         size_gb = manifest.total_bytes / 1e9 if manifest else None
-        Competition.objects.create(id=draft.competition_id, size_gb=size_gb, **facts)
+        Competition.objects.create(
+            id=draft.competition_id, size_gb=size_gb, complexity=draft.complexity, **facts
+        )
 
     version = _as_version(draft)
     earlier = CompetitionVersion.objects.filter(competition_id=draft.competition_id)
@@ -43,7 +52,7 @@ def publish(draft: Draft) -> CompetitionVersion:
     version.save()
     InstalledData.objects.create(version=version, location=data.location, checksums=data.checksums)
     if data.folder.is_relative_to(draft.own_folder):
-        description = data.folder / "public" / "description.md"
+        description = data.folder / "public" / DESCRIPTION_FILE
         description.write_text(draft.description, encoding="utf-8")
         description.chmod(0o644)  # agents run as another user
     return version
@@ -57,6 +66,17 @@ def differences(draft: Draft) -> list[str]:
         for part, names in _SUBSTANCE.items()
         if base and any(getattr(version, name) != getattr(base, name) for name in names)
     ]
+
+
+@transaction.atomic
+def edit_facts(*, user: User, competition: Competition, values: Mapping[str, Any]) -> None:
+    """Those that no score depends on, and that so need no new version."""
+    changed = {
+        name: values[name] for name in EDITABLE_FACTS if values[name] != getattr(competition, name)
+    }
+    if changed:
+        Competition.objects.filter(pk=competition.pk).update(**changed)
+        record(user, Action.EDITED, competition.pk, describe_edits(changed))
 
 
 @transaction.atomic

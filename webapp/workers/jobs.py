@@ -47,14 +47,8 @@ def prepare_job(
         answers=version.data.answers_path,
         variables=agent.environment(),
         runtime=settings.CONTAINER_RUNTIME,
-        description=_own_description(version),
+        description=version.data.covering_description,
     )
-
-
-def _own_description(version: CompetitionVersion) -> str:
-    """A version that operators made may share its folder, and the file there, with another."""
-    can_be_covered = (version.data.public_dir / "description.md").is_file()
-    return version.description if version.changes and can_be_covered else ""
 
 
 def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:

@@ -66,7 +66,7 @@ def test_a_wrong_recipe_is_explained_kept_for_mending_and_changes_nothing(
 ):
     flow.fill()
     before = state_of(flow, settings)
-    page = flow.prepare(recipe)
+    page = flow.prepare(recipe.strip())
     errors = "".join(line for line in page.splitlines() if "error" in line)
     assert said in errors
     assert f"{escape(recipe.strip())}</textarea>" in page

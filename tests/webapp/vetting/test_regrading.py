@@ -122,6 +122,9 @@ def test_an_entry_moves_whole_with_its_cancelled_runs_or_not_at_all(
     services.cancel_run(other)
     regrade(second)
     assert results(second) == [(4, None, None), (7, None, None)]
+    for run in second.runs.all():
+        for url in (run.get_absolute_url(), f"/runs/{run.pk}/load/", entry.get_absolute_url()):
+            assert owner.get(url).status_code == 200
     assert CompetitionStanding.objects.get(version=second).runs == 2
 
 

@@ -1,12 +1,15 @@
 """New versions, retiring, known issues and suites."""
 
+import io
+import tarfile
+
 import pytest
 from django.core.exceptions import ValidationError
 
 from benchmark import catalog
 from benchmark.upstream.checkout import Checkout
 from tests import needs
-from tests.drafts import RECIPE, Flow, file_of
+from tests.drafts import FACTS, RECIPE, Flow, file_of
 from webapp.competitions.catalog import load_catalog
 from webapp.competitions.importing import import_checkout
 from webapp.competitions.models import CompetitionVersion, Suite
@@ -64,6 +67,31 @@ def test_chosen_lines_are_declared_to_visitors(next_flow, reviewer, client):
     assert "Something is corrected." in page
 
 
+def test_a_version_that_shares_a_folder_is_downloaded_with_its_own_description(
+    first, next_flow, reviewer, client
+):
+    next_flow.send("facts", **FACTS, changes="Clearer.", is_downloadable="on")
+    next_flow.send("description", description="Clearer words.")
+    next_flow.publish(reviewer)
+    for number, text in ((1, first.description), (2, "Clearer words.")):
+        url = "/competitions/orchards/data"
+        assert client.get(f"{url}/description.md?version={number}").getvalue() == text.encode()
+        whole = io.BytesIO(client.get(f"{url}.tar?version={number}").getvalue())
+        with tarfile.open(fileobj=whole) as archive:
+            assert archive.extractfile("orchards/description.md").read() == text.encode()
+
+
+def test_facts_can_be_corrected_but_never_the_complexity(first, next_flow, operator, reviewer):
+    next_flow.send("facts", **FACTS | {"complexity": "high"}, changes="Squared.")
+    next_flow.send("grader", metric="rmse")
+    next_flow.publish(reviewer)
+    sent = FACTS | {"do": "facts", "title": "Orchards", "complexity": "high"}
+    page = operator.post("/staff/competitions/orchards/", sent, follow=True)
+    competition = page.context["competition"]
+    assert (competition.title, competition.complexity) == ("Orchards", "low")
+    assert "Title: Orchards" in page.text
+
+
 def test_a_catalog_competition_gets_a_version_that_an_import_leaves_alone(
     operator, reviewer, work, in_process
 ):
@@ -118,7 +146,7 @@ def test_retiring_the_first_version_makes_the_next_the_default(
 
 
 def test_a_known_issue_shows_wherever_the_competition_does(
-    fruit, apples, pears, upload, operator, owner, agent
+    fruit, apples, pears, upload, operator, owner, agent, no_engine
 ):
     run = upload(apples, 1)
     upload(pears, 1)

@@ -1,6 +1,9 @@
 """Filters that every template can use."""
 
+import re
+
 from django import template
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
@@ -22,6 +25,12 @@ def markdown(text: str) -> SafeString:
         elif token.type == "table_open":
             token.attrSet("tabindex", 0)  # a wide one scrolls, which a keyboard must manage too
     return SafeString(_markdown.renderer.render(tokens, _markdown.options, {}))
+
+
+@register.filter
+def with_code(message: str) -> SafeString:
+    """A message of ours, whose names stand between backticks. All of it is escaped first."""
+    return SafeString(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(message)))
 
 
 @register.filter

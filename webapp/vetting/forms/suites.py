@@ -1,22 +1,10 @@
 from typing import Any
 
 from django import forms
-from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import listed_versions
 from webapp.vetting.forms.fields import Paragraphs
-
-
-class VersionsField(forms.ModelMultipleChoiceField[CompetitionVersion]):
-    def label_from_instance(self, version: CompetitionVersion) -> str:
-        notes = [
-            f"version {version.number}" * (version.number > 1),
-            f"known issue: {version.known_issue}" * bool(version.known_issue),
-            "data not installed" * (not version.is_installed),
-        ]
-        said = "; ".join(filter(None, notes))
-        return version.competition.title + (f" ({said})" if said else "")
 
 
 class SuiteForm(forms.Form):
@@ -29,17 +17,20 @@ class SuiteForm(forms.Form):
     )
     title = forms.CharField(max_length=200)
     description = Paragraphs(required=False)
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        current = listed_versions().filter(retired_at=None)
-        installed_first = ExpressionWrapper(Q(data__isnull=True), BooleanField())
-        self.fields["versions"] = VersionsField(
-            current.order_by(installed_first, "competition__title", "number"),
-            label="Competitions",
-            widget=forms.CheckboxSelectMultiple,
-            help_text="One version of each. The list cannot be changed afterwards.",
-        )
+    versions = forms.ModelMultipleChoiceField(
+        listed_versions().filter(retired_at=None).order_by("competition__title", "number"),
+        error_messages={"required": "Choose at least one competition."},
+    )
 
     def clean_versions(self) -> list[CompetitionVersion]:
         return list(self.cleaned_data["versions"])
+
+    def groups(self) -> list[tuple[str, list[tuple[CompetitionVersion, bool]]]]:
+        """Every version that can be chosen, and whether it is."""
+        ticked = set(map(str, self["versions"].value() or []))
+        field: Any = self.fields["versions"]
+        listed = [(version, str(version.pk) in ticked) for version in field.queryset]
+        return [
+            (title, [each for each in listed if each[0].is_installed == is_installed])
+            for title, is_installed in (("Open for entries", True), ("Data not installed", False))
+        ]

@@ -4,8 +4,9 @@ from typing import Any
 
 from django import forms
 
-from webapp.competitions.models import Complexity
+from webapp.competitions.models import Competition, Complexity
 from webapp.entries.models.agent import web_address
+from webapp.vetting.drafts import EDITABLE_FACTS
 from webapp.vetting.forms.fields import Paragraphs
 from webapp.vetting.models import Draft
 
@@ -54,12 +55,19 @@ class FactsForm(forms.Form):
     def __init__(self, *args: Any, draft: Draft | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         base = draft.based_on if draft else None
-        for name in ["competition_id"] if base else ["changes"]:
+        for name in ["competition_id", "complexity"] if base else ["changes"]:
             del self.fields[name]
         if not (base and base.competition.known_issue):
             del self.fields["mends_known_issue"]
         if draft:
             self.initial = {name: getattr(draft, name) for name in self.fields}
+
+
+class PublishedFactsForm(FactsForm):
+    def __init__(self, *args: Any, competition: Competition, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields = {name: self.fields[name] for name in EDITABLE_FACTS}
+        self.initial = {name: getattr(competition, name) for name in EDITABLE_FACTS}
 
 
 class DescriptionForm(forms.Form):

@@ -27,6 +27,7 @@ def step_page(request: HttpRequest, draft: Draft, name: str, **context: Any) -> 
         "step": steps[position],
         "following": steps[position + 1] if position + 1 < len(steps) else None,
         "job": job if job and (job.is_running or is_its_step) else None,
+        "is_blocked": bool(guide.open_failures(draft)),
         "is_busy": job is not None and job.is_running and is_its_step,
     }
     return render(request, f"vetting/steps/{name}.html", context)

@@ -15,6 +15,7 @@ from webapp.core.forms import refusals_on
 from webapp.vetting import drafts, publishing, regrading, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import KnownIssueForm
+from webapp.vetting.forms.texts import PublishedFactsForm
 from webapp.vetting.models import Draft, Event, Regrade, RegradedResult, RegradeState
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import regrade_summary
@@ -45,6 +46,10 @@ def competition_page(request: HttpRequest, pk: str) -> HttpResponse:
     if issue.is_valid():
         publishing.set_known_issue(user=user, competition=competition, **issue.cleaned_data)
         return redirect(request.path)
+    facts = form_for(request, PublishedFactsForm, "facts", competition=competition)
+    if facts.is_valid():
+        publishing.edit_facts(user=user, competition=competition, values=facts.cleaned_data)
+        return redirect(request.path)
 
     rows = []
     for version in listed_versions().filter(competition=competition).order_by("-number"):
@@ -59,6 +64,7 @@ def competition_page(request: HttpRequest, pk: str) -> HttpResponse:
     context = {
         "competition": competition,
         "issue": issue,
+        "facts": facts,
         "rows": rows,
         "undecided": Draft.objects.filter(competition_id=pk, state__in=UNDECIDED).first(),
         "events": Event.objects.filter(subject=pk).select_related("actor")[:PAGE_ROWS],
