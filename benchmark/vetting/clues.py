@@ -96,7 +96,8 @@ def weigh(clues: Sequence[Clue], labels: Sequence[Label], *, scope: str, mend: s
     worst = readings[0]
     others = {each.clue for each in readings if each.verdict is not Verdict.PASSED} - {worst.clue}
     more = f" The table lists {len(others):,} more." if others else ""
-    advice = mend if worst.verdict is Verdict.FAILED else f"If that is not by design: {mend}"
+    unless = f"Unless that is by design, {mend[0].lower()}{mend[1:]}"
+    advice = mend if worst.verdict is Verdict.FAILED else unless
     summary = f"{worst.clue[0].upper()}{worst.clue[1:]} {worst.says}.{more} {advice}"
     suspects = [each for each in readings if each.verdict is not Verdict.PASSED]
     return Outcome(worst.verdict, summary, *_evidence(suspects))

@@ -111,7 +111,7 @@ def _repeated_rows(dossier: Dossier) -> tuple[int, int, list[Sequence[object]]]:
     def digests(table: pl.LazyFrame) -> pl.LazyFrame:
         name = pl.format("row {}", pl.col(ROW))
         if dossier.has_key(table):
-            name = pl.format("{}: {}", name, dossier.key().fill_null(""))
+            name = pl.format("{}, id {}", name, dossier.key().fill_null(""))
         return table.with_row_index(ROW, 2).select(ROW, name.alias(KEY), digest(dossier.features))
 
     test = collect(digests(dossier.test))

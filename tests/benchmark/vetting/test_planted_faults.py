@@ -135,7 +135,7 @@ def test_repeated_rows_warn_however_their_numbers_are_spelled(made):
     made.put("public/test.csv", made.test.drop("label").write_csv(float_precision=7).encode())
     finding = made.check("rows-cross")
     assert_finds(finding, "warning", "25 of the 625 test rows")
-    assert finding.rows[0] == (f"row 602: {twins['id'][0]}", f"row 2: {made.train['id'][0]}")
+    assert finding.rows[0] == (f"row 602, id {twins['id'][0]}", f"row 2, id {made.train['id'][0]}")
     assert len(finding.rows) == 20
 
 
