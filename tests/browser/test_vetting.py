@@ -42,7 +42,7 @@ def approve(page, title):
 
 
 def cryosleepers(path):
-    """Whoever slept was transported: right for about 72%."""
+    """Whoever slept was transported: right for about 71%."""
     test = needs.shared("mlebench/data/spaceship-titanic/prepared/private/test.csv")
     with test.open() as file:
         rows = list(csv.DictReader(file))
@@ -82,9 +82,10 @@ def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, tm
     follow(page, "Continue to description")
     page.get_by_label("Description", exact=True).fill((upstream / "description.md").read_text())
     page.get_by_label("Obfuscated description").fill("Predict who was moved, as on Kaggle.")
-    press(page, "Save")
+    press(page, "Save and look at it")
     expect(page.locator(".callout.warning")).to_contain_text("Kaggle")
-    follow(page, "Continue to checks")
+    assert_sound(page)
+    press(page, "Save and continue")
     check_and_send(page)
 
     approve(page, "The Voyage")

@@ -5,11 +5,11 @@ from typing import Any
 import yaml
 from django import forms
 
+from benchmark.preparing.sections import MAX_RECIPE_CHARACTERS
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
 from webapp.vetting.forms.fields import Paragraphs, as_choices
 
-MAX_RECIPE_CHARACTERS = 100_000
 METHODS = {
     "random": "At random",
     "stratified": "Stratified: each class keeps its share",

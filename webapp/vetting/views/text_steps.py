@@ -44,6 +44,8 @@ def description(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             drafts.edit_texts(user=signed_in(request), draft=draft, values=form.cleaned_data)
+            if "then" in request.POST:
+                return redirect("draft-checks", pk)
             messages.success(request, "The descriptions are saved.")
             return redirect(request.path)
     return step_page(request, draft, "description", form=form, giveaways=giveaways_in(draft))
