@@ -19,4 +19,5 @@ urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
 ]
 
+handler400 = views.bad_request
 handler404 = views.not_found

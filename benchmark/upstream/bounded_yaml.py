@@ -33,6 +33,7 @@ def _check_expansion(root: yaml.Node) -> None:
         node = waiting.pop()
         if isinstance(node, yaml.ScalarNode):
             characters += len(node.value)
+            node.value.encode()  # an escape can spell half a character, which nothing could store
         else:
             is_mapping = isinstance(node, yaml.MappingNode)
             inner = [each for pair in node.value for each in pair] if is_mapping else node.value

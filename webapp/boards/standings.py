@@ -57,26 +57,25 @@ def _covered(results: EntryResults) -> dict[str, list[Member]]:
             custom.add(suite_id)
         suites.setdefault(suite_id, []).append(Member(*member))  # type: ignore[arg-type]
 
-    every_suite = [set(members) for members in suites.values()]
-    # Building a suite must not move an imported entry onto or off another board.
+    # Only these pad an imported entry: an operator's suite must not move it on or off a board.
     bundled = [set(members) for suite_id, members in suites.items() if suite_id not in custom]
 
     def covers(members: set[Member]) -> bool:
         tried = {each for each in members if each.version_id in results.by_version}
         return tried == members or (
             results.entry.provenance == Provenance.IMPORTED
-            and members in bundled
             and all(each.number == 1 for each in members)  # as published
             and len(tried) / len(members) >= MIN_IMPORTED_SHARE
             # Whoever ran only Medium has not failed the rest of the benchmark.
             and not any(tried <= smaller < members for smaller in bundled)
         )
 
-    covered = list(filter(covers, every_suite))
+    covered = list(filter(covers, bundled))
     return {
         suite_id: members
         for suite_id, members in suites.items()
-        if any(larger.issuperset(members) for larger in covered)
+        if all(each.version_id in results.by_version for each in members)
+        or (suite_id not in custom and any(larger.issuperset(members) for larger in covered))
     }
 
 

@@ -98,7 +98,7 @@ class CompetitionVersion(models.Model):
         default=False, help_text="Operators set its medal lines, in place of Kaggle's rules."
     )
 
-    mends_known_issue = models.BooleanField(default=False)
+    mended_issue = models.CharField(max_length=30, blank=True, help_text="One that it is free of.")
     retired_at = models.DateTimeField(null=True, blank=True)
     retired_reason = models.TextField(blank=True)
 
@@ -122,7 +122,8 @@ class CompetitionVersion(models.Model):
 
     @property
     def known_issue(self) -> str:
-        return "" if self.mends_known_issue else self.competition.known_issue
+        issue = self.competition.known_issue
+        return "" if issue == self.mended_issue else issue
 
     @property
     def known_issue_text(self) -> str:

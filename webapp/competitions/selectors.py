@@ -92,8 +92,8 @@ def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
 
 
 def with_known_issues(suite: Suite) -> list[CompetitionVersion]:
-    troubled = listed_versions().filter(suites=suite, mends_known_issue=False)
-    return list(troubled.exclude(competition__known_issue=""))
+    troubled = listed_versions().filter(suites=suite).exclude(competition__known_issue="")
+    return [version for version in troubled if version.known_issue]
 
 
 def _defaults(versions: Iterable[CompetitionVersion]) -> dict[str, CompetitionVersion]:

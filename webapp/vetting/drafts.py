@@ -18,10 +18,9 @@ from webapp.vetting.models import Action, Candidate, CandidateState, Draft, Draf
 LINES = ("gold", "silver", "bronze", "median")
 # Not the complexity, which frozen suites' rates are broken down by.
 EDITABLE_FACTS = ("title", "category", "licence", "source_url", "is_downloadable")
-# With the same seed, an earlier version's training rows do not become this one's answers.
-_INHERITED = (
-    "raw_location", "raw_source", "raw_survey", "recipe", "secret_seed", "prepared_location",
-    "prepared_survey", "manifest_values",
+_DATA_FIELDS = (
+    "raw_location", "raw_source", "raw_survey", "recipe", "prepared_location", "prepared_survey",
+    "manifest_values",
 )  # fmt: skip
 
 
@@ -39,14 +38,18 @@ def start_draft(*, user: User, candidate: Candidate | None = None, **facts: Any)
 @transaction.atomic
 def start_new_version(*, user: User, base: CompetitionVersion) -> Draft:
     """A draft that equals `base`, until something in it is changed."""
-    earlier = Draft.objects.filter(version=base).first()
+    facts = {name: getattr(base.competition, name) for name in EDITABLE_FACTS}
+    # With another seed, an earlier version's training rows would become this one's answers.
+    seeded = Draft.objects.filter(version__competition=base.competition_id).exclude(secret_seed="")
     draft = Draft(
         author=user,
         based_on=base,
         competition_id=base.competition_id,
-        **{name: getattr(base.competition, name) for name in (*EDITABLE_FACTS, "complexity")},
-        **{name: getattr(earlier, name) for name in _INHERITED if earlier},
-        mends_known_issue=base.mends_known_issue,
+        complexity=base.competition.complexity,
+        **facts,
+        inherited_facts=facts,
+        secret_seed=seeded.order_by("pk").values_list("secret_seed", flat=True).last() or "",
+        mended_issue=base.mended_issue,
         description=base.description,
         obfuscated_description=base.obfuscated_description,
         declared_grader=base.grader.to_dict(),
@@ -59,9 +62,28 @@ def start_new_version(*, user: User, base: CompetitionVersion) -> Draft:
         if base.has_chosen_lines
         else None,
     )
+    take_bases_data(draft)
     save_if_alone(draft)
     record(user, Action.STARTED, draft, f"Based on version {base.number}.")
     return draft
+
+
+def keep_bases_data(*, user: User, draft: Draft) -> None:
+    """Undoes giving a new version raw data or a recipe of its own."""
+    with locked_and_idle(draft) as draft:
+        if draft.based_on is None:
+            raise ValidationError("It is not based on a version.")
+        take_bases_data(draft)
+        forget_checks(draft)
+        draft.save()
+        record(user, Action.EDITED, draft, f"Data: that of version {draft.based_on.number}")
+
+
+def take_bases_data(draft: Draft) -> None:
+    """Or none at all, for a new competition."""
+    earlier = Draft.objects.filter(version=draft.based_on).first() if draft.based_on else None
+    for name in _DATA_FIELDS:
+        setattr(draft, name, getattr(earlier or Draft(), name))
 
 
 def edit_texts(*, user: User, draft: Draft, values: Mapping[str, Any]) -> None:

@@ -14,12 +14,13 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from benchmark import kaggle, vetting
+from benchmark import kaggle
 from benchmark.isolation import Progress, WorkFailed, call_in_child
 from webapp.competitions.models import FieldKind
 from webapp.vetting import drafts, work
 from webapp.vetting.audit import record
 from webapp.vetting.models import Action, Draft, Job, JobKind, JobState
+from webapp.vetting.subjects import other_splits, subject_of
 
 # Jobs share the graders' threads, and must leave some for uploads.
 MAX_AT_ONCE = 2
@@ -38,7 +39,9 @@ def do_job(job: Job) -> float | None:
         try:
             _keep(job, _work_in_child(job))
         except WorkFailed as failure:
-            _running(job).update(state=JobState.FAILED, problem=str(failure))
+            # A database refuses NUL, and the surrogates of a file name that is not UTF-8.
+            problem = str(failure).replace("\0", " ").encode(errors="replace").decode()
+            _running(job).update(state=JobState.FAILED, problem=problem)
         except _Cancelled:
             pass
     _clear_up(job)
@@ -93,24 +96,7 @@ def _work_of(job: Job) -> Callable[[Progress], Any]:
         case JobKind.LEADERBOARD:
             return partial(kaggle.fetch_leaderboard, inputs["slug"])
         case JobKind.CHECK:
-            return partial(vetting.run_checks, _subject(draft))
-
-
-def _subject(draft: Draft) -> vetting.Subject:
-    data, grader, thresholds = draft.data, draft.grader, draft.thresholds
-    if not (data and grader and thresholds):
-        raise WorkFailed("Its data is no longer installed.")
-    return vetting.Subject(
-        prepared=data.folder,
-        grader=grader,
-        answers=data.answers,
-        sample_submission=data.sample_submission,
-        train=data.train,
-        test=data.test,
-        leaderboard=draft.field_scores,
-        teams=draft.field_size,
-        thresholds=thresholds,
-    )
+            return partial(work.check, subject_of(draft), other_splits(draft))
 
 
 @transaction.atomic

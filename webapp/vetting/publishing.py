@@ -31,7 +31,7 @@ _SUBSTANCE = {
 }
 
 
-def publish(draft: Draft) -> CompetitionVersion:
+def publish(user: User, draft: Draft) -> CompetitionVersion:
     """In the transaction of the last approval."""
     data, manifest = draft.data, draft.manifest
     assert data is not None
@@ -39,7 +39,9 @@ def publish(draft: Draft) -> CompetitionVersion:
         raise ValidationError(f"Its prepared files are no longer in {data.folder}.")
     facts = {name: getattr(draft, name) for name in EDITABLE_FACTS}
     if draft.based_on:
-        Competition.objects.filter(pk=draft.competition_id).update(**facts)
+        # Only what the draft changed: an operator may have withdrawn the downloads meanwhile.
+        edits = {name: new for name, new in facts.items() if new != draft.inherited_facts[name]}
+        edit_facts(user=user, competition=draft.based_on.competition, values=edits)
     else:
         size_gb = manifest.total_bytes / 1e9 if manifest else None
         Competition.objects.create(
@@ -71,9 +73,7 @@ def differences(draft: Draft) -> list[str]:
 @transaction.atomic
 def edit_facts(*, user: User, competition: Competition, values: Mapping[str, Any]) -> None:
     """Those that no score depends on, and that so need no new version."""
-    changed = {
-        name: values[name] for name in EDITABLE_FACTS if values[name] != getattr(competition, name)
-    }
+    changed = {name: value for name, value in values.items() if value != getattr(competition, name)}
     if changed:
         Competition.objects.filter(pk=competition.pk).update(**changed)
         record(user, Action.EDITED, competition.pk, describe_edits(changed))
@@ -81,8 +81,6 @@ def edit_facts(*, user: User, competition: Competition, values: Mapping[str, Any
 
 @transaction.atomic
 def set_known_issue(*, user: User, competition: Competition, kind: str, note: str) -> None:
-    if kind != competition.known_issue:  # what mended the last one says nothing of this one
-        competition.versions.update(mends_known_issue=False)
     competition.known_issue, competition.known_issue_note = kind, note if kind else ""
     competition.save(update_fields=["known_issue", "known_issue_note"])
     text = f"{KNOWN_ISSUES[kind]} {note}".strip() if kind else "None is known."
@@ -96,7 +94,7 @@ def _as_version(draft: Draft) -> CompetitionVersion:
     return CompetitionVersion(
         competition_id=draft.competition_id,
         changes=draft.changes,
-        mends_known_issue=draft.mends_known_issue,
+        mended_issue=draft.mended_issue,
         description=draft.description,
         obfuscated_description=draft.obfuscated_description,
         metric=draft.metric,

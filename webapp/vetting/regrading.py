@@ -27,6 +27,7 @@ from webapp.vetting.models import Action, Regrade, RegradedResult, RegradeState
 STEP_SECONDS = 2
 FAULT_RETRY_SECONDS = 300
 OWN_RUNS = "It has runs of its own on this version."
+NEW_RUNS = "It has had further uploads since the preview."
 UNFINISHED = "Some of its runs have not ended, or failed and wait for a retry."
 NO_FILES = "Only its scores are stored, and the grader has changed."
 GRADING_FAILED = "Grading one of its files failed on our side; the server's log says how."
@@ -62,6 +63,7 @@ def preview_regrade(*, user: User, version: CompetitionVersion) -> Regrade:
 
 @transaction.atomic
 def apply_regrade(*, user: User, regrade: Regrade) -> None:
+    require_open([regrade.version], field="version")
     if not _move(regrade, [RegradeState.READY], RegradeState.APPLYING):
         raise ValidationError("Only a finished preview can be applied.")
     note = f"{_carried(regrade).count():,} runs under version {regrade.version.number}."
@@ -154,6 +156,9 @@ def _apply_next(regrade: Regrade) -> None:
     results, there = waiting.filter(run__entry=entry), entry.runs.filter(version=version)
     if there.originals().exists():  # uploaded since the preview
         results.update(left_out=OWN_RUNS)
+        return
+    if pending_runs(version).filter(entry=entry).count() != results.count():
+        results.update(left_out=NEW_RUNS)
         return
     seeds = set(there.values_list("seed", flat=True))
     large = (f"run__{name}" for name in LARGE_VERSION_FIELDS)

@@ -23,6 +23,7 @@ from webapp.vetting.drafts import (
     locked,
     locked_and_idle,
     save_if_alone,
+    take_bases_data,
 )
 from webapp.vetting.job_steps import remove_unused_files
 from webapp.vetting.models import Action, CandidateState, Draft, DraftState
@@ -73,7 +74,7 @@ def approve(
         if not is_enough:
             return None
         guide.require_done(draft, guide.REVIEWED_STEPS)
-        draft.version, draft.state = publishing.publish(draft), DraftState.APPROVED
+        draft.version, draft.state = publishing.publish(user, draft), DraftState.APPROVED
         draft.save()
         follow_with_candidate(draft, CandidateState.ADDED)
         record(user, Action.PUBLISHED, draft, f"As version {draft.version.number}.")
@@ -103,8 +104,7 @@ def reject(*, user: User, draft: Draft, reason: str) -> None:
 def delete_files(*, user: User, draft: Draft) -> None:
     """Frees a rejected draft's disk. A folder that it only read, or its base's files, stay."""
     with locked(draft, DraftState.REJECTED) as draft:
-        draft.raw_location = draft.raw_source = draft.prepared_location = ""
-        draft.raw_survey = draft.prepared_survey = draft.manifest_values = None
+        take_bases_data(draft)
         forget_checks(draft)
         draft.save()
         record(user, Action.CLEARED, draft)

@@ -1,12 +1,15 @@
 """What jobs do in their child processes, where there is no Django."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmark import kaggle, preparing
+from benchmark import kaggle, preparing, vetting
 from benchmark.isolation import Progress
+from benchmark.vetting import other_versions
+from benchmark.vetting.other_versions import Split
 
 Survey = dict[str, Any]
 REFUSALS = (preparing.PreparationError, kaggle.KaggleError)
@@ -34,6 +37,19 @@ def survey(raw: Path, on_progress: Progress) -> Survey:
         problems = " ".join(table["problem"] for table in found["tables"][:3])
         raise preparing.PreparationError(f"It holds no table that can be read. {problems}".strip())
     return found
+
+
+def check(
+    subject: vetting.Subject, others: Sequence[Split], on_progress: Progress
+) -> vetting.CheckReport:
+    report = vetting.run_checks(subject, on_progress)
+    if not others:
+        return report
+    on_progress(other_versions.TITLE, 0, 0)
+    train, test = (subject.prepared / at if at else None for at in (subject.train, subject.test))
+    ours = Split("this version", train, test)
+    finding = other_versions.compare_with_versions(ours, others, subject.grader.key)
+    return replace(report, findings=(*report.findings, finding))
 
 
 def prepare(

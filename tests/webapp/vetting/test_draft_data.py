@@ -73,6 +73,21 @@ def test_a_wrong_recipe_is_explained_kept_for_mending_and_changes_nothing(
     assert state_of(flow, settings) == before
 
 
+@pytest.mark.parametrize(
+    "more", ["split: {test_fraction: }", "split: {test_fraction: x}", "split:", "hide:", "split: 3"]
+)
+def test_the_recipes_page_opens_whatever_was_last_tried(flow, more):
+    flow.upload(orchards())
+    flow.prepare(RECIPE + more)
+    assert "Prepare the data" in flow.page("recipe")
+
+
+def test_too_many_files_are_refused_by_their_number(flow, operator):
+    uploads = [file_of(f"{number}.csv", "a,b") for number in range(101)]
+    response = operator.post(f"/staff/drafts/{flow.pk}/data/", {"do": "upload", "uploads": uploads})
+    assert (response.status_code, "at most 100 files" in response.text) == (400, True)
+
+
 def test_replaced_files_are_deleted(flow, settings):
     flow.fill()
     flow.prepare(RECIPE + "split: {seed: 1}")
@@ -154,6 +169,7 @@ def test_no_setting_opens_the_sites_own_files_as_raw_data(flow, settings):
         ({"metric": "mae", "more": "- a list"}, "Write lines of"),
         ({"metric": "mae", "more": "1: 2"}, "has no field"),
         ({"metric": "mae", "more": "options: {when: 2020-01-01}"}, "only JSON values"),
+        ({"metric": "mae", "more": r'key: ["\ud800"]'}, "not valid"),
     ],
 )
 def test_a_wrong_grader_is_refused(flow, sent, said):
@@ -178,6 +194,7 @@ def test_a_running_job_holds_the_draft_until_it_is_cancelled(flow, operator, wor
     before = state_of(flow, settings)
     assert "<progress" in flow.upload(orchards(leaky=True), wait=False)
     assert "must end first" in flow.send("grader", metric="rmse", wait=False)
+    assert "must end first" in flow.upload("a,b", wait=False)
     operator.post(f"/staff/jobs/{Job.objects.last().pk}/cancel/")
     work()
     assert "was cancelled" in flow.page("data")

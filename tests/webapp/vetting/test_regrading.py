@@ -153,6 +153,16 @@ def test_an_entry_with_its_own_runs_on_the_version_is_left_alone(apples, later, 
     assert results(second) == [(1, 9, ""), (1, 9, "")]
 
 
+def test_an_old_preview_carries_no_part_of_an_entry(apples, later, upload, regrade, operator):
+    upload(apples, 1)
+    second = later(**STRICTER)
+    assert regrading.NEW_RUNS in regrade(second, meanwhile=lambda: upload(apples, 9)).text
+    retire = {"do": "retire-2", "reason": "Wrong."}
+    page = regrade(second, meanwhile=lambda: operator.post("/staff/competitions/apples/", retire))
+    assert "has retired" in page.text
+    assert not second.runs.exists()
+
+
 def test_scores_without_files_follow_new_lines_but_not_a_new_grader(apples, later, upload, regrade):
     upload(apples, 1)
     Run.objects.update(submission="")
@@ -205,4 +215,6 @@ def test_an_operators_suite_moves_no_imported_entry_on_or_off_a_board(
     wider = [versions[0], make_version("d")]
     suites.build_suite(user=operator.user, id="wider", title="Wider", versions=wider)
     work()
-    assert set(Standing.objects.values_list("suite", flat=True)) == {"whole", "part"}
+    assert set(Standing.objects.values_list("suite", flat=True)) == {"whole"}
+    rebuild_standings(Entry.objects.all())
+    assert set(Standing.objects.values_list("suite", flat=True)) == {"whole"}

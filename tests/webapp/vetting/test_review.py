@@ -1,5 +1,7 @@
 """From a draft to a public version, and every way in which that must not happen."""
 
+import re
+
 import pytest
 
 from tests.drafts import FACTS, RECIPE, Flow, file_of
@@ -140,7 +142,10 @@ def test_a_draft_in_review_cannot_be_edited_and_reopening_voids_its_approvals(
     flow.send("review", do="reopen", reason="The description is thin.")
     flow.send("description", description="Other")
     flow.send("review", do="submit")
-    assert "has changed since you read it" in flow.approve(reviewer, round=1)
+    page = flow.approve(reviewer, round=1, note="Typed with care.")
+    assert page.count("has changed since you read it") == 1
+    assert 'name="round" value="2"' in page
+    assert "Typed with care." in page
     flow.approve(reviewer)
     assert (flow.draft.state, flow.draft.approvals.count()) == ("in-review", 1)
 
@@ -181,6 +186,27 @@ def test_an_obfuscated_description_that_names_its_source_gets_a_warning(flow):
     assert "may give its source away:</strong> <code>Kaggle</code>" in page
     page = flow.send("description", **texts, obfuscated_description="Predict y.")
     assert "source away" not in page
+
+
+def test_two_operators_edits_do_not_undo_each_other(flow):
+    def seen(page):
+        return re.search(r'name="seen" value="(.*?)"', page)[1]
+
+    opened = seen(flow.page("description"))
+    flow.send("description", seen=opened, description="A's", obfuscated_description="A's other")
+    page = flow.send("description", seen=opened, description="B's")
+    assert "Someone has changed this" in page
+    assert "B&#x27;s</textarea>" in page
+    assert flow.draft.description == "A's"
+    flow.send("description", seen=seen(page), description="B's")
+    assert (flow.draft.description, flow.draft.obfuscated_description) == ("B's", "A's other")
+
+
+def test_descriptions_may_fill_their_limit_in_any_script(flow):
+    text = "𠮷" * 200_000
+    flow.send("description", description=text, obfuscated_description=text)
+    assert flow.draft.obfuscated_description == text
+    assert "at most 200000" in flow.send("description", description=text + "x")
 
 
 def test_the_audit_trail_is_searched_and_exported_as_text(flow, operator):

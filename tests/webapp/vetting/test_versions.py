@@ -12,7 +12,7 @@ from tests import needs
 from tests.drafts import FACTS, RECIPE, Flow, file_of
 from webapp.competitions.catalog import load_catalog
 from webapp.competitions.importing import import_checkout
-from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
 from webapp.entries import services
 from webapp.vetting.models import Draft
 
@@ -48,6 +48,64 @@ def test_new_data_makes_a_new_version_and_leaves_the_first_whole(first, next_flo
     assert second.data_digest != first.data_digest
     assert "sun" not in (second.data.public_dir / "train.csv").read_text()
     assert (row_of(first), sorted(first.data.prepared_dir.rglob("*"))) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ("drop: [sun]", "passed"),
+        ("renumber_ids: true", "passed"),
+        ("split: {seed: 1}", "failed"),
+        ("split: {seed: 1}\nrenumber_ids: true", "failed"),
+        ("split: {test_fraction: 0.05}", "failed"),
+        ("split: {seed: 1}\ndrop: [rain, sun]", "failed"),
+        ("split: {seed: 1}\ndrop: [rain, sun]\nrenumber_ids: true", "unchecked"),
+    ],
+)
+def test_a_new_split_that_gives_another_versions_answers_away_fails(next_flow, change, verdict):
+    next_flow.prepare(RECIPE + change)
+    next_flow.send("checks", do="run")
+    found = {each["check"]: each["verdict"] for each in next_flow.draft.findings}
+    assert found["other-versions"] == verdict
+
+
+def test_every_version_of_a_competition_has_the_same_secret_seed(first, next_flow):
+    assert next_flow.draft.secret_seed == first.draft.secret_seed != ""
+
+
+def test_a_new_version_can_go_back_to_its_bases_data(first, next_flow):
+    assert "Go back to the data" not in next_flow.page("data")
+    assert "Go back to the data" in next_flow.upload("id,crop\na,1\n")
+    next_flow.send("data", do="keep")
+    assert next_flow.draft.data.digest == first.data_digest
+    assert list(next_flow.draft.own_folder.iterdir()) == []
+
+
+def test_approving_a_version_does_not_undo_a_correction_made_meanwhile(
+    first, operator, reviewer, work
+):
+    url = "/staff/competitions/orchards/"
+    operator.post(url, FACTS | {"do": "facts", "is_downloadable": "on"})
+    flow = Flow(
+        operator, work, operator.post(f"/staff/versions/{first.pk}/draft/").url.split("/")[3]
+    )
+    flow.send("facts", **FACTS | {"category": "Fruit"}, changes="Squared.", is_downloadable="on")
+    flow.send("grader", metric="rmse")
+    operator.post(url, FACTS | {"do": "facts", "licence": "Withdrawn"})
+    now = flow.publish(reviewer).competition
+    assert (now.is_downloadable, now.licence, now.category) == (False, "Withdrawn", "Fruit")
+
+
+def test_an_entry_can_be_launched_on_a_named_version(apples, owner, agent):
+    second = CompetitionVersion.objects.create(**row_of(apples) | {"id": None, "number": 2})
+    InstalledData.objects.create(version=second, location=apples.data.location, checksums={})
+
+    def launch(key):
+        sent = {"agent": agent.pk, "competitions": [key], "seeds": 1}
+        return owner.post("/api/v1/entries/", sent, content_type="application/json").json()
+
+    assert launch("apples@2")["runs"] == [second.runs.get().pk]
+    assert "no version 3 of apples" in launch("apples@3")["detail"]
 
 
 def test_discarding_a_new_version_leaves_its_bases_files(first, next_flow):
@@ -119,6 +177,8 @@ def test_a_retired_version_takes_nothing_new_and_keeps_its_board(
     url = "/staff/competitions/apples/"
     assert "required" in operator.post(url, {"do": "retire-1", "reason": ""}).text
     operator.post(url, {"do": "retire-1", "reason": "Its labels are online."})
+    again = operator.post(url, {"do": "retire-1", "reason": "Too."}, follow=True)
+    assert "retired already" in again.text
     page = client.get("/competitions/apples/").text
     assert "Its labels are online." in page
     assert "mine" in page
@@ -177,8 +237,10 @@ def test_a_known_issue_shows_wherever_the_competition_does(
     operator.post("/staff/competitions/apples/", sent)
     assert showing() == urls
     assert "&lt;b&gt;Rows&lt;/b&gt; repeat." in owner.get("/competitions/apples/").text
-    CompetitionVersion.objects.filter(pk=apples.pk).update(mends_known_issue=True)
+    CompetitionVersion.objects.filter(pk=apples.pk).update(mended_issue="bad-split")
     assert showing() == []
+    operator.post("/staff/competitions/apples/", sent | {"kind": "leak"})
+    assert owner.get("/api/v1/competitions/apples/").json()["known_issue"] == "leak"
 
 
 def test_the_clean_suite_leaves_out_leaks_and_public_sources_only():
@@ -222,3 +284,5 @@ def test_a_suite_is_frozen_even_after_its_removal(apples, pears, operator, owner
 def test_a_suite_has_one_version_of_a_competition(apples, operator):
     second = CompetitionVersion.objects.create(**row_of(apples) | {"id": None, "number": 2})
     assert "only one version of apples" in build(operator, [apples, second]).text
+    sent = {"id": "mine", "title": "Mine", "versions": "9" * 30}
+    assert "does not exist" in operator.post("/staff/suites/new/", sent).text

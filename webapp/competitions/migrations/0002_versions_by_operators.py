@@ -41,8 +41,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="competitionversion",
-            name="mends_known_issue",
-            field=models.BooleanField(default=False),
+            name="mended_issue",
+            field=models.CharField(blank=True, help_text="One that it is free of.", max_length=30),
         ),
         migrations.AddField(
             model_name="competitionversion",

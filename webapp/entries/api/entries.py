@@ -2,13 +2,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Prefetch
+from django.http import Http404
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webapp.accounts.services import signed_in
-from webapp.competitions.models import Competition, Suite
+from webapp.competitions.models import Suite
+from webapp.competitions.selectors import find_version
 from webapp.core.api import JSONParser, valid_data
 from webapp.entries import services
 from webapp.entries.models import Agent, Entry, Run, Track
@@ -36,7 +38,10 @@ class LaunchSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(required=False, max_length=100, help_text="Default: the agent's.")
     suite = serializers.SlugField(required=False, allow_null=True, max_length=100)
     competitions = serializers.ListField(
-        child=serializers.SlugField(max_length=100), default=list, max_length=MAX_COMPETITIONS
+        child=serializers.RegexField(r"^[-a-zA-Z0-9_]{1,100}(@[0-9]{1,4})?$"),
+        default=list,
+        max_length=MAX_COMPETITIONS,
+        help_text="Ids, each with an optional version: `id@2`.",
     )
     seeds = SeedsField(default=(1, 2, 3), help_text="A count n, for 1 to n; or the seeds.")
     track = serializers.SlugField(required=False, allow_null=True, max_length=60)
@@ -64,10 +69,13 @@ class LaunchSerializer(serializers.Serializer[Any]):
         return pk and _find(Track, pk)
 
     def validate_competitions(self, ids: list[str]) -> list[Any]:
-        return [_find(Competition, pk).default_version for pk in ids]
+        try:
+            return [find_version(*key.split("@")) for key in ids]
+        except Http404 as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
-def _find(model: type[Suite | Track | Competition], pk: str) -> Any:
+def _find(model: type[Suite | Track], pk: str) -> Any:
     found = model.objects.filter(pk=pk).first()
     if found is None:
         raise serializers.ValidationError(f"There is no {model._meta.verbose_name} {pk}.")

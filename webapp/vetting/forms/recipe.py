@@ -110,6 +110,7 @@ def values_of(recipe: str) -> dict[str, Any]:
         return {}
     if not isinstance(values, dict) or not isinstance(values.get("id"), str):
         return {}
+    values = _given(values)
     split = values.get("split", {})
     names = [values.get(name, []) for name in _LISTS]
     is_plain = all(
@@ -118,11 +119,16 @@ def values_of(recipe: str) -> dict[str, Any]:
     return values if is_plain and isinstance(split, dict) and set(split) <= set(_SPLIT_KEYS) else {}
 
 
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def _shown(values: dict[str, Any]) -> dict[str, Any]:
-    split = {"seed": 0, "test_fraction": 0.1} | values.get("split", {})
+    split = {"seed": 0, "test_fraction": 0.1} | _given(values.get("split", {}))
+    fraction = split["test_fraction"]
     return {
         **values,
         **split,
-        "test_percent": f"{100 * float(split['test_fraction']):g}",
+        "test_percent": f"{100 * fraction:g}" if isinstance(fraction, float) else "",
         "seed": None if split["seed"] == "secret" else split["seed"],
     }

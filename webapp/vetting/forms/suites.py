@@ -4,7 +4,7 @@ from django import forms
 
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import listed_versions
-from webapp.vetting.forms.fields import Paragraphs
+from webapp.vetting.forms.fields import Paragraphs, as_choices
 
 
 class SuiteForm(forms.Form):
@@ -17,19 +17,26 @@ class SuiteForm(forms.Form):
     )
     title = forms.CharField(max_length=200)
     description = Paragraphs(required=False)
-    versions = forms.ModelMultipleChoiceField(
-        listed_versions().filter(retired_at=None).order_by("competition__title", "number"),
-        error_messages={"required": "Choose at least one competition."},
-    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        current = listed_versions().filter(retired_at=None).order_by("competition__title", "number")
+        self._versions = {str(version.pk): version for version in current}
+        self.fields["versions"] = forms.MultipleChoiceField(
+            choices=as_choices(list(self._versions)),
+            error_messages={
+                "required": "Choose at least one competition.",
+                "invalid_choice": "One of the chosen versions is retired, or does not exist.",
+            },
+        )
 
     def clean_versions(self) -> list[CompetitionVersion]:
-        return list(self.cleaned_data["versions"])
+        return [self._versions[pk] for pk in self.cleaned_data["versions"]]
 
     def groups(self) -> list[tuple[str, list[tuple[CompetitionVersion, bool]]]]:
         """Every version that can be chosen, and whether it is."""
         ticked = set(map(str, self["versions"].value() or []))
-        field: Any = self.fields["versions"]
-        listed = [(version, str(version.pk) in ticked) for version in field.queryset]
+        listed = [(version, pk in ticked) for pk, version in self._versions.items()]
         return [
             (title, [each for each in listed if each[0].is_installed == is_installed])
             for title, is_installed in (("Open for entries", True), ("Data not installed", False))

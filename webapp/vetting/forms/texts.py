@@ -7,13 +7,14 @@ from django import forms
 from webapp.competitions.models import Competition, Complexity
 from webapp.entries.models.agent import web_address
 from webapp.vetting.drafts import EDITABLE_FACTS
+from webapp.vetting.forms.edits import EditForm
 from webapp.vetting.forms.fields import Paragraphs
 from webapp.vetting.models import Draft
 
 MAX_DESCRIPTION_CHARACTERS = 200_000
 
 
-class FactsForm(forms.Form):
+class FactsForm(EditForm):
     competition_id = forms.RegexField(
         r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
         label="Id",
@@ -25,9 +26,7 @@ class FactsForm(forms.Form):
     changes = Paragraphs(
         label="What changes in this version", required=False, help_text="Visitors will read this."
     )
-    mends_known_issue = forms.BooleanField(
-        label="This version is free of the competition's known issue", required=False
-    )
+    mended_issue = forms.ChoiceField(label="The known issue", required=False)
     title = forms.CharField(max_length=200)
     category = forms.CharField(
         max_length=60,
@@ -57,20 +56,23 @@ class FactsForm(forms.Form):
         base = draft.based_on if draft else None
         for name in ["competition_id", "complexity"] if base else ["changes"]:
             del self.fields[name]
-        if not (base and base.competition.known_issue):
-            del self.fields["mends_known_issue"]
+        if base and (issue := base.competition.known_issue):
+            choices = [("", "This version has it too"), (issue, f"It is free of “{issue}”")]
+            self.fields["mended_issue"].choices = choices  # type: ignore[attr-defined]
+        else:
+            del self.fields["mended_issue"]
         if draft:
-            self.initial = {name: getattr(draft, name) for name in self.fields}
+            self.show(draft)
 
 
 class PublishedFactsForm(FactsForm):
     def __init__(self, *args: Any, competition: Competition, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields = {name: self.fields[name] for name in EDITABLE_FACTS}
-        self.initial = {name: getattr(competition, name) for name in EDITABLE_FACTS}
+        self.fields = {name: self.fields[name] for name in ("seen", *EDITABLE_FACTS)}
+        self.show(competition)
 
 
-class DescriptionForm(forms.Form):
+class DescriptionForm(EditForm):
     description = Paragraphs(
         max_length=MAX_DESCRIPTION_CHARACTERS,
         rows=18,
@@ -88,12 +90,4 @@ class DescriptionForm(forms.Form):
 
     def __init__(self, *args: Any, draft: Draft, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial = {name: getattr(draft, name) for name in self.fields}
-
-    def clean(self) -> dict[str, Any]:
-        """An imported text may end in a line break, whose loss is no edit."""
-        return {
-            name: text
-            for name, text in self.cleaned_data.items()
-            if text != self.fields[name].to_python(self.initial[name])
-        }
+        self.show(draft)

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from django.conf import settings
 from django.db import models
@@ -40,6 +41,27 @@ class DraftData:
     def folder(self) -> Path:
         return Path(settings.HOME) / self.location
 
+    @classmethod
+    def made(cls, location: str, manifest: Manifest) -> Self:
+        paths = (manifest.answers, manifest.sample_submission, manifest.train, manifest.test)
+        return cls(location, manifest.digest, manifest.md5s, *paths)
+
+    @classmethod
+    def of(cls, version: CompetitionVersion) -> Self | None:
+        if not version.is_installed:
+            return None
+        data = version.data
+        made = Draft.objects.filter(version=version).values_list("manifest_values", flat=True)
+        if values := made.first():
+            return cls.made(data.location, Manifest.from_dict(values))
+        train, test = (
+            path if (data.prepared_dir / path).is_file() else None
+            for path in ("public/train.csv", "public/test.csv")
+        )
+        checksums = data.checksums | {version.answers: version.answers_md5}
+        paths = (version.answers, version.sample_submission, train, test)
+        return cls(data.location, version.data_digest, checksums, *paths)
+
 
 class Draft(models.Model):
     """A competition version on its way to approval. Only operators ever see one."""
@@ -59,7 +81,8 @@ class Draft(models.Model):
     source_url = models.URLField(blank=True)
     is_downloadable = models.BooleanField(default=False)
     changes = models.TextField(blank=True)
-    mends_known_issue = models.BooleanField(default=False)
+    mended_issue = models.CharField(max_length=30, blank=True)
+    inherited_facts = models.JSONField(default=dict, help_text="The competition's, at the start.")
     description = models.TextField(blank=True)
     obfuscated_description = models.TextField(blank=True)
 
@@ -119,19 +142,14 @@ class Draft(models.Model):
     @property
     def data(self) -> DraftData | None:
         """What its recipe prepared or, until it has raw data of its own, its base's files."""
-        if made := self.manifest:
-            paths = (made.answers, made.sample_submission, made.train, made.test)
-            return DraftData(self.prepared_location, made.digest, made.md5s, *paths)
-        base = self.based_on
-        if self.raw_location or base is None or not base.is_installed:
-            return None
-        train, test = (
-            path if (base.data.prepared_dir / path).is_file() else None
-            for path in ("public/train.csv", "public/test.csv")
-        )
-        checksums = base.data.checksums | {base.answers: base.answers_md5}
-        paths_there = (base.answers, base.sample_submission, train, test)
-        return DraftData(base.data.location, base.data_digest, checksums, *paths_there)
+        if self.manifest_values:
+            return DraftData.made(self.prepared_location, Manifest.from_dict(self.manifest_values))
+        return DraftData.of(self.based_on) if self.based_on and not self.raw_location else None
+
+    @property
+    def has_own_data(self) -> bool:
+        """Whether it has left its base's data."""
+        return self.based_on is not None and self.data != DraftData.of(self.based_on)
 
     @property
     def grader(self) -> graders.Grader | None:

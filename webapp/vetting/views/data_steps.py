@@ -12,8 +12,9 @@ from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts, jobs
 from webapp.vetting.forms.data import FolderForm, KaggleForm, LeaderboardForm, LinesForm, UploadForm
 from webapp.vetting.forms.recipe import RecipeForm, RecipeTextForm, values_of
+from webapp.vetting.job_steps import remove_unused_files
 from webapp.vetting.models import Draft, JobKind
-from webapp.vetting.views.base import form_for, is_asked, staff_only
+from webapp.vetting.views.base import form_for, is_asked, refusals_as_messages, staff_only
 from webapp.vetting.views.frame import find_draft, step_page
 
 
@@ -21,6 +22,11 @@ from webapp.vetting.views.frame import find_draft, step_page
 @staff_only
 def raw_data(request: HttpRequest, pk: int) -> HttpResponse:
     draft = find_draft(pk)
+    if is_asked(request, "keep"):
+        with refusals_as_messages(request):
+            drafts.keep_bases_data(user=signed_in(request), draft=draft)
+            remove_unused_files(draft)
+        return redirect(request.path)
     forms = {
         "upload": form_for(request, UploadForm, "upload"),
         "folder": form_for(request, FolderForm, "folder"),

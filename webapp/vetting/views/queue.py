@@ -62,8 +62,8 @@ def new_draft(request: HttpRequest) -> HttpResponse:
     form = form_for(request, FactsForm, initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            user = signed_in(request)
-            draft = drafts.start_draft(user=user, candidate=candidate, **form.cleaned_data)
+            facts = {name: value for name, value in form.cleaned_data.items() if name != "seen"}
+            draft = drafts.start_draft(user=signed_in(request), candidate=candidate, **facts)
             return redirect("draft-data", draft.pk)
     return render(request, "vetting/new_draft.html", {"form": form, "categories": categories()})
 

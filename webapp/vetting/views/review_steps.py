@@ -1,9 +1,12 @@
 """The steps that judge a draft: its checks and its review."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -51,23 +54,27 @@ def decide(request: HttpRequest, pk: int) -> HttpResponse:
                 press(user=user, draft=draft)
             return redirect(request.path)
 
-    forms: dict[str, Any] = {}
-    for action, decision in {"reopen": review.reopen, "reject": review.reject}.items():
-        forms[action] = form = form_for(request, ReasonForm, action)
+    decisions: dict[str, tuple[type[Form], Callable[..., object]]] = {
+        "reopen": (ReasonForm, review.reopen),
+        "reject": (ReasonForm, review.reject),
+        "approve": (ApprovalForm, review.approve),
+    }
+    forms, refusals = {}, []
+    for action, (form_class, decision) in decisions.items():
+        forms[action] = form = form_for(request, form_class, action, initial={"round": draft.round})
         if form.is_valid():
-            with refusals_on(form):
-                decision(user=user, draft=draft, **form.cleaned_data)
+            try:
+                if decision(user=user, draft=draft, **form.cleaned_data):
+                    messages.success(request, f"{draft.title} is approved, and open for entries.")
                 return redirect(request.path)
-
-    forms["approve"] = approval = form_for(
-        request, ApprovalForm, "approve", initial={"round": draft.round}
-    )
-    if approval.is_valid():
-        with refusals_on(approval):
-            if review.approve(user=user, draft=draft, **approval.cleaned_data):
-                messages.success(request, f"{draft.title} is approved, and open for entries.")
-            return redirect(request.path)
-    return step_page(request, draft, "review", forms=forms, **_evidence(request, draft))
+            except (
+                ValidationError
+            ) as error:  # said above the page, which may no longer have the form
+                refusals = error.messages
+                form.data = request.POST.copy()
+                form.data["round"] = str(draft.round)  # the page now shows this round
+    context = {"forms": forms, "refusals": refusals, **_evidence(request, draft)}
+    return step_page(request, draft, "review", **context)
 
 
 def _override_form(draft: Draft, finding: dict[str, Any], sent: OverrideForm) -> OverrideForm:

@@ -6,9 +6,10 @@ from django.shortcuts import redirect
 
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts
 from webapp.vetting.forms.grader import GraderForm
-from webapp.vetting.forms.texts import DescriptionForm, FactsForm
+from webapp.vetting.forms.texts import MAX_DESCRIPTION_CHARACTERS, DescriptionForm, FactsForm
 from webapp.vetting.selectors import categories, giveaways_in
 from webapp.vetting.views.base import form_for, staff_only
 from webapp.vetting.views.frame import find_draft, step_page
@@ -20,7 +21,7 @@ def facts(request: HttpRequest, pk: int) -> HttpResponse:
     form = form_for(request, FactsForm, draft=draft)
     if form.is_valid():
         with refusals_on(form):
-            drafts.edit_texts(user=signed_in(request), draft=draft, values=form.cleaned_data)
+            drafts.edit_texts(user=signed_in(request), draft=draft, values=form.edits())
             return redirect("draft-data", pk)
     return step_page(request, draft, "facts", form=form, categories=categories())
 
@@ -37,13 +38,14 @@ def grader(request: HttpRequest, pk: int) -> HttpResponse:
     return step_page(request, draft, "grader", form=form)
 
 
+@accepts_upload(2 * 4 * MAX_DESCRIPTION_CHARACTERS, operators_only=True)  # two, in UTF-8
 @staff_only
 def description(request: HttpRequest, pk: int) -> HttpResponse:
     draft = find_draft(pk)
     form = form_for(request, DescriptionForm, draft=draft)
     if form.is_valid():
         with refusals_on(form):
-            drafts.edit_texts(user=signed_in(request), draft=draft, values=form.cleaned_data)
+            drafts.edit_texts(user=signed_in(request), draft=draft, values=form.edits())
             if "then" in request.POST:
                 return redirect("draft-checks", pk)
             messages.success(request, "The descriptions are saved.")

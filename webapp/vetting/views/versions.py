@@ -48,19 +48,23 @@ def competition_page(request: HttpRequest, pk: str) -> HttpResponse:
         return redirect(request.path)
     facts = form_for(request, PublishedFactsForm, "facts", competition=competition)
     if facts.is_valid():
-        publishing.edit_facts(user=user, competition=competition, values=facts.cleaned_data)
-        return redirect(request.path)
+        with refusals_on(facts):
+            publishing.edit_facts(user=user, competition=competition, values=facts.edits())
+            return redirect(request.path)
 
     rows = []
     for version in listed_versions().filter(competition=competition).order_by("-number"):
-        action = f"{'reinstate' if version.is_retired else 'retire'}-{version.number}"
-        form = form_for(request, ReasonForm, action)
-        if form.is_valid():
-            with refusals_on(form):
-                change = review.reinstate if version.is_retired else review.retire
-                change(user=user, version=version, **form.cleaned_data)
+        changes = {"retire": review.retire, "reinstate": review.reinstate}
+        forms = {
+            verb: form_for(request, ReasonForm, f"{verb}-{version.number}") for verb in changes
+        }
+        for verb, form in forms.items():
+            if form.is_valid():
+                with refusals_as_messages(request):  # another operator was quicker
+                    changes[verb](user=user, version=version, **form.cleaned_data)
                 return redirect(request.path)
-        rows.append({"action": action, "form": form, **_about(version)})
+        verb = "reinstate" if version.is_retired else "retire"
+        rows.append({"action": f"{verb}-{version.number}", "form": forms[verb], **_about(version)})
     context = {
         "competition": competition,
         "issue": issue,
