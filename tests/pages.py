@@ -2,6 +2,8 @@
 
 from axe_playwright_python.sync_playwright import Axe
 
+from tests.site import wait_for
+
 
 def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]
@@ -21,6 +23,6 @@ def faults_of(page):
 def assert_sound(page):
     page.wait_for_load_state()
     page.set_viewport_size({"width": 375, "height": 800})
-    assert not overflows(page), page.url
+    wait_for(lambda: not overflows(page), f"{page.url} to fit a phone")  # a chart follows late
     page.set_viewport_size({"width": 1280, "height": 800})
     assert faults_of(page) == []
