@@ -50,7 +50,7 @@ class Recipe:
     drop: tuple[str, ...] = ()
     renumber_ids: bool = False
     one_hot: bool = False
-    sample: Mapping[str, str] = field(default_factory=dict)
+    sample: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
     sample_columns: tuple[str, ...] = ()
     files: tuple[FileRule, ...] = ()
     copy: tuple[str, ...] = ()

@@ -86,8 +86,15 @@ class Section:
     def sections(self, key: str, known: Collection[str]) -> list["Section"]:
         return [Section(node, known, f"{self._prefix}{key}.") for node in self._items(key)]
 
-    def as_texts(self) -> dict[str, str]:
-        return {key: self._scalar(key, node) for key, node in self._nodes.items()}
+    def as_texts(self) -> dict[str, str | tuple[str, ...]]:
+        values: dict[str, str | tuple[str, ...]] = {}
+        for key, node in self._nodes.items():
+            if isinstance(node, yaml.SequenceNode):
+                self.require(key)
+                values[key] = self.texts(key)
+            else:
+                values[key] = self._scalar(key, node)
+        return values
 
     def _items(self, key: str) -> list[yaml.Node]:
         if key not in self:
@@ -98,8 +105,4 @@ class Section:
     def _scalar(self, key: str, node: yaml.Node) -> str:
         if not isinstance(node, yaml.ScalarNode):
             raise self.fault(key, "must be plain text. Put quotes around text with brackets")
-        try:
-            node.value.encode()
-        except UnicodeEncodeError:
-            raise self.fault(key, "has an escape that is no character") from None
         return str(node.value)

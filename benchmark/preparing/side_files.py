@@ -46,6 +46,11 @@ def plan_files(
     plan.reserve(raw.opened_archives())
     for relative in recipe.copy:
         plan.add(raw.require(relative, key="copy"), relative, owner=None)
+    if recipe.copy and recipe.renumber_ids:
+        notices.append(
+            "Ids are renumbered, but not within what `copy` publishes. Any raw id there now "
+            "points to another row, or to none."
+        )
     plan.check_folders()
     return plan.sources
 

@@ -82,7 +82,7 @@ def _check_sizes(rows: Rows, test_rows: int) -> None:
 
 def _codes(rows: Rows, column: str) -> Integers:
     values = rows.filled(column, "The split needs a value on every row.")
-    return (values.rank("dense").cast(pl.Int64) - 1).to_numpy()
+    return (values.str.strip_chars().rank("dense").cast(pl.Int64) - 1).to_numpy()
 
 
 def _stratified(

@@ -11,7 +11,7 @@ from benchmark.preparing.recipe import Recipe
 from benchmark.preparing.rows import is_empty
 from graders.cells import MISSING_WORDS
 from graders.lazy import pl
-from graders.report import column_names
+from graders.report import column_names, quoted
 
 MAX_CLASSES = 1_000  # for one-hot
 MAX_WHOLE_NUMBER_CLASSES = 50  # more distinct whole numbers are taken for a quantity
@@ -20,22 +20,23 @@ MAX_WHOLE_NUMBER_CLASSES = 50  # more distinct whole numbers are taken for a qua
 @dataclass(frozen=True)
 class Submission:
     columns: tuple[str, ...]
-    constants: dict[str, str]  # by target
+    guesses: dict[str, list[str]]  # by target: a constant, or values that the rows take in turn
     one_hot: str | None  # the raw column whose classes are the targets
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return tuple(self.constants)
+        return tuple(self.guesses)
 
     @property
     def given(self) -> list[str]:
         """The columns that come from the public test table."""
-        return [name for name in self.columns if name not in self.constants]
+        return [name for name in self.columns if name not in self.guesses]
 
     def sample(self, rows: pl.DataFrame) -> pl.DataFrame:
+        turns = pl.int_range(rows.height, eager=True)
         filled = {
-            name: pl.repeat(value or None, rows.height, dtype=pl.String, eager=True)
-            for name, value in self.constants.items()
+            name: pl.Series([each or None for each in values], dtype=pl.String)[turns % len(values)]
+            for name, values in self.guesses.items()
         }
         return self._table(rows, filled)
 
@@ -52,25 +53,27 @@ class Submission:
 def plan_submission(recipe: Recipe, train: Part, test: Part, notices: list[str]) -> Submission:
     """The sample's constants come from the recipe or the training part, never from the answers."""
     public = [name for name in train.columns if name not in recipe.withheld]
+    given = {name: [v] if isinstance(v, str) else list(v) for name, v in recipe.sample.items()}
     if recipe.one_hot:
-        constants = _class_shares(recipe, train, test, notices)
+        shares = _class_shares(recipe, train, test, notices)
+        guesses = {name: given.get(name, [share]) for name, share in shares.items()}
     else:
-        constants = {
-            name: _constant(train.original(name), recipe.sample.get(name))
+        guesses = {
+            name: [_constant(train.original(name), each) for each in given.get(name) or (None,)]
             for name in recipe.targets
         }
     for name in recipe.sample:
-        if name not in constants:
+        if name not in guesses:
             raise PreparationError(
                 f"`sample` names {column_names([name])}, but the submission's targets are "
-                f"{column_names(list(constants))}.{suggestion(name, constants)}"
+                f"{column_names(list(guesses))}.{suggestion(name, guesses)}"
             )
-    columns = recipe.sample_columns or (*recipe.id, *constants)
-    if absent := [name for name in (*recipe.id, *constants) if name not in columns]:
+    columns = recipe.sample_columns or (*recipe.id, *guesses)
+    if absent := [name for name in (*recipe.id, *guesses) if name not in columns]:
         raise PreparationError(f"`sample_columns` lacks {column_names(absent)}.")
-    if unknown := sorted(set(columns) - {*public, *constants}):
+    if unknown := sorted(set(columns) - {*public, *guesses}):
         raise PreparationError(f"`sample_columns`: the test table has no {column_names(unknown)}.")
-    return Submission(columns, constants, recipe.targets[0] if recipe.one_hot else None)
+    return Submission(columns, guesses, recipe.targets[0] if recipe.one_hot else None)
 
 
 def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -> dict[str, str]:
@@ -82,6 +85,7 @@ def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -
             f"{column_names([target])} has {len(classes):,} values, and `one_hot` takes at most "
             f"{MAX_CLASSES:,}. Remove `one_hot`, or check the target."
         )
+    _refuse_respellings(target, classes)
     numbers = classes.cast(pl.Int64, strict=False)
     names: list[str] = classes.to_list()
     if not numbers.has_nulls():
@@ -97,7 +101,18 @@ def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -
             f"The training part lacks {unseen:,} of the classes of {column_names([target])}. "
             "A stratified split avoids that."
         )
-    return {name: recipe.sample.get(name, repr(counts.get(name, 0) / len(known))) for name in names}
+    return {name: repr(counts.get(name, 0) / len(known)) for name in names}
+
+
+def _refuse_respellings(target: str, classes: pl.Series) -> None:
+    """`1` and `1.0`, or a name with a stray space, would be one class under two columns."""
+    trimmed = classes.str.strip_chars()
+    meanings = trimmed.cast(pl.Float64, strict=False).cast(pl.String).fill_null(trimmed)
+    if (repeated := meanings.filter(meanings.is_duplicated())).len():
+        one, other = map(quoted, classes.filter(meanings == repeated[0]).head(2))
+        raise PreparationError(
+            f"{column_names([target])} spells one class as both {one} and {other}. Keep to one."
+        )
 
 
 def _constant(values: pl.Series, given: str | None) -> str:
@@ -111,7 +126,7 @@ def _constant(values: pl.Series, given: str | None) -> str:
     if values.is_empty():
         return ""
     written = values.filter(~values.is_in(MISSING_WORDS))
-    numbers = written.cast(pl.Float64, strict=False)
+    numbers = written.str.strip_chars().cast(pl.Float64, strict=False)
     if written.is_empty() or numbers.has_nulls() or not numbers.is_finite().all():
         return _mode(values)
     if (numbers != numbers.floor()).any():

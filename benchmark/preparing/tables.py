@@ -74,12 +74,21 @@ def _names(header: Header, wanted: Sequence[str], report: Report) -> list[str]:
         names = next(csv.reader([line], delimiter=header.separator, skipinitialspace=True))
         names = names if len(names) == len(header.names) else header.names
     names = plain_names(names)
+    if unusable := [name for name in names if not _is_usable(name)]:
+        raise Unreadable(f"A column cannot be named {column_names(unusable[:1])}. Rename it.")
     found = locate_columns(replace(header, names=names), wanted, report, {})
     if report.problems:
         raise Unreadable(" ".join(report.problems))
     for name, position in found.items():
         names[position] = name
     return names
+
+
+def _is_usable(name: str) -> bool:
+    """polars takes `^…$` for a pattern, and loses the column unless that matches its own name."""
+    if not (name.startswith("^") and name.endswith("$")):
+        return True
+    return bool(pl.Series([name]).str.contains(name, strict=False).any())
 
 
 def _kept_columns(

@@ -20,6 +20,10 @@ def read_times(rows: Rows, column: str, time_format: str | None) -> pl.Series:
     if time_format:
         times = _parse(text, time_format)
         rows.refuse(column, times.is_null(), "does not fit `split.time_format`", "Mend either.")
+        # `%Y` takes 99 and 00 for those very years, which puts 2000 before 1999.
+        is_ancient = times.cast(pl.Datetime("us")).dt.year().is_between(0, 99)
+        if "%Y" in time_format:
+            rows.refuse(column, is_ancient, "has a year of two digits", "Write `%y` for it.")
         return times
     if not (integers := text.cast(pl.Int64, strict=False)).has_nulls():
         return integers

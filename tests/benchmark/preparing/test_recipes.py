@@ -51,7 +51,7 @@ def test_what_is_no_recipe_is_refused(text, said):
         ("hidde: [x]", "Did you mean `hide`"),
         ("hide: [x]\nhide: [z]", "given twice"),
         ("hide: [[x]]", "plain text"),
-        ('hide: ["\\ud800"]', "no character"),
+        ('hide: ["\\ud800"]', "character, number or date that is not valid"),
         ("hide: [id]", "is an id"),
         ("drop: [y]", "is a target"),
         ("one_hot: maybe", "true or false"),

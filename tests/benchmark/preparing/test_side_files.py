@@ -139,3 +139,10 @@ def test_nothing_is_published_over_something_else(bench, images, more, said):
     bench.put("test.csv", "Kaggle's own")
     bench.put("notes", "hello")
     assert said in bench.refusal(more)
+
+
+def test_renumbering_warns_that_copied_files_keep_the_raw_ids(bench):
+    bench.table()
+    bench.put("notes.csv", "id,note\n7,odd\n")
+    assert not bench.prepare("copy: [notes.csv]").notices
+    assert "raw id" in bench.prepare("copy: [notes.csv]\nrenumber_ids: true").notices[0]

@@ -151,3 +151,14 @@ def test_a_given_test_table_must_not_be_a_copy_of_the_training_table(bench):
     bench.table()
     bench.table(name="labelled.csv")
     assert "same table" in bench.refusal(SPLITS["given"])
+
+
+def test_a_stray_space_does_not_split_a_group(bench):
+    bench.table(site=lambda n: f"site{n // 10}{' ' * (n % 2)}")
+    bench.prepare("split: {method: grouped, column: site}")
+    assert len({site.strip() for site in bench.column("public/test.csv", "site")}) == 1
+
+
+def test_two_digit_years_are_not_read_as_the_first_century(bench):
+    bench.table(day=lambda n: f"01/02/{(n + 90) % 100:02}")
+    assert "`%y`" in bench.refusal('split: {method: time, column: day, time_format: "%d/%m/%Y"}')

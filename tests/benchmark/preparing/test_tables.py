@@ -195,3 +195,27 @@ def test_column_names_are_never_patterns(bench):
     bench.prepare("one_hot: true\nhide: [y]", start="table: train.csv\nid: '*'\ntargets: count\n")
     assert list(bench.rows(TEST)[0]) == ["id", "x", "*", "^.*$"]
     assert list(bench.rows(ANSWERS)[0]) == ["*", "0", "1"]
+
+
+def test_a_column_named_like_a_pattern_is_refused(bench):
+    bench.table(**{"^a$": str})
+    assert "`^a$`. Rename it" in bench.refusal()
+
+
+@pytest.mark.parametrize("spellings", [("1", "1.0"), ("cat", "cat ")])
+def test_one_hot_refuses_two_spellings_of_a_class(bench, spellings):
+    bench.table(y=lambda n: spellings[n % 2])
+    assert "spells one class as both" in bench.refusal("one_hot: true")
+
+
+def test_the_sample_takes_a_list_of_values_in_turn(bench):
+    bench.table()
+    bench.prepare("sample: {y: [0.4, 0.6]}")
+    assert bench.column("public/sample_submission.csv", "y") == ["0.4", "0.6"] * 5
+    assert "`sample.y` is missing" in bench.refusal("sample: {y: []}")
+
+
+def test_numbers_with_stray_spaces_get_their_mean_in_the_sample(bench):
+    bench.table(y=lambda n: f" {n}.5")
+    bench.prepare()
+    assert 45 < float(bench.column("public/sample_submission.csv", "y")[0]) < 55
