@@ -20,7 +20,7 @@ from benchmark.vetting.features import Feature, as_matrix, encode_features
 from benchmark.vetting.findings import CannotCheck, Outcome, Verdict, figure
 from benchmark.vetting.labels import Kind, Label
 from benchmark.vetting.scoring import Form, Scorer
-from benchmark.vetting.tables import SEED, as_numbers, plainly
+from benchmark.vetting.tables import SEED, as_classes, as_numbers
 
 MAX_OUTPUTS = 100  # targets, or classes
 _MAX_WORK = 20_000_000  # training rows × columns × outputs
@@ -67,7 +67,7 @@ def _predictions(model: "_Model", labels: list[Label], scorer: Scorer) -> pl.Dat
         )
     wanted = [(each, "1") for each in shares]
     if scorer.form is Form.CLASS_PROBABILITIES:
-        wanted = [(shares[0], name) for name in plainly(pl.Series(scorer.targets.columns))]
+        wanted = [(shares[0], name) for name in as_classes(pl.Series(scorer.targets.columns))]
     columns = [each[name] if name in each else np.zeros(each.height) for each, name in wanted]
     return scorer.from_numbers(np.column_stack(columns))
 

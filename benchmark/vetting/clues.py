@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from benchmark.vetting.association import SIGNIFICANCE, copies, measure
+from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, Outcome, Verdict
 from benchmark.vetting.labels import Kind, Label
+from benchmark.vetting.splits import find_groups, find_times, rises_with
 from benchmark.vetting.tables import as_numbers, chosen_rows
 from graders.report import counted, quoted
 
@@ -22,6 +24,7 @@ _FEW_ROWS = 20  # in fewer, even a copy of a yes-or-no label could be chance
 _SURE = 0.9
 _PURE = 0.98
 _USUAL_CLASS = 0.8
+_MANY_ZEROS = 0.1  # an amount, such as a claim's, that is first of all a yes or a no
 
 
 class Role(Enum):
@@ -60,8 +63,9 @@ class Reading:
     chance: float
 
 
-def weigh(clues: Sequence[Clue], labels: Sequence[Label], *, scope: str, mend: str) -> Outcome:
+def weigh(clues: Sequence[Clue], dossier: Dossier, *, scope: str, mend: str) -> Outcome:
     """`scope` names what was looked at, and `mend` says what to do about a leak."""
+    labels = [each for label in dossier.labels for each in (label, *label.tags())]
     varied = [label for label in labels if label.test.n_unique() > 1]
     if not varied:
         raise CannotCheck("All test rows have the same answer.")
@@ -76,8 +80,11 @@ def weigh(clues: Sequence[Clue], labels: Sequence[Label], *, scope: str, mend: s
         scope += f", thinned to {len(kept):,} rows"
         clues = [_of_rows(clue, kept) for clue in clues]
         varied = [replace(label, test=label.test.gather(kept)) for label in varied]
+    groups = {label.name: find_groups(dossier, label, kept) for label in varied}
+    times = find_times(dossier)
+    times = None if times is None else times[kept]
     readings = [
-        min(_readings(clue, label, SIGNIFICANCE / pairs), key=_gravest)
+        _reading(clue, label, SIGNIFICANCE / pairs, groups[label.name], times)
         for clue in clues
         for label in varied
         if clue.about in (None, label.name)
@@ -118,6 +125,32 @@ def _evidence(readings: Sequence[Reading]) -> tuple[Sequence[str], list[Sequence
     ]
 
 
+def _reading(
+    clue: Clue,
+    label: Label,
+    level: float,
+    groups: NDArray[np.int64] | None,
+    times: NDArray[np.float64] | None,
+) -> Reading:
+    """The gravest one. A failure that a sound split would bring about only warns."""
+    reading = min(_readings(clue, label, level), key=_gravest)
+    if reading.verdict is not Verdict.FAILED or copies(clue.test, label)[1] < level:
+        return reading
+    if times is not None and label.kind is Kind.NUMBER and rises_with(clue.test, times):
+        excuse = "that may be a trend in time"
+    elif groups is not None and not _fails_by_groups(clue, label, level, groups):
+        excuse = f"the test rows are only {counted(len(groups), 'group')}"
+    else:
+        return reading
+    return replace(reading, verdict=Verdict.WARNING, says=f"{reading.says}, but {excuse}")
+
+
+def _fails_by_groups(clue: Clue, label: Label, level: float, groups: NDArray[np.int64]) -> bool:
+    """Anything that tells a few groups apart tells their labels, so a group counts as one row."""
+    once = _readings(_of_rows(clue, groups), replace(label, test=label.test.gather(groups)), level)
+    return _train_agrees(clue, label) or any(each.verdict is Verdict.FAILED for each in once)
+
+
 def _readings(clue: Clue, label: Label, level: float) -> Iterator[Reading]:
     if clue.is_written:
         same, chance = copies(clue.test, label)
@@ -126,6 +159,9 @@ def _readings(clue: Clue, label: Label, level: float) -> Iterator[Reading]:
             yield Reading(clue.name, Verdict.FAILED, says, 2, chance)
         if label.kind is Kind.CLASS:
             yield from _telling_gaps(clue, label, level)
+        elif label.kind is Kind.NUMBER and label.test.eq("0").sum() > _MANY_ZEROS * len(label.test):
+            is_zero = label.marking(f"{label.name} is 0", lambda values: values == "0")
+            yield from _telling_gaps(clue, is_zero, level)
     if clue.covers is not None:
         rows = np.flatnonzero(clue.covers)
         clue, label = _of_rows(clue, rows), label.of_rows(rows)
@@ -137,7 +173,7 @@ def _explains(clue: Clue, label: Label, level: float) -> Reading:
     says = f"explains {strength.explained:.1%} of `{label.name}`"
     if label.kind is not Kind.TEXT and strength.chance < level:
         warns, fails = _LIMITS[clue.role, label.kind]
-        if strength.explained >= fails and _is_sure(clue, label, strength.at_least, fails):
+        if strength.explained >= fails and _is_sure(clue, label, strength.at_least):
             verdict = Verdict.FAILED
         elif strength.explained >= warns:
             verdict = Verdict.WARNING
@@ -146,12 +182,15 @@ def _explains(clue: Clue, label: Label, level: float) -> Reading:
     return Reading(clue.name, verdict, says, strength.explained, strength.chance)
 
 
-def _is_sure(clue: Clue, label: Label, at_least: float, fails: float) -> bool:
+def _is_sure(clue: Clue, label: Label, at_least: float) -> bool:
     """An honest feature can be flawless on a few rows, so they must be many, or train agree."""
-    if clue.role is Role.BOOKKEEPING or at_least >= _SURE:
-        return True
-    if clue.train is None or label.train is None:
+    return clue.role is Role.BOOKKEEPING or at_least >= _SURE or _train_agrees(clue, label)
+
+
+def _train_agrees(clue: Clue, label: Label) -> bool:
+    if clue.train is None or label.train is None or label.kind is Kind.TEXT:
         return False
+    fails = _LIMITS[clue.role, label.kind][1]
     both = Label(label.name, label.kind, pl.concat([label.test, label.train]))
     pooled = measure(pl.concat([clue.test, clue.train]), both)
     return pooled.explained >= fails and pooled.at_least >= _SURE
@@ -174,7 +213,7 @@ def _telling_gaps(clue: Clue, label: Label, level: float) -> Iterator[Reading]:
         if inside.is_empty():
             continue
         value = inside.mode().sort()[0]
-        hits, share = int((inside == value).sum()), (label.test == value).sum() / len(label.test)
+        hits, share = int((inside == value).sum()), (label.test == value).sum() / label.test.count()
         if not _is_pure(hits, len(inside), share):
             continue
         known, usual = None, share

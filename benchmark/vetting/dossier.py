@@ -20,6 +20,7 @@ from benchmark.vetting.tables import (
     is_prose,
     open_table,
     plain,
+    plainly,
 )
 from graders import Evaluation, Grader, GradingFault, evaluate
 from graders.answers import Answers, load_answers, order_answers, with_named_targets
@@ -96,8 +97,8 @@ class Dossier:
         )
 
     def open(self, relative: str) -> pl.LazyFrame:
-        known = (*self.grader.key, *self.grader.targets, *self.grader.answer_kinds)
-        return open_table(self.subject.prepared / relative, list(dict.fromkeys(known)))
+        targets = (*self.grader.targets, *self.grader.answer_kinds)
+        return open_table(self.subject.prepared / relative, self.grader.key, targets)
 
     @cached_property
     def train(self) -> pl.LazyFrame:
@@ -172,14 +173,18 @@ class Dossier:
         return rows
 
     @cached_property
-    def train_rows(self) -> pl.DataFrame:
-        """A sample, as plain cells."""
+    def _written_train_rows(self) -> pl.DataFrame:
         names = self.train.collect_schema().names()
         limit = min(MAX_TRAIN_ROWS, MAX_TRAIN_CELLS // max(len(names), 1))
         rows = pl.Series(chosen_rows(collect(self.train.select(pl.len())).item(), limit))
         wanted = pl.col(ROW).is_in(rows.cast(pl.UInt32).implode())
-        sample = collect(self.train.with_row_index(ROW).filter(wanted))
-        return sample.select(plain(pl.col(name)) for name in names)
+        return collect(self.train.with_row_index(ROW).filter(wanted)).drop(ROW)
+
+    @cached_property
+    def train_rows(self) -> pl.DataFrame:
+        """A sample, as plain cells."""
+        sample = self._written_train_rows
+        return sample.select(plain(pl.col(name)) for name in sample.columns)
 
     @cached_property
     def optional_train_rows(self) -> pl.DataFrame:
@@ -210,7 +215,15 @@ class Dossier:
         taken = set(self.grader.key)
         with suppress(CannotCheck, UnusableData):
             taken.update(self.test_columns)
-        train = self.optional_train_rows
+        train = self._written_train_rows if self.optional_train_rows.width else pl.DataFrame()
         spare = [name for name in train.columns if name not in taken]
-        cells = answers.select(plain(pl.col(name)) for name in answers.columns)
-        return find_labels(self.grader, cells, train, spare)
+        return find_labels(self.grader, answers, train, spare)
+
+    @cached_property
+    def shared_columns(self) -> list[tuple[pl.Series, pl.Series]]:
+        """The test and training cells of each id column and feature that both parts have."""
+        train = self.optional_train_rows
+        columns = [plainly(values) for values in self.answers.keys[self.rows]]
+        with suppress(CannotCheck, UnusableData):
+            columns += self.test_rows.select(self.test_columns).get_columns()
+        return [(values, train[values.name]) for values in columns if values.name in train]

@@ -8,12 +8,14 @@ import polars as pl
 from benchmark.vetting.clues import MAX_LABELS, Clue, Role, weigh
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, Outcome, UnusableData
-from benchmark.vetting.labels import MAX_CLASSES, Label, is_one_hot
+from benchmark.vetting.labels import MAX_CLASSES, Kind, Label, is_one_hot
 from benchmark.vetting.row_files import describe_test_files
-from benchmark.vetting.tables import ROW, as_numbers, plainly
+from benchmark.vetting.splits import id_prefixes
+from benchmark.vetting.tables import ROW, as_classes, as_numbers, plainly
 from graders.report import counted
 
 _PIECE = r"[\p{L}\p{N}]+"
+_PLACES = ("first", "second", "third", "fourth")
 _MAX_PERIOD = 10
 
 
@@ -30,7 +32,7 @@ def in_columns(dossier: Dossier) -> Outcome:
             clues += _looked_up(f"`{name}`", values, known, dossier.labels)
     return weigh(
         clues,
-        dossier.labels,
+        dossier,
         scope=f"{counted(len(names), 'column')} of {dossier.scope}",
         mend="Hide the column from both parts or, if it names a group, split by it.",
     )
@@ -41,7 +43,8 @@ def column_clues(
 ) -> Iterator[Clue]:
     yield Clue(name, Role.FEATURE, values, train, is_written=True, covers=covers)
     if values.n_unique() > MAX_CLASSES and as_numbers(values) is None:
-        for part, pieces in _parts(values).items():
+        # Times and numbered file names are told apart by where they sort.
+        for part, pieces in {**_parts(values), "the sort order": plainly(values.rank())}.items():
             yield Clue(f"{part} of {name}", Role.FEATURE, pieces, covers=covers)
 
 
@@ -53,7 +56,7 @@ def one_hot_clues(
     if names and is_one_hot(dossier.grader):
         shares = pl.concat_list(pl.col(name).cast(pl.Float64, strict=False) for name in names)
         places = rows.select(pl.when(shares.list.max() > 0.5).then(shares.list.arg_max()))
-        classes = plainly(pl.Series(names)).gather(places.to_series())
+        classes = as_classes(pl.Series(names)).gather(places.to_series())
         name = f"the class marked in {source}"
         yield Clue(name, Role.FEATURE, classes, is_written=True, covers=covers)
 
@@ -88,8 +91,35 @@ def in_ids(dossier: Dossier) -> Outcome:
         # Part of a compound id, such as a place or a kind of organ, is a feature as well.
         role = Role.BOOKKEEPING if len(dossier.grader.key) == 1 else Role.FEATURE
         clues += [Clue(f"{view} of {name}", role, plainly(each)) for view, each in views.items()]
+    for values, known in dossier.shared_columns:
+        if values.name in dossier.grader.key:
+            clues += _told_by_training_ids(dossier, values, known)
     scope = f"the ids of {dossier.scope}"
-    return weigh(clues, dossier.labels, scope=scope, mend="Shuffle the rows, then renumber them.")
+    mend = "Renumber the ids or, if they name a group, split by it."
+    return weigh(clues, dossier, scope=scope, mend=mend)
+
+
+def _told_by_training_ids(dossier: Dossier, ids: pl.Series, train: pl.Series) -> Iterator[Clue]:
+    """An id may name a group, or have been given out one batch of a class at a time."""
+    name, labels = f"`{ids.name}`", dossier.labels
+    if len(dossier.grader.key) > 1:
+        yield from _looked_up(name, ids, train, labels)
+    elif not ids.is_in(train.implode()).any():  # renumbered ids have no neighbours
+        yield from _looked_up(f"start of {name}", id_prefixes(ids), id_prefixes(train), labels)
+        both = pl.concat([ids, train])
+        numbers = both.cast(pl.Float64, strict=False)
+        order = (both if numbers.has_nulls() else numbers).arg_sort()
+        places = order.arg_sort().head(len(ids))
+        for label in labels[:MAX_LABELS]:
+            if label.train is not None:
+                known = pl.concat([label.train.clear(len(ids)), label.train]).gather(order)
+                before = known.fill_null(strategy="forward").gather(places)
+                after = known.fill_null(strategy="backward").gather(places)
+                # Between two batches, the neighbours differ and tell nothing.
+                covers = before.eq_missing(after) if label.kind is Kind.CLASS else None
+                if covers is None or 2 * covers.sum() > len(covers):
+                    source = f"`{label.name}` of the training rows next in {name}"
+                    yield Clue(source, Role.FEATURE, before, covers=covers, about=label.name)
 
 
 def in_row_order(dossier: Dossier) -> Outcome:
@@ -108,11 +138,11 @@ def in_row_order(dossier: Dossier) -> Outcome:
     if not dossier.labels or not clues:
         raise CannotCheck("No public table lists the test rows by id.")
     scope = f"the order of {dossier.scope} in {' and '.join(orders)}"
-    return weigh(clues, dossier.labels, scope=scope, mend="Shuffle the test rows.")
+    return weigh(clues, dossier, scope=scope, mend="Shuffle the test rows.")
 
 
 def in_row_files(dossier: Dossier) -> Outcome:
-    labels, files = dossier.labels, describe_test_files(dossier)
+    files = describe_test_files(dossier)
     covers = files["count"].is_not_null()
     paths = {
         "the folder of a row's file": files["folder"],
@@ -131,14 +161,18 @@ def in_row_files(dossier: Dossier) -> Outcome:
         f"the paths and sizes of {counted(int(files['count'].sum()), 'file')} for {dossier.scope}"
     )
     mend = "Keep test files in one folder and one format, named by id alone, with no label files."
-    return weigh(clues, labels, scope=scope, mend=mend)
+    return weigh(clues, dossier, scope=scope, mend=mend)
 
 
 def _parts(text: pl.Series) -> dict[str, pl.Series]:
     pieces = text.str.extract_all(_PIECE)
     parts = {
         "the length": text.str.len_chars(),
-        "the first piece": pieces.list.first(),
+        **{
+            f"the {place} piece": pieces.list.get(position, null_on_oob=True)
+            for position, place in enumerate(_PLACES)
+            if (pieces.list.len() > position + 1).any()
+        },
         "the last piece": pieces.list.last(),
         "the wording, digits aside,": text.str.replace_all(r"\d+", ""),
     }

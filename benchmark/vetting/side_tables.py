@@ -1,5 +1,6 @@
 """Leaks in the sample submission and in any other public table."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -25,12 +26,17 @@ from graders.report import counted, some_of
 MAX_TABLES = 50
 _MAX_LINKS = 3
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".7z", ".xlsx", ".xls")
+_OTHER_DATA = (
+    *(".pkl", ".pickle", ".npy", ".npz", ".pt", ".h5", ".hdf5", ".mat", ".feather", ".arrow"),
+    *(".sqlite", ".db", ".xml", ".yaml", ".arff", ".rds"),
+)
 
 
 def in_side_tables(dossier: Dossier) -> Outcome:
-    labels, sample = dossier.labels, dossier.subject.sample_submission
+    sample = dossier.subject.sample_submission
     paths = dossier.public_files["path"].to_list()
     tables = [path for path in paths if path.lower().endswith(TABLE_SUFFIXES)]
+    tables += _few(paths, ".txt")
     # Tables near the top come first: deep ones are most often one row's own data.
     tables.sort(key=lambda path: path.count("/"))
     clues: list[Clue] = []
@@ -47,7 +53,7 @@ def in_side_tables(dossier: Dossier) -> Outcome:
         raise CannotCheck("Neither the sample submission nor any other table can be read.")
     outcome = weigh(
         clues,
-        labels,
+        dossier,
         scope=f"{some_of(read, len(read))}, matched with {dossier.scope}",
         mend="Take the test rows out of that file or, in the sample, predict a constant.",
     )
@@ -56,11 +62,20 @@ def in_side_tables(dossier: Dossier) -> Outcome:
         for path in paths
         if path.lower().endswith(_ARCHIVES) and not path.lower().endswith(TABLE_SUFFIXES)
     ]
+    unread += [path for suffix in _OTHER_DATA for path in _few(paths, suffix)]
     if not unread:
         return outcome
     note = f"{counted(len(unread), 'file')} went unread: {some_of(unread, len(unread))}."
     verdict = Verdict.WARNING if outcome.verdict is Verdict.PASSED else outcome.verdict
     return replace(outcome, verdict=verdict, summary=f"{outcome.summary} {note} Look by hand.")
+
+
+def _few(paths: list[str], suffix: str) -> list[str]:
+    """The files of this kind in folders that have few. Many are the rows' own data."""
+    found = [path for path in paths if path.lower().endswith(suffix)]
+    tops = [path.split("/")[1] if path.count("/") > 1 else "" for path in found]
+    counts = Counter(tops)
+    return [path for path, top in zip(found, tops, strict=True) if counts[top] <= MAX_TABLES]
 
 
 def _clues(dossier: Dossier, path: str) -> Iterator[Clue]:
@@ -93,7 +108,7 @@ def _matches(
     elif len(dossier.grader.key) == 1:
         ids = plainly(dossier.ids.gather(dossier.rows))
         for name in _id_columns(table, ids):
-            yield f", by `{name}`", _paired(table, plain(pl.col(name)), ids)
+            yield f", by `{name}`", _paired(table, _as_id(name, ids), ids)
     if by_id_only:
         return
     with suppress(CannotCheck, UnusableData):
@@ -116,12 +131,19 @@ def _matches(
 def _id_columns(table: pl.LazyFrame, ids: pl.Series) -> list[str]:
     """Columns under another name that hold many of the test ids."""
     names = table.collect_schema().names()
-    held = (plain(pl.col(name)) for name in names)
+    held = (_as_id(name, ids) for name in names)
     counts = collect(
         table.select(each.filter(each.is_in(ids.implode())).n_unique() for each in held)
     )
     ranked = sorted(names, key=lambda name: -counts[name][0])
     return [name for name in ranked[:_MAX_LINKS] if counts[name][0] >= min(20, len(ids))]
+
+
+def _as_id(name: str, ids: pl.Series) -> pl.Expr:
+    """A cell that is no test id may be the path of a file named after one."""
+    cell = plain(pl.col(name))
+    stem = plain(pl.col(name).str.extract(r"([^/\\]+)\.[A-Za-z]\w*$"))
+    return pl.when(cell.is_in(ids.implode())).then(cell).otherwise(stem)
 
 
 def _paired(table: pl.LazyFrame, theirs: pl.Expr, ours: pl.Series) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Public tables as text, and cells in a form that compares across files."""
 
 import csv
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,8 +27,8 @@ SEED = 0
 KEY, ROW, DIGEST = "\0key", "\0row", "\0digest"
 
 
-def open_table(path: Path, known: Sequence[str]) -> pl.LazyFrame:
-    """Every flat column as text. `known` columns find the header, and are spelled as given."""
+def open_table(path: Path, key: Sequence[str], targets: Sequence[str] = ()) -> pl.LazyFrame:
+    """Every flat column as text. The `key` finds the header. Named columns are spelled as given."""
     name = path.name.lower()
     if not path.is_file():
         raise UnusableData(f"{path} is missing. Prepare the data again.")
@@ -42,14 +43,14 @@ def open_table(path: Path, known: Sequence[str]) -> pl.LazyFrame:
         elif name.endswith(".jsonl"):
             table = pl.scan_ndjson(path)
         elif name.endswith(".json"):
-            table = pl.read_json(path, infer_schema_length=None).lazy()
+            table = _read_json(path).lazy()
         elif is_large:
             separator = "\t" if name.endswith(".tsv") else ","
             table = pl.scan_csv(
                 path, separator=separator, infer_schema=False, encoding="utf8-lossy", glob=False
             )
         else:
-            table = _read_delimited(path, known).lazy()
+            table = _read_delimited(path, key, [*dict.fromkeys((*key, *targets))]).lazy()
         flat = [
             pl.nth(position).cast(pl.String).alias(_literal(column))
             for position, (column, kind) in enumerate(table.collect_schema().items())
@@ -60,11 +61,27 @@ def open_table(path: Path, known: Sequence[str]) -> pl.LazyFrame:
     return table.select(flat)
 
 
-def _read_delimited(path: Path, known: Sequence[str]) -> pl.DataFrame:
+def _read_json(path: Path) -> pl.DataFrame:
+    """A list of records, or one object that maps ids to values."""
+    with path.open("rb") as file:
+        if not file.read(1024).lstrip().startswith(b"{"):
+            return pl.read_json(path, infer_schema_length=None)
+    try:
+        pairs = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise Unreadable("It is not JSON.") from error
+    if any(isinstance(value, dict | list) for value in pairs.values()):
+        raise CannotCheck(f"{path.name} is nested, and the checks read only flat tables.")
+    values = [None if value is None else str(value) for value in pairs.values()]
+    return pl.DataFrame({"key": list(pairs), "value": values}, {"key": str, "value": str})
+
+
+def _read_delimited(path: Path, key: Sequence[str], known: Sequence[str]) -> pl.DataFrame:
     report = Report()
     data = to_utf8(read_bytes(path, report), report)
     try:
-        header = find_header(data, known, report)
+        # Not by the targets: classes such as 0 and 1 would make a row of data look like it.
+        header = find_header(data, key, report)
     except Unreadable:
         line = next(iter(data[: 1024**2].decode(errors="replace").strip().splitlines()), "")
         names = next(csv.reader([line], delimiter=max(SEPARATORS, key=line.count)), [])
@@ -90,12 +107,12 @@ def _literal(name: str) -> str:
     return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
-def plain(cells: pl.Expr) -> pl.Expr:
+def plain(cells: pl.Expr, *, gaps: Sequence[str] = MISSING_WORDS) -> pl.Expr:
     """One spelling for each value: `1`, `1.0` and `True` agree, and `N/A` is null."""
     text = cells.cast(pl.String).str.strip_chars()
     number = text.cast(pl.Float64, strict=False)
     spelled = (
-        pl.when(text.is_in(["", *MISSING_WORDS]))
+        pl.when(text.is_in(["", *gaps]))
         .then(None)
         .when(text.is_in(["True", "true", "TRUE"]))
         .then(pl.lit("1"))
@@ -111,6 +128,11 @@ def plain(cells: pl.Expr) -> pl.Expr:
 
 def plainly(values: pl.Series) -> pl.Series:
     return values.to_frame("_").select(plain(pl.col("_"))).to_series().alias(values.name)
+
+
+def as_classes(values: pl.Series) -> pl.Series:
+    """Plain cells among which `None` or `NA` is a class like any other."""
+    return values.to_frame("_").select(plain(pl.col("_"), gaps=())).to_series().alias(values.name)
 
 
 def digest(names: Sequence[str]) -> pl.Expr:
