@@ -9,6 +9,7 @@ from graders.report import quoted
 
 _LOCAL = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%d %H:%M")
 _ZONED = ("%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M%#z")
+_YEAR_AND_PERIOD = r"^\d{4}\.([1-9]|[1-4]\d|5[0-3])$"
 _ADVICE = (
     "Times are numbers or like 2024-01-31 13:45:00. For others, give `split.time_format`, "
     'such as "%d/%m/%Y".'
@@ -31,6 +32,10 @@ def read_times(rows: Rows, column: str, time_format: str | None) -> pl.Series:
     is_number = numbers.is_finite().fill_null(False)
     if is_number[0]:
         rows.refuse(column, ~is_number, "is not a number", _ADVICE)
+        # As numbers, 2020.10 would come before 2020.9.
+        if text.str.contains(_YEAR_AND_PERIOD).all() and (text.str.len_chars() == 7).any():
+            advice = "Write a month or week with two digits, as in 2020.09."
+            rows.refuse(column, text.str.len_chars() == 6, "may be a year and a month", advice)
         return numbers
     # With the year first, there is only one way to read a date.
     text = text.str.replace(r"^(\d{4})[/.](\d\d?)[/.]", "${1}-${2}-").str.replace(r"(\d)T", "${1} ")

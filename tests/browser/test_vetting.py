@@ -6,7 +6,7 @@ import hashlib
 from playwright.sync_api import expect
 
 from benchmark import catalog
-from tests import needs
+from tests import images, needs
 from tests.pages import assert_sound
 
 UPSTREAM = "mlebench/checkout/mlebench/competitions/spaceship-titanic"
@@ -51,7 +51,7 @@ def cryosleepers(path):
     return sum(guesses[row["PassengerId"]] == row["Transported"] for row in rows) / len(rows)
 
 
-def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, tmp_path):
+def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, engine, tmp_path):
     upstream = needs.shared(UPSTREAM)
     press(page, "Staff", "link")
     follow(page, "New competition")
@@ -136,3 +136,10 @@ def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, tm
     expect(page.locator(".state")).to_have_text("Applied")
     medals = [site.get(f"competitions/voyage/leaderboard/?version={n}")["results"] for n in (1, 2)]
     assert [row["medal"] for [row] in medals] == [None, "bronze"]
+
+    script = "ls /home/data; cp /home/data/sample_submission.csv /home/submission/submission.csv"
+    archive = images.save(images.build_script_agent(engine, script), tmp_path / "agent.tar")
+    [run] = site.launch(archive, suite="new-worlds", seeds=1)["runs"]
+    assert site.ended(run)["score"] == site.get("competitions/voyage/")["sample_score"] > 0
+    given = ["description.md", "sample_submission.csv", "test.csv", "train.csv"]
+    assert site.get(f"runs/{run}/log/").split() == given

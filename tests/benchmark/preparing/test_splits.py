@@ -138,6 +138,7 @@ def test_a_column_that_only_the_given_test_table_has_stays_private(bench):
         ({"x": lambda n: day(n, "%d/%m/%y")}, "method: time, column: x", "`split.time_format`"),
         ({"x": lambda n: "nan" if n == 9 else n}, "method: time, column: x", "row 11"),
         ({"x": lambda n: day(n) + " 10:00" + "Z" * (n % 2)}, "method: time, column: x", "zone"),
+        ({"x": lambda n: f"2020.{n % 12 + 1}"}, "method: time, column: x", "a year and a month"),
         ({"x": day}, "method: time, column: x, time_format: '%H'", "time_format"),
         ({"x": day}, "method: time, column: x, time_format: '%Q%'", "time_format"),
     ],
