@@ -91,9 +91,12 @@ def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
     return {path.name: path for path in found if path.is_file() and not path.is_symlink()}
 
 
-def with_known_issues(suite: Suite) -> list[CompetitionVersion]:
-    troubled = listed_versions().filter(suites=suite).exclude(competition__known_issue="")
-    return [version for version in troubled if version.known_issue]
+def outline_of(suite: Suite) -> QuerySet[CompetitionVersion]:
+    """Its versions, with only their names, complexity and known issues."""
+    facts = ("title", "complexity", "known_issue", "known_issue_note")
+    return suite.versions.select_related("competition").only(
+        "number", "mended_issue", "retired_at", *(f"competition__{name}" for name in facts)
+    )
 
 
 def _defaults(versions: Iterable[CompetitionVersion]) -> dict[str, CompetitionVersion]:

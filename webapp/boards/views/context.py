@@ -9,20 +9,20 @@ from django.http import HttpRequest
 from webapp.boards.comparison import MAX_COMPARED
 from webapp.boards.filters import EntryFilter
 from webapp.competitions.models import Suite
-from webapp.competitions.selectors import with_known_issues
+from webapp.competitions.selectors import outline_of
 from webapp.entries.models import Provenance
 
 PAGE_ROWS = 40
 
 
 def suite_context(suite: Suite) -> dict[str, Any]:
-    complexities = list(suite.versions.values_list("competition__complexity", flat=True))
+    versions = list(outline_of(suite))
     return {
         "suite": suite,
         "suites": Suite.objects.all(),
-        "troubled": with_known_issues(suite),
-        "competition_count": len(complexities),
-        "complexities": set(complexities) - {""},
+        "troubled": [version for version in versions if version.known_issue],
+        "competition_count": len(versions),
+        "complexities": {version.competition.complexity for version in versions} - {""},
     }
 
 
