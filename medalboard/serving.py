@@ -1,4 +1,4 @@
-"""The whole site on one machine: gunicorn, the grader, the sweep, and a worker for agents."""
+"""The whole site on one machine: gunicorn, grading, detectors, the sweep, and a worker for agents."""
 
 import http.client
 import os
@@ -65,6 +65,14 @@ def _run(supervisor: Supervisor, port: int, with_worker: bool) -> None:
         "--app=webapp.celery",
         *WORKER_ARGUMENTS,
         f"--concurrency={min(max(os.cpu_count() or 1, 4), 8)}",
+    )
+    supervisor.start(
+        "inspector",
+        "celery",
+        "--app=webapp.celery",
+        *WORKER_ARGUMENTS,
+        f"--queues={settings.REVIEW_QUEUE}",
+        "--concurrency=2",
     )
     supervisor.start("sweep", "django", "sweep")
     agents = describe(start_worker(supervisor)) if with_worker else "left to `medalboard worker`"

@@ -1,6 +1,6 @@
 """The routes under /api/v1/."""
 
-from django.urls import path
+from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from webapp.boards import api as boards
@@ -13,6 +13,9 @@ from webapp.workers import api as workers
 app_name = "api"
 
 urlpatterns = [
+    path("", include("webapp.accounts.api_urls")),
+    path("", include("webapp.quotas.api_urls")),
+    path("", include("webapp.review.api_urls")),
     path("agents/", agents.AgentList.as_view()),
     path("agents/<int:pk>/", agents.AgentDetail.as_view()),
     path("archives/", archives.ArchiveUpload.as_view()),

@@ -37,6 +37,22 @@ if not all(folder.is_absolute() for folder in RAW_DIRS):
     raise ValueError("folders of raw data need absolute paths")
 REGISTRIES = env.list("REGISTRIES", default=[])  # each a host or a host/prefix
 
+DAILY_UPLOADS = env.int("DAILY_UPLOADS", default=5)  # for each competition
+STORAGE_BYTES = env.int("STORAGE_GB", default=100) * 1024**3  # for each user
+if DAILY_UPLOADS < 0 or STORAGE_BYTES < 0:
+    raise ValueError("a quota cannot be negative")
+
+# The model that reads runs' logs and code for rule violations.
+JUDGE_URL = env.str("JUDGE_URL", default="")
+JUDGE_MODEL = env.str("JUDGE_MODEL", default="")
+JUDGE_KEY = env.str("JUDGE_KEY", default="")
+JUDGE_CHUNK_CHARACTERS = env.int("JUDGE_CHUNK_CHARACTERS", default=60_000)
+JUDGE_CHUNKS = env.int("JUDGE_CHUNKS", default=40)  # for each run
+if bool(JUDGE_URL) != bool(JUDGE_MODEL):
+    raise ValueError("the judge needs both a URL and a model")
+if JUDGE_CHUNK_CHARACTERS < 4000 or JUDGE_CHUNKS < 1:
+    raise ValueError("the judge needs at least one chunk, of 4,000 characters or more")
+
 SECRET_KEY = env.str("SECRET_KEY", default="") or kept(HOME / "secret-key")
 # Apart from SECRET_KEY, so that changing that one loses no stored secret.
 ENCRYPTION_KEY = env.str("ENCRYPTION_KEY", default="") or kept(HOME / "encryption-key")
@@ -54,6 +70,9 @@ INSTALLED_APPS = [
     "webapp.boards",
     "webapp.vetting",
     "webapp.contamination",
+    "webapp.quotas",
+    "webapp.review",
+    "webapp.plagiarism",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -105,7 +124,11 @@ BROKER_FILE = HOME / "broker.sqlite3"
 CELERY_BROKER_URL = f"sqla+sqlite:///{BROKER_FILE}"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"connect_args": {"timeout": 30}}
 IMAGE_QUEUE = "images"  # any host with an engine; attempts go to their own worker's queue
-CELERY_TASK_ROUTES = {"check_agent": {"queue": IMAGE_QUEUE}}
+REVIEW_QUEUE = "review"  # so that no upload waits behind a detector
+CELERY_TASK_ROUTES = {
+    "check_agent": {"queue": IMAGE_QUEUE},
+    "inspect_run": {"queue": REVIEW_QUEUE},
+}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False  # the SQLite broker cannot broadcast
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

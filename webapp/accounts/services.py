@@ -22,12 +22,15 @@ def signed_in(request: HttpRequest | Request) -> User:
 
 
 @transaction.atomic
-def ensure_user(*, username: str, staff: bool = False) -> User:
-    """Create the user if need be. An existing one can gain operator rights, but not lose them."""
+def ensure_user(*, username: str, staff: bool = False, has_quotas: bool = False) -> User:
+    """Create the user if need be. An existing one can gain operator rights, but not lose them.
+
+    `has_quotas` applies only to a new user.
+    """
     username = User.normalize_username(username)
     user = User.objects.filter(username=username).first()
     if user is None:
-        user = User(username=username)
+        user = User(username=username, has_quotas=has_quotas)
         user.set_unusable_password()
     user.is_active = True
     if staff:

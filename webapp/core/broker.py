@@ -16,7 +16,8 @@ def prepare_broker(*queues: str) -> None:
         with closing(sqlite3.connect(settings.BROKER_FILE, timeout=30)) as database:
             database.execute("PRAGMA journal_mode=WAL")
         with app.connection_for_write() as connection:
-            for name in (app.conf.task_default_queue, settings.IMAGE_QUEUE, *queues):
+            shared = (app.conf.task_default_queue, settings.IMAGE_QUEUE, settings.REVIEW_QUEUE)
+            for name in (*shared, *queues):
                 queue = app.amqp.queues[name](connection.default_channel)
                 queue.declare()
 

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from benchmark.sandbox.masking import mask_secrets
+from webapp.accounts.models import Team
 from webapp.core.encryption import decrypt
 from webapp.core.steps import Stepped
 
@@ -22,6 +23,7 @@ class Agent(Stepped):
     task_name = "check_agent"
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="agents")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="agents")
     name = models.CharField(max_length=100)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
@@ -33,6 +35,7 @@ class Agent(Stepped):
     notices = models.JSONField(default=list, blank=True)  # what was left out of its config.yaml
 
     archive = models.FileField(blank=True)  # shared with agents made from this one
+    uploaded_bytes = models.PositiveBigIntegerField(default=0)  # only one sharer counts them
     declared_sha256 = models.CharField(max_length=64, blank=True)  # of the archive
     reference = models.TextField(blank=True)  # in a registry; the check adds the digest
     digest = models.CharField(max_length=71, blank=True)  # set once the archive is checked

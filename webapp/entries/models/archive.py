@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from webapp.accounts.models import Team
 from webapp.core.steps import Stepped
 from webapp.entries.models.entry import Entry
 
@@ -18,8 +19,11 @@ class Archive(Stepped):
     task_name = "unpack_archive"
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="archives")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="archives")
+    is_private = models.BooleanField(default=False)
     name = models.CharField(max_length=100)
     file = models.FileField(blank=True)  # removed once its runs hold all of it
+    uploaded_bytes = models.PositiveBigIntegerField(default=0)
     state = models.CharField(max_length=10, choices=ArchiveState, default=ArchiveState.UNPACKING)
     reason = models.TextField(blank=True)
     entry = models.OneToOneField(Entry, models.PROTECT, null=True, blank=True)

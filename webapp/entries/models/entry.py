@@ -6,7 +6,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmark.scheduling import Needs
-from webapp.accounts.models import User
+from webapp.accounts.models import Team, User
+from webapp.accounts.parties import Party
 from webapp.competitions.models import Suite
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models.agent import Agent, web_address
@@ -19,6 +20,16 @@ class Provenance(models.TextChoices):
     IMPORTED = "imported"  # someone's grading report
 
 
+DISCLOSURES = ("models_used", "internet_use", "outside_data", "prior_solutions")
+SHARING = ("shares_code", "shares_logs", "shares_transcripts")
+MAX_DISCLOSURE_CHARACTERS = 1000
+
+
+def _disclosure(title: str, help_text: str) -> "models.TextField[str, str]":
+    limit = MAX_DISCLOSURE_CHARACTERS
+    return models.TextField(title, blank=True, max_length=limit, help_text=help_text)
+
+
 class Entry(models.Model):
     """One row of a board. Its runs say which competitions and seeds it has."""
 
@@ -29,6 +40,7 @@ class Entry(models.Model):
         blank=True,
         related_name="entries",
     )
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="entries")
     name = models.CharField(max_length=100)
     description = models.TextField(blank=True, max_length=2000)
     provenance = models.CharField(max_length=10, choices=Provenance)
@@ -51,6 +63,23 @@ class Entry(models.Model):
     )
     is_unpriced = models.BooleanField(default=False)  # it called a model that has no price
     dated = models.DateField("date", default=timezone.localdate)
+    is_metered = models.BooleanField(default=False)  # its runs cost granted hours
+
+    is_private = models.BooleanField(default=False, help_text="Until its team publishes it.")
+    is_hidden = models.BooleanField(default=False, help_text="By a reviewer.")
+    is_sealed = models.BooleanField(
+        default=False, help_text="Its scores are shown to no one until all its runs have ended."
+    )
+    shares_code = models.BooleanField("code is public", default=False)
+    shares_logs = models.BooleanField("logs are public", default=False)
+    shares_transcripts = models.BooleanField("transcripts are public", default=False)
+
+    models_used = _disclosure("models", "Every model that it calls or ships with.")
+    internet_use = _disclosure("internet use", "What it fetched or searched, if anything.")
+    outside_data = _disclosure("outside data", "Data or weights beyond the competitions' own.")
+    prior_solutions = _disclosure(
+        "prior solutions", "Others' solutions in its prompts, code or training."
+    )
 
     import_key = models.CharField(max_length=120, blank=True, editable=False)
     import_digest = models.CharField(max_length=64, blank=True, editable=False)
@@ -63,8 +92,13 @@ class Entry(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["owner", "name"],
-                condition=models.Q(takes_uploads=True),
+                condition=models.Q(takes_uploads=True, team=None),
                 name="one_upload_entry_per_name",
+            ),
+            models.UniqueConstraint(
+                fields=["team", "name"],
+                condition=models.Q(takes_uploads=True),
+                name="one_upload_entry_per_team_and_name",
             ),
             models.UniqueConstraint(
                 fields=["import_key"],
@@ -95,9 +129,18 @@ class Entry(models.Model):
         return self.track.needs(self.agent.architecture)
 
     @property
+    def party(self) -> Party | None:
+        return Party(self.owner, self.team) if self.owner else None
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the public sees it, on boards and elsewhere."""
+        return not (self.is_private or self.is_hidden)
+
+    @property
     def author(self) -> str:
-        if self.owner:
-            return self.owner.username
+        if self.party:
+            return str(self.party)
         return "" if self.provenance == Provenance.IMPORTED else "this site"
 
     @property
@@ -109,5 +152,14 @@ class Entry(models.Model):
         return " · ".join(filter(None, [self.author, self.model, where, hours, obfuscated]))
 
     def is_managed_by(self, user: User | AnonymousUser) -> bool:
-        """Who may read its logs and files, and cancel its runs."""
-        return user.is_authenticated and (user.is_staff or user.pk == self.owner_id)
+        """Who may read all its files, and cancel its runs."""
+        return user.is_staff or self.belongs_to(user)
+
+    def belongs_to(self, user: User | AnonymousUser) -> bool:
+        if not user.is_authenticated:
+            return False
+        return self.team_id in user.team_ids if self.team_id else user.pk == self.owner_id
+
+    def is_open_to(self, user: User | AnonymousUser) -> bool:
+        """Who may see it when it is private or hidden, and read what it does not share."""
+        return user.is_authenticated and (user.can_review or self.belongs_to(user))

@@ -1,5 +1,6 @@
 from typing import Self
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils.functional import cached_property  # the one that Prefetch recognises
@@ -71,6 +72,12 @@ class Run(Stepped):
     reason_code = models.CharField(max_length=20, choices=Reason, blank=True)
     reason = models.TextField(blank=True)
     needs_attempt = models.BooleanField(default=False)  # queued, or its attempt was lost
+    is_disqualified = models.BooleanField(default=False)
+
+    uploader = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="uploads"
+    )
+    uploaded_bytes = models.PositiveBigIntegerField(default=0)
 
     submission = models.FileField(blank=True)
     submission_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
@@ -120,9 +127,23 @@ class Run(Stepped):
         return list(self.grades.filter(is_current=True))
 
     @property
-    def grade(self) -> "Grade | None":
+    def judged(self) -> "Grade | None":
+        """As the grader gave it, even if it is sealed or void. Show `grade` instead."""
         # A grade can land between reading the run and reading its grades.
         return self.current_grades[0] if self.has_ended and self.current_grades else None
+
+    @property
+    def grade(self) -> "Grade | None":
+        """As it counts: without its score while the entry is sealed, or once disqualified."""
+        judged = self.judged
+        if judged and (self.is_disqualified or self.entry.is_sealed):
+            said = {"problems": judged.problems, "notices": judged.notices}
+            return Grade(made=judged.made, above_median=False, **said)
+        return judged
+
+    @property
+    def is_score_hidden(self) -> bool:
+        return bool(self.judged and self.judged.score is not None and self.entry.is_sealed)
 
     @property
     def placing(self) -> Placing | None:

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from benchmark import kaggle
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import PAGE_ROWS, form_for, refusals_as_messages, staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import candidates
 from webapp.vetting.criteria import CRITERIA
@@ -18,7 +19,6 @@ from webapp.vetting.forms.candidates import (
     RejectionForm,
 )
 from webapp.vetting.models import Candidate
-from webapp.vetting.views.base import PAGE_ROWS, form_for, refusals_as_messages, staff_only
 
 
 @accepts_upload(kaggle.MAX_COMPETITIONS_BYTES, operators_only=True)

@@ -8,13 +8,13 @@ from django.shortcuts import redirect
 from benchmark import kaggle, preparing
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for, is_asked, refusals_as_messages, staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts, jobs
 from webapp.vetting.forms.data import FolderForm, KaggleForm, LeaderboardForm, LinesForm, UploadForm
 from webapp.vetting.forms.recipe import RecipeForm, RecipeTextForm, values_of
 from webapp.vetting.job_steps import remove_unused_files
 from webapp.vetting.models import Draft, JobKind
-from webapp.vetting.views.base import form_for, is_asked, refusals_as_messages, staff_only
 from webapp.vetting.views.frame import find_draft, step_page
 
 

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
+from webapp.core.staff import staff_only
 from webapp.vetting import guide, jobs
 from webapp.vetting.models import Draft, Job, JobKind
-from webapp.vetting.views.base import staff_only
 
 
 def find_draft(pk: int) -> Draft:

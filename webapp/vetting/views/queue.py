@@ -10,12 +10,12 @@ from django.views.decorators.http import require_safe
 from webapp.accounts.services import signed_in
 from webapp.core.exports import Row, export
 from webapp.core.forms import refusals_on
+from webapp.core.staff import PAGE_ROWS, form_for, staff_only
 from webapp.vetting import drafts, guide
 from webapp.vetting.forms.texts import FactsForm
 from webapp.vetting.models import Candidate, Draft, DraftState, Event
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import categories
-from webapp.vetting.views.base import PAGE_ROWS, form_for, staff_only
 
 
 @staff_only

@@ -12,13 +12,13 @@ from django.shortcuts import redirect
 
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for, is_asked, refusals_as_messages, staff_only
 from webapp.vetting import guide, jobs, publishing, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import ApprovalForm, OverrideForm
 from webapp.vetting.models import Draft
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import giveaways_in
-from webapp.vetting.views.base import form_for, is_asked, refusals_as_messages, staff_only
 from webapp.vetting.views.frame import find_draft, step_page
 
 

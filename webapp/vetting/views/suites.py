@@ -7,10 +7,10 @@ from django.views.decorators.http import require_POST, require_safe
 from webapp.accounts.services import signed_in
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for, refusals_as_messages, staff_only
 from webapp.entries.models import Entry
 from webapp.vetting import suites
 from webapp.vetting.forms.suites import SuiteForm
-from webapp.vetting.views.base import form_for, refusals_as_messages, staff_only
 
 
 @staff_only

@@ -6,12 +6,12 @@ from django.shortcuts import redirect
 
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for, staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts
 from webapp.vetting.forms.grader import GraderForm
 from webapp.vetting.forms.texts import MAX_DESCRIPTION_CHARACTERS, DescriptionForm, FactsForm
 from webapp.vetting.selectors import categories, giveaways_in
-from webapp.vetting.views.base import form_for, staff_only
 from webapp.vetting.views.frame import find_draft, step_page
 
 

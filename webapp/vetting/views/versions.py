@@ -12,6 +12,13 @@ from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.competitions.selectors import listed_competitions, listed_versions, search_versions
 from webapp.core.exports import Row, export
 from webapp.core.forms import refusals_on
+from webapp.core.staff import (
+    PAGE_ROWS,
+    form_for,
+    is_asked,
+    refusals_as_messages,
+    staff_only,
+)
 from webapp.vetting import drafts, publishing, regrading, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import KnownIssueForm
@@ -19,13 +26,6 @@ from webapp.vetting.forms.texts import PublishedFactsForm
 from webapp.vetting.models import Draft, Event, Regrade, RegradedResult, RegradeState
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import regrade_summary
-from webapp.vetting.views.base import (
-    PAGE_ROWS,
-    form_for,
-    is_asked,
-    refusals_as_messages,
-    staff_only,
-)
 
 
 @staff_only

@@ -3,14 +3,13 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from django.apps import apps
 from django.core.management.base import BaseCommand
 from django.utils import timezone
 
 from webapp.core.broker import prune_broker
 from webapp.core.chores import survive
-from webapp.core.steps import schedule_overdue
-from webapp.entries.models import Agent, Archive, ImageUpload, Run
-from webapp.vetting.models import Job, Regrade, SuiteBuild
+from webapp.core.steps import Stepped, schedule_overdue
 from webapp.workers.models import Attempt
 from webapp.workers.models.worker import SILENT_AFTER, silent_before
 from webapp.workers.placement import place_runs, replace_lost_hosts
@@ -42,5 +41,6 @@ class Command(BaseCommand):
 
 def _schedule_all() -> None:
     schedule_overdue(Attempt, worker__seen_at__gte=silent_before())
-    for model in (Run, Agent, Archive, ImageUpload, Job, Regrade, SuiteBuild):
-        schedule_overdue(model)
+    for model in apps.get_models():
+        if issubclass(model, Stepped) and model is not Attempt:
+            schedule_overdue(model)

@@ -1,0 +1,1 @@
+"""Looking for foul play in what a run leaves."""

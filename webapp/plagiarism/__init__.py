@@ -1,0 +1,1 @@
+"""Comparing runs' code with reference notebooks, and with each other."""

@@ -1,0 +1,1 @@
+"""What a user may spend: hours, uploads and storage."""

@@ -1,0 +1,1 @@
+"""Checks on runs, the flags that they raise, and what reviewers decide."""

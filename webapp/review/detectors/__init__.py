@@ -1,0 +1,1 @@
+"""Each detector looks at one run, and gives a `Verdict`."""
