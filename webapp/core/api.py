@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer, as_serializer_error
 
+from webapp.core.refusals import TryLater
 from webapp.core.uploads import MAX_PLAIN_BODY_BYTES
 
 
@@ -45,7 +46,10 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
             for field, messages in errors.items()
             for message in messages
         )
-        return Response({"detail": detail, "errors": errors}, status=400)
+        body = {"detail": detail, "errors": errors}
+        if isinstance(error, TryLater):
+            return Response(body, status=429, headers={"Retry-After": str(error.retry_after_s)})
+        return Response(body, status=400)
     return exception_handler(error, context)
 
 
