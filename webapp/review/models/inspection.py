@@ -19,6 +19,7 @@ class Inspection(Stepped):
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="inspection")
     predictions_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    is_constant = models.BooleanField(default=False)  # every row predicts the same
 
     def __str__(self) -> str:
         return f"Inspection of run {self.run_id}"
@@ -32,6 +33,7 @@ class Check(models.Model):
     outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.PENDING)
     note = models.TextField(blank=True)
     checked_at = models.DateTimeField(null=True, blank=True)
+    round = models.PositiveIntegerField(default=1)  # a verdict from an earlier one is stale
 
     class Meta:
         ordering = ["pk"]
@@ -39,3 +41,28 @@ class Check(models.Model):
 
     def __str__(self) -> str:
         return f"The {self.kind} check of run {self.run_id}"
+
+
+class JudgeCall(models.Model):
+    """One request to the judge. It is written down before it is sent, as it may be paid for."""
+
+    class Ending(models.TextChoices):
+        ANSWERED = "answered"
+        UNUSABLE = "unusable"  # malformed, or with invented quotes
+        UNAVAILABLE = "unavailable"  # no reply, or one that says to come back
+        REFUSED = "refused"  # as it would be again
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="judge_calls")
+    round = models.PositiveIntegerField()  # of the run's check
+    question = models.CharField(max_length=64)  # a digest of the model, prompt and chunk
+    ending = models.CharField(max_length=12, choices=Ending, default=Ending.UNAVAILABLE)
+    findings = models.JSONField(default=list)  # each a `review.verdicts.Quote`
+    failure = models.TextField(blank=True)
+    retry_at = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"Call {self.pk} to the judge"
