@@ -1,0 +1,159 @@
+"""Granted hours, and what runs have spent of them.
+
+Spending is worked out from the runs each time, so a refund cannot be forgotten or made twice.
+"""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.db.models import Case, OuterRef, Q, Subquery, Sum, When
+
+from webapp.accounts.parties import Party
+from webapp.entries.models import Entry, Run, RunState, Track
+from webapp.quotas.costs import Cost, Unit
+from webapp.quotas.models import Grant
+from webapp.workers.models import Attempt, AttemptState
+
+__all__ = [
+    "Balance",
+    "Charge",
+    "Cost",
+    "Unit",
+    "balance_of",
+    "charge_of",
+    "cost_of",
+    "require_hours",
+]
+
+
+@dataclass(frozen=True)
+class Balance:
+    granted: Cost
+    reserved: Cost  # by runs that are queued or running
+    used: Cost
+
+    @property
+    def left(self) -> Cost:
+        """Below zero only if an operator has retried runs whose refund was spent meanwhile."""
+        seconds = self.granted.seconds - self.reserved.seconds - self.used.seconds
+        return Cost(self.granted.unit, seconds, is_credit=True)
+
+
+@dataclass(frozen=True)
+class Charge:
+    """The three add up to what the entry cost at its launch."""
+
+    reserved: Cost
+    used: Cost
+    refunded: Cost
+
+
+def cost_of(track: Track, *, runs: int, time_limit_s: int) -> Cost:
+    unit, width = _rate(track.gpus, track.cpus)
+    return Cost(unit, width * runs * time_limit_s)
+
+
+def balance_of(party: Party, unit: Unit) -> Balance:
+    return balances_of(party)[unit]
+
+
+def balances_of(party: Party) -> dict[Unit, Balance]:
+    grants = Grant.objects.filter(Q(team=party.team) if party.team else Q(user=party.user))
+    granted = dict(grants.order_by().values_list("unit").annotate(Sum("seconds")))
+    spending = _spending(party.owned("entry__"))
+    return {
+        unit: Balance(
+            granted=Cost(unit, int(granted.get(unit, 0)), is_credit=True),
+            reserved=Cost(unit, spending[unit]["reserved"]),
+            used=Cost(unit, spending[unit]["used"]),
+        )
+        for unit in Unit
+    }
+
+
+def require_hours(party: Party, cost: Cost) -> bool:
+    """Call it in the transaction that queues the runs. Gives whether the entry is metered."""
+    if not party.user.is_limited:
+        return False
+    party.lock()
+    balance = balance_of(party, cost.unit)
+    if cost.seconds > balance.left.seconds:
+        raise ValidationError(_shortfall(party, cost, balance))
+    return True
+
+
+def charge_of(entry: Entry) -> Charge | None:
+    if not entry.is_metered:
+        return None
+    assert entry.track is not None, "only verified entries are metered"
+    unit, _ = _rate(entry.track.gpus, entry.track.cpus)
+    spent = _spending(Q(entry=entry))[unit]
+    return Charge(
+        reserved=Cost(unit, spent["reserved"]),
+        used=Cost(unit, spent["used"]),
+        refunded=Cost(unit, spent["refunded"], is_credit=True),
+    )
+
+
+def _rate(gpus: int, cpus: int) -> tuple[Unit, int]:
+    return (Unit.GPU, gpus) if gpus else (Unit.CPU, cpus)
+
+
+def _spending(whose: Q) -> dict[Unit, Counter[str]]:
+    """In one query, so that a run which ends meanwhile is counted exactly once."""
+    interrupted = Attempt.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gte=OuterRef("ended_at")), run=OuterRef("pk")
+    ).exclude(state=AttemptState.LOST)
+    is_cancelled = Q(state=RunState.CANCELLED)
+    runs = (
+        Run.objects.originals()
+        .filter(whose, entry__is_metered=True)
+        .annotate(
+            began_at=Case(When(is_cancelled, then=Subquery(interrupted.values("started_at")[:1]))),
+            cancelled_at=Case(When(is_cancelled, then="ended_at")),
+        )
+        .order_by()
+        .values_list(
+            "entry__track__gpus",
+            "entry__track__cpus",
+            "entry__time_limit_s",
+            "state",
+            "final_at_s",
+            "began_at",
+            "cancelled_at",
+        )
+    )
+    spending: dict[Unit, Counter[str]] = defaultdict(Counter)
+    for gpus, cpus, limit_s, state, final_at_s, began_at, cancelled_at in runs:
+        unit, width = _rate(gpus, cpus)
+        if state in (RunState.QUEUED, RunState.RUNNING):
+            spending[unit]["reserved"] += width * limit_s
+        else:
+            used_s = min(_seconds_had(state, final_at_s, began_at, cancelled_at), limit_s)
+            spending[unit]["used"] += width * used_s
+            spending[unit]["refunded"] += width * (limit_s - used_s)
+    return spending
+
+
+def _seconds_had(
+    state: str, final_at_s: int | None, began_at: datetime | None, cancelled_at: datetime | None
+) -> int:
+    if state == RunState.FAILED:
+        return 0
+    if began_at and cancelled_at:  # a launch can end after the cancellation
+        return max(math.ceil((cancelled_at - began_at).total_seconds()), 0)
+    return final_at_s or 0
+
+
+def _shortfall(party: Party, cost: Cost, balance: Balance) -> str:
+    holder = f"the team {party.team} has" if party.team else "you have"
+    left = balance.left if balance.left.seconds > 0 else "none"
+    sentence = f"This needs {cost}, and {holder} {left} left."
+    if balance.reserved:
+        sentence += f" Unfinished runs hold {balance.reserved}, and give back what they do not use."
+    if balance.left.seconds > 0:
+        return f"{sentence} Choose fewer competitions or seeds, or ask an operator for more hours."
+    return f"{sentence} Ask an operator for hours."
