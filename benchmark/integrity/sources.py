@@ -1,0 +1,145 @@
+"""The code in a script, a notebook or an R Markdown file, without its prose and outputs."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from graders.limits import describe_bytes
+
+MAX_FILE_BYTES = 32 * 1024**2  # a notebook's outputs can hold many images
+MAX_CODE_CHARACTERS = 1_000_000
+MAX_CELLS = 10_000
+
+SCRIPTS = {".py": "python", ".ipy": "python", ".r": "r"}
+NOTEBOOKS = (".ipynb", ".irnb")
+MARKDOWN = (".rmd", ".qmd")
+SUFFIXES = (*SCRIPTS, *NOTEBOOKS, *MARKDOWN)
+
+_CELL_MAGIC = re.compile(r"\s*%%(\w+)")
+# The other cell magics, such as %%time and %%writefile, stand above Python.
+_MAGIC_LANGUAGES = {"R": "r"} | dict.fromkeys(
+    ("bash", "sh", "html", "HTML", "javascript", "js", "latex", "markdown", "sql", "svg"), ""
+)
+_CHUNK_START = re.compile(r"[\s>]*`{3,}\s*\{(r|python)\b", re.IGNORECASE)
+_CHUNK_END = re.compile(r"[\s>]*`{3}")
+
+
+class UnreadableCode(Exception):
+    """The message follows the file's name."""
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    text: str
+    cell: int | None = None  # in a notebook, counting cells of every kind from 1
+    first_line: int = 1
+
+
+@dataclass(frozen=True)
+class Line:
+    cell: int | None
+    number: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    blocks: tuple[Block, ...]
+
+    @property
+    def characters(self) -> int:
+        return sum(len(block.text) for block in self.blocks)
+
+    def lines(self) -> list[Line]:
+        """Tokens and fingerprints say where they stand by an index into these."""
+        return [
+            Line(block.cell, number, text)
+            for block in self.blocks
+            for number, text in enumerate(block.text.split("\n"), block.first_line)
+        ]
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def read_source(name: str, content: bytes) -> Source:
+    suffix = suffix_of(name)
+    if suffix not in SUFFIXES:
+        raise UnreadableCode("is not a .py, .ipynb, .R or .Rmd file")
+    if len(content) > MAX_FILE_BYTES:
+        raise UnreadableCode(f"is larger than {describe_bytes(MAX_FILE_BYTES)}")
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    if suffix in NOTEBOOKS:
+        blocks = _cells(text)
+    else:
+        _require_short(len(text))
+        text = _tidied(text)
+        blocks = [Block(SCRIPTS[suffix], text)] if suffix in SCRIPTS else list(_chunks(text))
+    source = Source(name, tuple(blocks))
+    _require_short(source.characters)
+    return source
+
+
+def _require_short(characters: int) -> None:
+    if characters > MAX_CODE_CHARACTERS:
+        raise UnreadableCode(f"has more than {MAX_CODE_CHARACTERS:,} characters of code")
+
+
+def _tidied(text: str) -> str:
+    """A database takes neither a zero nor half of a surrogate pair, and JSON can spell both."""
+    text = text.encode(errors="replace").decode().replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _cells(text: str) -> list[Block]:
+    try:
+        notebook = json.loads(text, strict=False)
+        cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
+        if len(cells) > MAX_CELLS:
+            raise UnreadableCode(f"has more than {MAX_CELLS:,} cells")
+        language = _language(notebook.get("metadata") or {})
+        blocks = [
+            _cell(language, "".join(cell.get("source") or cell.get("input") or ""), number)
+            for number, cell in enumerate(cells, start=1)
+            if cell.get("cell_type") == "code"
+        ]
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise UnreadableCode("is damaged, or is not a Jupyter notebook") from None
+    return [block for block in blocks if block.language]
+
+
+def _language(metadata: dict[str, Any]) -> str:
+    declared = (metadata.get("kernelspec") or {}).get("language")
+    language = (declared or (metadata.get("language_info") or {}).get("name") or "python").lower()
+    if language == "r":
+        return "r"
+    if "python" in language:
+        return "python"
+    raise UnreadableCode("is a notebook in neither Python nor R")
+
+
+def _cell(language: str, text: str, number: int) -> Block:
+    text = _tidied(text)
+    if (magic := _CELL_MAGIC.match(text)) and magic[1] in _MAGIC_LANGUAGES:
+        body = text[magic.end() :].partition("\n")[2]
+        return Block(_MAGIC_LANGUAGES[magic[1]], body, number, magic[0].count("\n") + 2)
+    return Block(language, text, number)
+
+
+def _chunks(text: str) -> Iterator[Block]:
+    language, start = "", 0
+    lines = [*text.split("\n"), "```"]
+    for index, line in enumerate(lines):
+        if language and _CHUNK_END.match(line):
+            yield Block(language, "\n".join(lines[start:index]), first_line=start + 1)
+            language = ""
+        if opening := _CHUNK_START.match(line):
+            language, start = opening[1].lower(), index + 1
