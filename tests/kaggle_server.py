@@ -24,11 +24,23 @@ SIGNATURE = "X-Goog-Signature=stand-in-signature"
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 20, 200
 
 COMPETITIONS = "/v1/competitions.CompetitionApiService/"
+KERNELS = "/v1/kernels.KernelsApiService/"
 NEW_TOKEN = "/v1/users.AccountService/GenerateAccessToken"
 AUTHORIZATIONS = {
     f"Bearer {TOKEN}",
     "Basic " + base64.b64encode(f"{USERNAME}:{KEY}".encode()).decode(),
 }
+
+
+@dataclass
+class Notebook:
+    ref: str  # user/slug
+    source: str | None  # None: listed, but withdrawn since
+    title: str = "A notebook"
+    author: str = "Its author"
+    votes: int = 0
+    language: str = "python"
+    kind: str = "script"  # or "notebook", whose source is the JSON of an .ipynb
 
 
 @dataclass
@@ -39,6 +51,7 @@ class Competition:
     deadline: str | None = "2020-01-31T23:59:00Z"
     public_scores: Sequence[float | str | None] | None = None  # None: unlike the private ones
     team_count: int | None = None  # None: as many as there are scores
+    notebooks: Sequence[Notebook] = ()
 
 
 @dataclass
@@ -123,11 +136,15 @@ class KaggleServer:
             f"{COMPETITIONS}GetCompetition": self._describe,
             f"{COMPETITIONS}GetLeaderboard": self._leaderboard,
             f"{COMPETITIONS}DownloadDataFiles": self._redirect,
+            f"{KERNELS}ListKernels": self._list_notebooks,
+            f"{KERNELS}GetKernel": self._notebook,
         }.get(path)
         if answer is None:
             return Reply(404, b"<html>Not found</html>", {"Content-Type": "text/html"})
         if headers.get("Authorization") not in AUTHORIZATIONS:
             return error(401, "Unauthenticated")
+        if path.startswith(KERNELS):
+            return answer(body)
         if body.get("competitionName") not in self.competitions:
             return error(403, "Permission 'competitions.get' was denied")
         return answer(self.competitions[body["competitionName"]], body)
@@ -167,6 +184,26 @@ class KaggleServer:
         ]
         token = f"from-{end}" if end < len(scores) else ""
         return Reply(200, _without_defaults({"submissions": teams, "nextPageToken": token}))
+
+    def _list_notebooks(self, body):
+        notebooks = self.competitions.get(body.get("competition"), Competition()).notebooks
+        if body.get("sortBy") == "VOTE_COUNT":
+            notebooks = sorted(notebooks, key=lambda notebook: -notebook.votes)
+        listed = [
+            {"ref": each.ref, "title": each.title, "author": each.author, "totalVotes": each.votes}
+            for each in notebooks[: body.get("pageSize", DEFAULT_PAGE_SIZE)]
+        ]
+        return Reply(200, _without_defaults({"kernels": list(map(_without_defaults, listed))}))
+
+    def _notebook(self, body):
+        ref = f"{body['userName']}/{body['kernelSlug']}"
+        for competition in self.competitions.values():
+            for each in competition.notebooks:
+                if each.ref == ref and each.source is not None:
+                    blob = {"source": each.source, "language": each.language}
+                    blob |= {"kernelType": each.kind, "slug": body["kernelSlug"]}
+                    return Reply(200, {"metadata": {"ref": ref}, "blob": blob})
+        return error(403, "Permission 'kernels.get' was denied")
 
     def _redirect(self, competition, body):
         if not competition.rules_accepted:

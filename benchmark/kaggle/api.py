@@ -53,6 +53,7 @@ class Api:
                 self._secrets.append(self._ask(login.generate_access_token).token)
             client = self._client(api_token=self._secrets[-1])
         self._service = client.competitions.competition_api_client
+        self._kernels = client.kernels.kernels_api_client
 
     def competition(self, slug: str) -> Any:
         request = self._types.ApiGetCompetitionRequest()
@@ -72,6 +73,25 @@ class Api:
         request.page_token = token or None
         request.override_public = public or None
         return self._ask(lambda: self._service.get_leaderboard(request))
+
+    def most_voted_notebooks(self, slug: str, *, count: int) -> list[Any]:
+        from kagglesdk.kernels.types import kernels_api_service, kernels_enums
+
+        request = kernels_api_service.ApiListKernelsRequest()
+        request.competition = slug
+        request.group = kernels_enums.KernelsListViewType.EVERYONE
+        request.sort_by = kernels_enums.KernelsListSortType.VOTE_COUNT
+        request.language = request.kernel_type = request.output_type = "all"
+        request.page, request.page_size = 1, count
+        return list(self._ask(lambda: self._kernels.list_kernels(request)).kernels or [])
+
+    def notebook(self, user: str, slug: str) -> Any:
+        """Its source, language and kind, or None."""
+        from kagglesdk.kernels.types import kernels_api_service
+
+        request = kernels_api_service.ApiGetKernelRequest()
+        request.user_name, request.kernel_slug = user, slug
+        return self._ask(lambda: self._kernels.get_kernel(request)).blob
 
     def open_archive(self, slug: str) -> requests.Response:
         """The response after Kaggle's redirect, with its body unread. For use within `retried`."""

@@ -1,0 +1,77 @@
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_safe
+
+from benchmark import kaggle
+from benchmark.kaggle.notebooks import TOP
+from webapp.accounts.services import signed_in
+from webapp.competitions.models import Competition
+from webapp.core.forms import refusals_on
+from webapp.core.staff import PAGE_ROWS, form_for, is_asked, reviewers_only
+from webapp.core.uploads import accepts_upload
+from webapp.plagiarism import fetching, references
+from webapp.plagiarism.forms import BoilerplateForm, FetchForm, UploadForm
+from webapp.plagiarism.models import Fetch, Reference
+
+MAX_SEARCH_CHARACTERS = 200
+MAX_ID_DIGITS = 18
+
+
+@reviewers_only
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    search = request.GET.get("q", "").replace("\0", "").strip()[:MAX_SEARCH_CHARACTERS]
+    competitions = Competition.objects.filter(Q(id__icontains=search) | Q(title__icontains=search))
+    counted = competitions.annotate(
+        notebooks=Count("references", filter=Q(references__is_boilerplate=False)),
+        boilerplate=Count("references", filter=Q(references__is_boilerplate=True)),
+    )
+    context = {
+        "search": search,
+        "competitions": counted.order_by("id"),
+        "general": Reference.objects.filter(competition=None).count(),
+    }
+    return render(request, "plagiarism/overview.html", context)
+
+
+@accepts_upload(references.MAX_UPLOAD_BYTES)
+@reviewers_only
+def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
+    """Without `pk`, the boilerplate for all competitions."""
+    user = signed_in(request)
+    competition = get_object_or_404(Competition, pk=pk) if pk else None
+    upload = form_for(request, UploadForm if competition else BoilerplateForm, "upload")
+    if upload.is_valid():
+        with refusals_on(upload):
+            chosen = {"is_boilerplate": True, **upload.cleaned_data}
+            added = references.upload_references(user=user, competition=competition, **chosen)
+            (messages.warning if added.left_out else messages.success)(request, str(added))
+            return redirect(request.path)
+    if is_asked(request, "remove"):
+        _remove(request, competition)
+        return redirect(request.path)
+    listed = Reference.objects.filter(competition=competition).defer("marks", "blocks")
+    page = Paginator(listed.select_related("added_by"), PAGE_ROWS).get_page(request.GET.get("page"))
+    context = {"competition": competition, "upload": upload, "page": page}
+    if competition:
+        initial = {"address": competition.source_url if competition.is_on_kaggle else ""}
+        asking = form_for(request, FetchForm, "fetch", initial=initial)
+        if asking.is_valid():
+            with refusals_on(asking):
+                fetching.start_fetch(user=user, competition=competition, **asking.cleaned_data)
+                return redirect(request.path)
+        fetch = Fetch.objects.filter(competition=competition).first()
+        context |= {"asking": asking, "fetch": fetch, "top": TOP, "obstacle": kaggle.unavailable()}
+    return render(request, "plagiarism/references.html", context)
+
+
+def _remove(request: HttpRequest, competition: Competition | None) -> None:
+    picked = request.POST.getlist("references")
+    ids = [int(each) for each in picked if each.isdecimal() and len(each) <= MAX_ID_DIGITS]
+    if count := references.remove_references(competition=competition, ids=ids):
+        messages.success(request, f"Removed: {count}.")
+    else:
+        messages.error(request, "Pick the files to remove.")
