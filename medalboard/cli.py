@@ -11,6 +11,7 @@ from medalboard.commands import (
     familiarity,
     grade,
     grade_sample,
+    grant,
     import_,
     password,
     prepare,
@@ -23,7 +24,7 @@ from medalboard.commands import (
 from medalboard.errors import Refused
 
 COMMANDS = (
-    *(serve, worker, import_, token, password, rebuild, familiarity),
+    *(serve, worker, import_, token, password, grant, rebuild, familiarity),
     *(prepare, score, grade, grade_sample, aggregate),  # these need no site
 )
 INTERRUPTED = 130

@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from webapp.quotas import api
+
+urlpatterns = [
+    path("format-checks/", api.FormatCheckUpload.as_view()),
+    path("format-checks/<int:pk>/", api.FormatCheckDetail.as_view()),
+    path("quotas/", api.Quotas.as_view()),
+]

@@ -11,22 +11,13 @@ from datetime import datetime
 from django.core.exceptions import ValidationError
 from django.db.models import Case, OuterRef, Q, Subquery, Sum, When
 
+from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.entries.models import Entry, Run, RunState, Track
 from webapp.quotas.costs import Cost, Unit
-from webapp.quotas.models import Grant
 from webapp.workers.models import Attempt, AttemptState
 
-__all__ = [
-    "Balance",
-    "Charge",
-    "Cost",
-    "Unit",
-    "balance_of",
-    "charge_of",
-    "cost_of",
-    "require_hours",
-]
+Holder = User | Team
 
 
 @dataclass(frozen=True)
@@ -57,13 +48,13 @@ def cost_of(track: Track, *, runs: int, time_limit_s: int) -> Cost:
 
 
 def balance_of(party: Party, unit: Unit) -> Balance:
-    return balances_of(party)[unit]
+    return balances_of(party.team or party.user)[unit]
 
 
-def balances_of(party: Party) -> dict[Unit, Balance]:
-    grants = Grant.objects.filter(Q(team=party.team) if party.team else Q(user=party.user))
-    granted = dict(grants.order_by().values_list("unit").annotate(Sum("seconds")))
-    spending = _spending(party.owned("entry__"))
+def balances_of(holder: Holder) -> dict[Unit, Balance]:
+    granted = dict(holder.grants.order_by().values_list("unit").annotate(Sum("seconds")))
+    whose = Q(entry__team=holder) if isinstance(holder, Team) else Party(holder).owned("entry__")
+    spending = _spending(whose)
     return {
         unit: Balance(
             granted=Cost(unit, int(granted.get(unit, 0)), is_credit=True),

@@ -13,6 +13,15 @@ class FormatCheckState(models.TextChoices):
     FAILED = "failed"  # our fault
 
 
+REASONS: dict[str, str] = {
+    FormatCheckState.CHECKING: "The file is waiting for a grader, or being read.",
+    FormatCheckState.VALID: "The file is in a form that can be graded.",
+    FormatCheckState.INVALID: "An upload of this file would be refused, and count as no medal.",
+    FormatCheckState.FAILED: "The check failed on our side. Send the file again; if that fails "
+    "too, tell an operator.",
+}
+
+
 class FormatCheck(Stepped):
     """Whether a file could be graded. It has no score, and belongs to no entry."""
 
@@ -38,3 +47,7 @@ class FormatCheck(Stepped):
 
     def get_absolute_url(self) -> str:
         return reverse("format-check", args=[self.pk])
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self.state]

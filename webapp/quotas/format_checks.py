@@ -1,0 +1,110 @@
+"""Checking a file's format, which is free because it tells nothing of the file's score."""
+
+from __future__ import annotations
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files import File
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from graders import GradingFault
+from graders.isolated import validate_isolated
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.models import User
+from webapp.accounts.parties import Party
+from webapp.competitions.models import CompetitionVersion
+from webapp.competitions.selectors import require_open
+from webapp.core.refusals import TryLater
+from webapp.core.steps import schedule
+from webapp.core.uploads import check_size, stored
+from webapp.quotas.models import FormatCheck, FormatCheckState
+
+logger = logging.getLogger(__name__)
+
+MAX_UNFINISHED_CHECKS = 3
+SUGGESTED_WAIT_SECONDS = 5
+KEPT_FOR = timedelta(days=1)
+FAULT_RETRY_SECONDS = 300
+
+
+def submit_check(*, sender: User, version: CompetitionVersion, file: File[Any]) -> FormatCheck:
+    require_open([version], field="competition")
+    check_size(file, MAX_SUBMISSION_BYTES, field="file")
+    with stored(file, "format-checks") as stored_name, transaction.atomic():
+        _require_turn(sender)
+        check = FormatCheck.objects.create(
+            sender=sender,
+            version=version,
+            file_name=file.name or "",
+            file=stored_name,
+            expires_at=timezone.now() + KEPT_FOR,
+        )
+        schedule(check)
+    return check
+
+
+def checks_of(sender: User) -> QuerySet[FormatCheck]:
+    checks = FormatCheck.objects.filter(sender=sender, expires_at__gt=timezone.now())
+    large = ("description", "obfuscated_description", "field_scores")
+    return checks.select_related("version__competition").defer(*(f"version__{x}" for x in large))
+
+
+def advance_check(check: FormatCheck) -> float | None:
+    """Judge the file and delete it. A day later, delete the row."""
+    if check.state == FormatCheckState.CHECKING and check.expires_at > timezone.now():
+        _judge(check)
+    row = FormatCheck.objects.filter(pk=check.pk)
+    if check.file:
+        check.file.delete(save=False)
+        row.update(file="")
+    if (wait_s := (check.expires_at - timezone.now()).total_seconds()) > 0:
+        return wait_s
+    row.delete()
+    return None
+
+
+def give_up_check(check: FormatCheck, error: Exception) -> float:
+    return 0 if _end(check, FormatCheckState.FAILED) else FAULT_RETRY_SECONDS
+
+
+def _require_turn(sender: User) -> None:
+    if not sender.is_limited:
+        return
+    Party(sender).lock()
+    unfinished = FormatCheck.objects.filter(sender=sender, state=FormatCheckState.CHECKING)
+    if unfinished.count() >= MAX_UNFINISHED_CHECKS:
+        raise TryLater(
+            f"You have {MAX_UNFINISHED_CHECKS} files waiting to be checked, which is the limit. "
+            "Send this one when one of them is done.",
+            retry_after_s=SUGGESTED_WAIT_SECONDS,
+        )
+
+
+def _judge(check: FormatCheck) -> None:
+    try:
+        found = validate_isolated(
+            check.version.grader,
+            Path(check.file.path),
+            check.version.data.answers_path,
+            memory_bytes=settings.GRADING_MEMORY_BYTES,
+            seconds=settings.GRADING_SECONDS,
+        )
+    except GradingFault:
+        # It may quote the answers, so it stays in the log. Sending the file again costs nothing,
+        # so a file that passes the time cap is not given that time thrice.
+        logger.exception("%s failed", check)
+        _end(check, FormatCheckState.FAILED)
+    else:
+        state = FormatCheckState.VALID if found.valid else FormatCheckState.INVALID
+        _end(check, state, problems=list(found.problems), notices=list(found.notices))
+
+
+def _end(check: FormatCheck, state: FormatCheckState, **findings: list[str]) -> bool:
+    checking = FormatCheck.objects.filter(pk=check.pk, state=FormatCheckState.CHECKING)
+    return checking.update(state=state, **findings) > 0

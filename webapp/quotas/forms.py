@@ -1,0 +1,78 @@
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.template.defaultfilters import filesizeformat
+
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.competitions.models import CompetitionVersion
+from webapp.competitions.selectors import open_versions
+from webapp.quotas.granting import MAX_GRANT_HOURS
+from webapp.quotas.models.grant import MAX_NOTE_CHARACTERS
+
+GB = 1024**3  # as in MEDALBOARD_STORAGE_GB
+MAX_NAME_CHARACTERS = 150
+MAX_DAILY_UPLOADS = 1_000_000
+MAX_STORAGE_GB = 1_000_000
+
+
+def _hours(label: str, help_text: str) -> forms.FloatField:
+    limits: dict[str, Any] = {"min_value": -MAX_GRANT_HOURS, "max_value": MAX_GRANT_HOURS}
+    return forms.FloatField(label=label, required=False, help_text=help_text, **limits)
+
+
+def _note() -> forms.CharField:
+    help_text = "The recipients see it, and get it by email."
+    return forms.CharField(max_length=MAX_NOTE_CHARACTERS, required=False, help_text=help_text)
+
+
+class GrantForm(forms.Form):
+    kind = forms.ChoiceField(label="To", choices=[("user", "A user"), ("team", "A team")])
+    name = forms.CharField(max_length=MAX_NAME_CHARACTERS)
+    gpu_hours = _hours("GPU-hours", "For tracks with GPUs. A negative number takes hours back.")
+    cpu_hours = _hours("CPU-hours", "For tracks without: an hour on 4 CPUs costs 4.")
+    note = _note()
+
+
+class LimitsForm(forms.Form):
+    name = forms.CharField(label="User", max_length=MAX_NAME_CHARACTERS)
+    daily_uploads = forms.IntegerField()
+    storage_gb = forms.IntegerField()
+    note = _note()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["daily_uploads"] = forms.IntegerField(
+            label="Uploads a day",
+            required=False,
+            min_value=settings.DAILY_UPLOADS,
+            max_value=MAX_DAILY_UPLOADS,
+            help_text=f"For each competition. Empty is the site's {settings.DAILY_UPLOADS}.",
+        )
+        self.fields["storage_gb"] = forms.IntegerField(
+            label="Storage in GB",
+            required=False,
+            min_value=settings.STORAGE_BYTES // GB,
+            max_value=MAX_STORAGE_GB,
+            help_text=f"Empty is the site's {settings.STORAGE_BYTES // GB}.",
+        )
+
+
+class FormatCheckForm(forms.Form):
+    competition = forms.ChoiceField()
+    file = forms.FileField(
+        label="Submission file",
+        help_text=f"A CSV, plain, gzipped or zipped, up to {filesizeformat(MAX_SUBMISSION_BYTES)}.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._versions = {version.key: version for version in open_versions()}
+        choices = [
+            (key, each.competition.title + f", version {each.number}" * (each.number > 1))
+            for key, each in self._versions.items()
+        ]
+        self.fields["competition"] = forms.ChoiceField(choices=[("", "Choose one"), *choices])
+
+    def clean_competition(self) -> CompetitionVersion:
+        return self._versions[self.cleaned_data["competition"]]
