@@ -12,4 +12,5 @@ os.environ["MEDALBOARD_DATABASE_URL"] = os.environ.get("MEDALBOARD_TEST_DATABASE
 from webapp.settings import *  # noqa: E402, F403
 
 ALLOWED_HOSTS = ["testserver"]
+SITE_URL = "http://testserver"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -7,6 +7,7 @@ from typing import Any
 import django_stubs_ext
 import environ
 
+from webapp.accounts import environment
 from webapp.home import WORKER_NAME_PATTERN, create_home, home_path, kept
 
 django_stubs_ext.monkeypatch()  # lets Django's generic classes be subscripted
@@ -57,8 +58,23 @@ SECRET_KEY = env.str("SECRET_KEY", default="") or kept(HOME / "secret-key")
 # Apart from SECRET_KEY, so that changing that one loses no stored secret.
 ENCRYPTION_KEY = env.str("ENCRYPTION_KEY", default="") or kept(HOME / "encryption-key")
 DEBUG = env.bool("DEBUG", default=False)
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("HOSTS", default=[])]
-CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("HOSTS", default=[])]
+_HOSTS = env.list("HOSTS", default=[])
+LOCAL_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = [*LOCAL_HOSTS, *_HOSTS]
+CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in _HOSTS]
+PROXIES = env.int("PROXIES", default=1 if _HOSTS else 0)  # each adds to X-Forwarded-For
+if PROXIES < 0:
+    raise ValueError("the number of proxies cannot be negative")
+
+_MAIL = environment.mail_server(env.str("EMAIL_URL", default=""))
+DEFAULT_FROM_EMAIL = environment.sender(env.str("EMAIL_FROM", default=""), _MAIL)
+EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = _MAIL.host, _MAIL.port, 20
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _MAIL.user, _MAIL.password
+EMAIL_USE_TLS, EMAIL_USE_SSL = _MAIL.scheme == "smtp+tls", _MAIL.scheme == "smtp+ssl"
+if not EMAIL_HOST:
+    EMAIL_BACKEND = "webapp.accounts.delivery.LogBackend"
+SITE_URL = environment.site_url(env.str("SITE_URL", default=""), _HOSTS, _MAIL)
+LOCAL_PORT = env.int("PORT", default=8000)  # for links, where there is no SITE_URL
 
 INSTALLED_APPS = [
     "webapp.core",
@@ -73,6 +89,10 @@ INSTALLED_APPS = [
     "webapp.quotas",
     "webapp.review",
     "webapp.plagiarism",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.github",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -88,6 +108,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "webapp.accounts.middleware.SecureCookiesMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -96,6 +117,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
@@ -120,6 +142,15 @@ DATABASES: dict[str, dict[str, Any]] = {
 if env.str("DATABASE_URL", default=""):
     DATABASES["default"] = env.db("DATABASE_URL")
 
+# Throttles count here, so that every process sees the same counts, also after a restart.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "accounts_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
 BROKER_FILE = HOME / "broker.sqlite3"
 CELERY_BROKER_URL = f"sqla+sqlite:///{BROKER_FILE}"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"connect_args": {"timeout": 30}}
@@ -143,6 +174,49 @@ LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
 # Browsers share cookies across the ports of localhost.
 SESSION_COOKIE_NAME = f"medalboard-{SITE_KEY}"
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
+SIGNUP = environment.signup_mode(env.str("SIGNUP", default="") or "closed", _HOSTS, _MAIL)
+ACCOUNT_ADAPTER = "webapp.accounts.adapters.AccountAdapter"
+ACCOUNT_FORMS = {
+    "signup": "webapp.accounts.forms.SignUpForm",
+    "reset_password": "webapp.accounts.forms.ResetPasswordForm",
+    "reset_password_from_key": "webapp.accounts.forms.NewPasswordForm",
+}
+ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*", "password2*"]
+ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS = 3
+ACCOUNT_CHANGE_EMAIL = True  # one address each
+ACCOUNT_PREVENT_ENUMERATION = "strict"  # an unconfirmed claim keeps no one from an address
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https" if SITE_URL.startswith("https:") else "http"
+ACCOUNT_RATE_LIMITS = {
+    "guess": "5/5m/key",  # at one account, from one address
+    "guess_from_address": "30/5m/key",
+    "guess_at_account": "100/h/key",
+    "signup": "10/m/ip,60/h/ip",
+    "reset_password": "20/m/ip,5/h/key",
+    "confirm_email": "5/h/key",
+    "manage_email": "10/h/user",
+    "change_password": "10/5m/user",
+    "invite": "100/h/user",
+}
+
+_GITHUB_APPS = environment.github_apps(
+    env.str("GITHUB_CLIENT_ID", default=""), env.str("GITHUB_SECRET", default="")
+)
+_GITHUB_URL = environment.origin(
+    "GITHUB_URL", env.str("GITHUB_URL", default="") or "https://github.com"
+)
+SOCIALACCOUNT_PROVIDERS: dict[str, dict[str, Any]] = {
+    "github": {"APPS": _GITHUB_APPS, "OAUTH_PKCE_ENABLED": True}
+}
+if _GITHUB_URL != "https://github.com":  # Enterprise Server, whose API is under /api/v3
+    SOCIALACCOUNT_PROVIDERS["github"]["GITHUB_URL"] = _GITHUB_URL
+SOCIALACCOUNT_ADAPTER = "webapp.accounts.adapters.GitHubAdapter"
+SOCIALACCOUNT_FORMS = {"signup": "webapp.accounts.forms.GitHubSignUpForm"}
+SOCIALACCOUNT_AUTO_SIGNUP = False  # they choose a name, under the same rules as everyone
+SOCIALACCOUNT_EMAIL_VERIFICATION = "none"  # the adapter asks it of applicants, and only of them
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -159,6 +233,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "webapp.accounts.views.ways_in",
             ],
         },
     }
@@ -189,7 +264,8 @@ CONTENT_SECURITY_POLICY = {
         "style-src": ["'self'", "'unsafe-inline'"],  # Plotly needs inline styles and blobs
         "img-src": ["'self'", "data:", "blob:"],
         "base-uri": ["'none'"],
-        "form-action": ["'self'"],
+        # Browsers hold a form's redirect to this too.
+        "form-action": ["'self'", _GITHUB_URL] if _GITHUB_APPS else ["'self'"],
         "frame-ancestors": ["'none'"],
     }
 }
@@ -225,5 +301,6 @@ LOGGING = {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},  # a 404 is no news
         "webapp": {"level": env.str("LOG_LEVEL", default="INFO").upper()},
+        "webapp.accounts.delivery": {"level": "INFO"},  # without a server, the log is the mailbox
     },
 }

@@ -1,1 +1,1 @@
-"""Users and their API tokens."""
+"""Users, teams, API tokens and mail."""

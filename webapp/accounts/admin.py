@@ -1,6 +1,86 @@
+from typing import Any
+
+from allauth.account import admin as allauth
+from allauth.socialaccount import admin as social
+from django import forms
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth import admin as auth
+from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
+from django.http import HttpRequest
 
-from webapp.accounts.models import User
+from webapp.accounts.forms import AdminSignInForm
+from webapp.accounts.models import Membership, Team, User
+from webapp.accounts.names import check_team_name, require_unlike_teams
+from webapp.accounts.teams import owns_anything
 
-admin.site.register(User, UserAdmin)
+OWN_RIGHTS = ("is_active", "is_staff", "is_superuser")
+
+admin.site.login_form = AdminSignInForm
+# Edits to these would go round `User.email` and the settings.
+admin.site.unregister(
+    [allauth.EmailAddress, social.SocialAccount, social.SocialApp, social.SocialToken]
+)
+
+
+class _UnlikeTeams(forms.ModelForm[User]):
+    def clean(self) -> dict[str, Any] | None:
+        if "username" in self.changed_data and "username" in self.cleaned_data:
+            require_unlike_teams(self.cleaned_data["username"])
+        return super().clean()
+
+
+class NewUserForm(_UnlikeTeams, AdminUserCreationForm):
+    pass
+
+
+class UserForm(_UnlikeTeams, UserChangeForm[User]):
+    pass
+
+
+@admin.register(User)
+class UserAdmin(auth.UserAdmin[User]):
+    """No operator can take their own rights away here, so one always remains."""
+
+    form, add_form = UserForm, NewUserForm
+    list_display = ("username", "email", "role", "has_quotas", "is_active", "application")
+    list_filter = ("is_staff", "is_reviewer", "has_quotas", "is_active", "application")
+    fieldsets = (
+        *(auth.UserAdmin.fieldsets or ()),
+        ("Medalboard", {"fields": ("is_reviewer", "has_quotas", "application", "wants_notices")}),
+    )
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
+        return OWN_RIGHTS if obj == request.user else ()
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return obj != request.user and super().has_delete_permission(request, obj)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if "email" in form.changed_data:  # links sent to earlier addresses stop working
+            allauth.EmailAddress.objects.filter(user=obj).delete()
+
+
+class TeamForm(forms.ModelForm[Team]):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if "name" in self.changed_data:
+            check_team_name(name, of=self.instance)
+        return name
+
+
+class Members(admin.TabularInline[Membership, Team]):
+    model = Membership
+    autocomplete_fields = ("user",)
+    extra = 0
+
+
+@admin.register(Team)
+class TeamAdmin(admin.ModelAdmin[Team]):
+    form = TeamForm
+    inlines = (Members,)
+    list_display = ("name", "created_at")
+    search_fields = ("name",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Team | None = None) -> bool:
+        return not (obj and owns_anything(obj)) and super().has_delete_permission(request, obj)

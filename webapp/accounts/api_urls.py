@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from webapp.accounts import api
+
+urlpatterns = [
+    path("me/", api.Me.as_view()),
+    path("teams/", api.TeamList.as_view()),
+]

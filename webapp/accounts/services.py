@@ -6,9 +6,11 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest
+from django.utils import timezone
 from rest_framework.request import Request
 
-from webapp.accounts.models import ApiToken, User
+from webapp.accounts.models import ApiToken, Application, User
+from webapp.accounts.names import require_unlike_teams
 from webapp.home import kept
 
 OPERATOR_NAME = "operator"
@@ -22,22 +24,38 @@ def signed_in(request: HttpRequest | Request) -> User:
 
 
 @transaction.atomic
-def ensure_user(*, username: str, staff: bool = False, has_quotas: bool = False) -> User:
-    """Create the user if need be. An existing one can gain operator rights, but not lose them.
+def ensure_user(
+    *, username: str, staff: bool = False, reviewer: bool = False, has_quotas: bool = False
+) -> User:
+    """Create the user if need be, and let them in. An existing one can gain rights, not lose them.
 
     `has_quotas` applies only to a new user.
     """
     username = User.normalize_username(username)
     user = User.objects.filter(username=username).first()
     if user is None:
+        require_unlike_teams(username)
         user = User(username=username, has_quotas=has_quotas)
         user.set_unusable_password()
-    user.is_active = True
+    if user.application and (staff or reviewer):  # whoever signed up knows its password
+        raise ValidationError(
+            f"Someone has signed up as {username}, and is not approved. "
+            "Approve them first, or choose another name."
+        )
+    if user.application == Application.UNVERIFIED:
+        user.email = ""  # until they follow their link
+    user.is_active, user.application = True, ""
+    user.is_reviewer |= reviewer
     if staff:
         user.is_staff = user.is_superuser = True
     user.full_clean()
     user.save()
     return user
+
+
+def lift_quotas(user: User) -> None:
+    user.has_quotas = False
+    user.save(update_fields=["has_quotas"])
 
 
 def issue_token(*, user: User, name: str) -> str:
@@ -50,7 +68,13 @@ def issue_token(*, user: User, name: str) -> str:
 
 
 def user_for_token(token: str) -> User | None:
-    return User.objects.filter(api_tokens__sha256=_hash(token), is_active=True).first()
+    usable = ApiToken.objects.filter(sha256=_hash(token), user__is_active=True)
+    found = usable.select_related("user").first()
+    if found is None:
+        return None
+    if found.last_used_on != (today := timezone.localdate()):  # one write a day
+        ApiToken.objects.filter(pk=found.pk).update(last_used_on=today)
+    return found.user
 
 
 def reset_password(user: User) -> str:

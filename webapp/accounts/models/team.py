@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models.functions import Lower
+from django.urls import reverse
 
 from webapp.accounts.models.user import User
 
@@ -18,6 +19,9 @@ class Team(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse("team", args=[self.pk])
+
 
 class Membership(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
@@ -30,3 +34,17 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"User {self.user_id} in team {self.team_id}"
+
+
+class Invitation(models.Model):
+    """No one is put in a team: its entries would bear their name."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="invitations")
+    user = models.ForeignKey(User, models.CASCADE, related_name="invitations")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["team", "user"], name="one_invitation")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} invited to team {self.team_id}"

@@ -4,8 +4,26 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 
 
+class Role(models.TextChoices):
+    ENTRANT = "entrant"
+    REVIEWER = "reviewer"
+    OPERATOR = "operator"
+
+
+class Application(models.TextChoices):
+    """Why someone who signed up has not been let in."""
+
+    UNVERIFIED = "unverified", "Email not confirmed"
+    WAITING = "waiting", "Awaits approval"
+    DECLINED = "declined", "Declined"
+
+
 class User(AbstractUser):
-    """Staff are the site's operators."""
+    """Staff are the site's operators.
+
+    Applicants are inactive, so `is_active` alone says who may act. An active user's `email`, if
+    there is one, was confirmed by its owner or entered by an operator.
+    """
 
     is_reviewer = models.BooleanField(
         "reviewer", default=False, help_text="Judges flags, and can read every entry."
@@ -13,6 +31,27 @@ class User(AbstractUser):
     has_quotas = models.BooleanField(
         default=True, help_text="Needs granted hours, and has upload limits. Operators never do."
     )
+    application = models.CharField(
+        max_length=10, choices=Application, blank=True, help_text="Empty once they are let in."
+    )
+    wants_notices = models.BooleanField("email notices", default=True)
+
+    class Meta:
+        verbose_name = "user"
+        verbose_name_plural = "users"
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(application="") | models.Q(is_active=False),
+                name="applicants_are_inactive",
+                violation_error_message="An applicant cannot be active. Approve them under People.",
+            )
+        ]
+
+    @property
+    def role(self) -> Role:
+        if self.is_staff:
+            return Role.OPERATOR
+        return Role.REVIEWER if self.is_reviewer else Role.ENTRANT
 
     @property
     def can_review(self) -> bool:
@@ -32,6 +71,7 @@ class ApiToken(models.Model):
     name = models.CharField(max_length=80)
     sha256 = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    last_used_on = models.DateField(null=True, editable=False)
 
     class Meta:
         ordering = ["-pk"]
