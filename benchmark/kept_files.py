@@ -1,10 +1,12 @@
 """A run's logs and code, as one zip: a single file can be read without unpacking the rest."""
 
+import io
 import shutil
 import zipfile
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 # Each top folder has its own allowance, so that huge logs cannot push out the code.
 MAX_FOLDER_BYTES = 256 * 1024**2
@@ -46,3 +48,35 @@ def sizes_by_name(archive: IO[bytes]) -> dict[str, int]:
 def open_kept(archive: IO[bytes], name: str) -> IO[bytes]:
     """Raises `KeyError` when there is no such file."""
     return zipfile.ZipFile(archive).open(name)
+
+
+def repacked(
+    archive: IO[bytes], names: Iterable[str], rewrite: Callable[[IO[bytes]], Iterable[bytes]]
+) -> Iterator[bytes]:
+    """A zip of some of the files, each rewritten, in blocks that can be sent as they come."""
+    outlet = _Outlet()
+    with (
+        zipfile.ZipFile(archive) as kept,
+        zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed,
+    ):
+        for name in names:
+            with kept.open(name) as source, packed.open(name, "w") as target:
+                for block in rewrite(source):
+                    target.write(block)
+                    yield outlet.take()
+    yield outlet.take()
+
+
+class _Outlet(io.RawIOBase):
+    """It cannot seek, so zipfile never goes back to what has been taken."""
+
+    def __init__(self) -> None:
+        self._written = bytearray()
+
+    def write(self, data: Any) -> int:
+        self._written += data
+        return len(data)
+
+    def take(self) -> bytes:
+        taken, self._written = bytes(self._written), bytearray()
+        return taken

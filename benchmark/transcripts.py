@@ -1,7 +1,7 @@
 """Reading the gateway's record of a run's model calls: one JSON object on each line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -9,6 +9,7 @@ from typing import IO, Any
 
 MAX_SHOWN_CHARACTERS = 20_000
 MAX_DEPTH = 12
+Mask = Callable[[str], str]
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,9 @@ class Call:
 class Transcript:
     """It may be far larger than what is asked for, so it is never read into memory."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], *, mask: Mask = str) -> None:
         self._file = file
+        self._mask = mask
 
     def __len__(self) -> int:
         self._file.seek(0)
@@ -37,10 +39,10 @@ class Transcript:
     def calls(self, start: int, stop: int) -> list[Call]:
         self._file.seek(0)
         lines = enumerate(iter(self._file.readline, b""), start=1)
-        return [_call(*numbered) for numbered in islice(lines, start, stop)]
+        return [_call(*numbered, self._mask) for numbered in islice(lines, start, stop)]
 
 
-def _call(number: int, line: bytes) -> Call:
+def _call(number: int, line: bytes, mask: Mask) -> Call:
     fields = json.loads(line)
     request, response = fields["request"] or {}, fields["response"] or {}
     asked = request.get("messages") or request.get("input")
@@ -49,8 +51,8 @@ def _call(number: int, line: bytes) -> Call:
         number=number,
         time=datetime.fromisoformat(fields["time"]),
         **{name: fields[name] for name in ("path", "model", "status", "tokens", "cost_usd")},
-        asked=_readable(_since_last_reply(asked) if isinstance(asked, list) else asked),
-        answered=_readable(answered),
+        asked=_readable(_since_last_reply(asked) if isinstance(asked, list) else asked, mask),
+        answered=_readable(answered, mask),
     )
 
 
@@ -63,11 +65,11 @@ def _since_last_reply(messages: list[Any]) -> list[Any]:
     return messages
 
 
-def _readable(value: object) -> str:
+def _readable(value: object, mask: Mask) -> str:
     """An outline in which a prompt keeps its line breaks, as JSON's would not."""
     text = ""
     for line in _outline(value, 0):
-        text += f"{line[:MAX_SHOWN_CHARACTERS]}\n"
+        text += f"{mask(line)[:MAX_SHOWN_CHARACTERS]}\n"
         if len(text) > MAX_SHOWN_CHARACTERS:
             text = f"{text[:MAX_SHOWN_CHARACTERS]}\n… (the download has the rest)"
             break

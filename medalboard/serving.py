@@ -1,4 +1,4 @@
-"""The whole site on one machine: gunicorn, grading, detectors, the sweep, and a worker for agents."""
+"""The whole site on one machine: gunicorn, grading, detectors, the sweep and a worker."""
 
 import http.client
 import os

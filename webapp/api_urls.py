@@ -27,6 +27,7 @@ urlpatterns = [
     path("entries/<int:pk>/", entries.EntryDetail.as_view()),
     path("entries/<int:pk>/contamination/", contamination.Contamination.as_view()),
     path("entries/<int:pk>/pass-at-k/", boards.PassAtK.as_view()),
+    path("entries/<int:pk>/publish/", entries.EntryPublish.as_view()),
     path("entries/<int:pk>/report/", reports.EntryReport.as_view()),
     path("entries/<int:pk>/timeline/", boards.Timeline.as_view()),
     path("providers/", providers.ProviderList.as_view()),

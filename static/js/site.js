@@ -15,6 +15,12 @@ document.addEventListener("submit", (event) => {
   }
 });
 
+// A checkbox with data-ticks sets all those of that name in its form.
+document.addEventListener("change", ({ target }) => {
+  if (!target.dataset.ticks) return;
+  for (const box of target.form.querySelectorAll(`[name="${target.dataset.ticks}"]`)) box.checked = target.checked;
+});
+
 // A live page holds still while its reader selects text or has scrolled back in a log.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const live = event.detail.target;

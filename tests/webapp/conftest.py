@@ -1,16 +1,20 @@
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.test import Client
 
 from tests.archives import image_archive
+from webapp.accounts.models import Letter, Team
 from webapp.accounts.services import ensure_user, issue_token
 from webapp.competitions.models import Competition, CompetitionVersion, InstalledData, Suite
+from webapp.core.encryption import decrypt
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Archive, Run
 from webapp.entries.tasks import grade_run, unpack_archive
 from webapp.vetting.models import Job, Regrade, SuiteBuild
 from webapp.vetting.tasks import advance_regrade, fill_board, work_on_draft
+from webapp.workers import outcomes
 from webapp.workers.models import Attempt
 from webapp.workers.tasks import advance_attempt, check_agent
 
@@ -113,6 +117,39 @@ def operator():
 
 
 @pytest.fixture
+def teammate():
+    return client_for("teammate")
+
+
+@pytest.fixture
+def team(owner, teammate):
+    team = Team.objects.create(name="Orchard")
+    team.memberships.create(user=owner.user, is_admin=True)
+    team.memberships.create(user=teammate.user)
+    return team
+
+
+@pytest.fixture
+def reviewer():
+    client = client_for("reviewer")
+    client.user.is_reviewer = True
+    client.user.save()
+    return client
+
+
+def with_address(*clients):
+    for client in clients:
+        client.user.email = f"{client.user.username}@example.org"
+        client.user.save()
+
+
+def letters():
+    """What waits in the outbox: address, subject and body."""
+    waiting = Letter.objects.order_by("pk")
+    return [(each.address, each.subject, decrypt(each.encrypted_body)) for each in waiting]
+
+
+@pytest.fixture
 def work():
     """Does what a worker would: one step for each row that has one to do."""
 
@@ -126,14 +163,27 @@ def work():
 
 @pytest.fixture
 def upload(owner, work):
-    def upload(version, value, *, name="mine", graded=True):
+    def upload(version, value, *, name="mine", graded=True, by=owner, **options):
         file = SimpleUploadedFile("s.csv", f"id,y\na,{value}\nb,{value}\n".encode())
-        run = services.submit_file(owner=owner.user, name=name, version=version, file=file)
+        run = services.submit_file(owner=by.user, name=name, version=version, file=file, **options)
         if graded:
             work()
         return Run.objects.get(pk=run.pk)
 
     return upload
+
+
+@pytest.fixture
+def finish():
+    """Ends an agent's run as a worker would, with a file that scores `value`."""
+
+    def finish(run, value):
+        run.submission.save("file", ContentFile(f"id,y\na,{value}\nb,{value}\n".encode()))
+        assert outcomes.send_to_grading(run)
+        grade_run(run.pk)
+        return Run.objects.get(pk=run.pk)
+
+    return finish
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from webapp.entries import services
 from webapp.entries.models import Agent, Run, Track
 from webapp.entries.tracks import load_tracks
 from webapp.workers import outcomes
-from webapp.workers.models import Attempt, Worker
+from webapp.workers.models import Attempt, TeamTurn, Worker
 from webapp.workers.placement import place_runs, replace_lost_hosts
 
 AN_HOUR_AGO = timezone.now() - timedelta(hours=1)
@@ -33,11 +33,21 @@ def queue(agent, apples):
     load_tracks()
     Agent.objects.update(state="ready", architecture="amd64")
 
-    def queue(client, seeds, track="paper-a10"):
-        chosen = {"versions": [apples], "track": Track.objects.get(pk=track)}
+    def queue(client, seeds, track="paper-a10", **options):
+        chosen = {"versions": [apples], "track": Track.objects.get(pk=track), **options}
         return services.launch_entry(owner=client.user, agent=agent, seeds=range(seeds), **chosen)
 
     return queue
+
+
+def test_a_team_takes_turns_as_one(owner, teammate, team, stranger, queue):
+    add_worker("rack", gpus=4)
+    ours = [queue(member, 5, team=team) for member in (owner, teammate)]
+    theirs = queue(stranger, 5)
+    place_runs()
+    placed = [each.run.entry for each in Attempt.objects.all()]
+    assert (sum(entry in ours for entry in placed), placed.count(theirs)) == (2, 2)
+    assert TeamTurn.objects.get().team == team
 
 
 def test_users_share_a_host_and_each_run_has_gpus_of_its_own(client, owner, stranger, queue):

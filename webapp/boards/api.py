@@ -14,13 +14,14 @@ from webapp.boards.comparison import Comparison
 from webapp.boards.competition_board import CompetitionBoard
 from webapp.boards.curves import entry_pass_at_k
 from webapp.boards.filters import EntryFilter
-from webapp.boards.models import Standing
+from webapp.boards.models import Standing, standings_of
 from webapp.boards.suite_board import SuiteBoard
 from webapp.boards.timelines import timeline_of
 from webapp.competitions.models import Competition, Suite
 from webapp.competitions.selectors import find_version
 from webapp.core.api import valid_data
 from webapp.entries.models import Entry
+from webapp.entries.selectors import visible_entries
 
 
 @extend_schema(parameters=[serializers.SuiteBoardQuery])
@@ -79,21 +80,25 @@ class Timeline(generics.ListAPIView[Any]):
 
 @extend_schema(parameters=[serializers.PassAtKQuery])
 class PassAtK(generics.ListAPIView[Any]):
+    """Empty while the entry's scores are hidden."""
+
     serializer_class = serializers.PointSerializer
     queryset = Entry.objects.none()
 
     def get_queryset(self) -> Any:
         entry, standing = _entry_and_standing(self.request, self.kwargs["pk"])
+        if entry.is_sealed:
+            return []
         values = standing.pass_at_k if standing else entry_pass_at_k(entry)
         return [{"k": k, "value": value} for k, value in enumerate(values, start=1)]
 
 
 def _entry_and_standing(request: Request, pk: int) -> tuple[Entry, Standing | None]:
     """The standing is on the suite that the query names, if it names one."""
-    entry = get_object_or_404(Entry, pk=pk)
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
     suite = valid_data(serializers.PassAtKQuery, request.query_params, request).get("suite")
     if not suite:
         return entry, None
-    if standing := entry.standings.filter(suite_id=suite).first():
+    if standing := standings_of(entry).filter(suite_id=suite).first():
         return entry, standing
     raise Http404(f"This entry does not cover a suite called {suite}.")

@@ -36,9 +36,8 @@ class CompetitionBoard(LazyRows[CompetitionRow]):
 
     def load(self, ids: list[int]) -> list[CompetitionRow]:
         found = self.version.standings.filter(entry_id__in=ids)
-        by_entry = {
-            each.entry_id: each for each in found.select_related("entry__owner", "entry__track")
-        }
+        found = found.select_related("entry__owner", "entry__team", "entry__track")
+        by_entry = {each.entry_id: each for each in found}
         return [self._row(by_entry[pk]) for pk in ids if pk in by_entry]
 
     def with_medal_lines(

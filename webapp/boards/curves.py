@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from benchmark.pass_at_k import Tally, pass_at_k
+from webapp.boards.models import competition_standings_of, standings_of
 from webapp.entries.models import Entry
 
 
@@ -15,14 +16,13 @@ class Curve:
 def entry_pass_at_k(entry: Entry) -> list[float]:
     """Over whatever competitions the entry has, which need not make a suite."""
     return pass_at_k(
-        [Tally(*row) for row in entry.competition_standings.values_list("runs", "medals")]
+        [Tally(*row) for row in competition_standings_of(entry).values_list("runs", "medals")]
     )
 
 
 def entry_curves(entry: Entry) -> list[Curve]:
     """One for each suite that the entry covers, or else one over its own competitions."""
-    if entry.competition_standings.filter(is_complete=False).exists():
+    if competition_standings_of(entry).filter(is_complete=False).exists():
         return []
-    standings = entry.standings.select_related("suite").order_by("suite__position")
-    curves = [Curve(standing.suite.title, standing.pass_at_k) for standing in standings]
+    curves = [Curve(each.suite.title, each.pass_at_k) for each in standings_of(entry)]
     return curves or [Curve(entry.name, entry_pass_at_k(entry))]

@@ -30,6 +30,7 @@ def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
                 if name in standing.rates
                 for part in ("mean", "sem")
             },
+            **_later_columns(standing.entry),
         }
 
 
@@ -46,6 +47,7 @@ def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
             "scored_seeds": standing.scored_runs,
             "medals": standing.medals,
             "complete": standing.is_complete,
+            **_later_columns(standing.entry),
         }
 
 
@@ -103,3 +105,8 @@ def _entry_columns(entry: Entry) -> Row:
         "cost_usd": entry.cost_usd,
         "date": entry.dated,
     }
+
+
+def _later_columns(entry: Entry) -> Row:
+    """At the end, for programs that read columns by position."""
+    return {"team": entry.team and entry.team.name, "scores_hidden": entry.is_sealed}

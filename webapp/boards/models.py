@@ -1,13 +1,34 @@
 """Precomputed figures. They can always be rebuilt from the runs."""
 
+from typing import ClassVar, Self, TypeVar
+
 from django.db import models
 
 from benchmark.rates import MIN_SEEDS
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.entries.models import Entry
 
+Row = TypeVar("Row", bound=models.Model)
 
-class Standing(models.Model):
+
+class ListedManager(models.Manager[Row]):
+    def get_queryset(self) -> models.QuerySet[Row]:
+        return super().get_queryset().filter(is_listed=True)
+
+
+class Listable(models.Model):
+    """`objects`, and so `suite.standings`, leave out private and hidden entries."""
+
+    is_listed = models.BooleanField(default=True)
+
+    objects: ClassVar[ListedManager[Self]] = ListedManager()
+    unfiltered: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta:
+        abstract = True
+
+
+class Standing(Listable):
     """An entry on a suite that it covers. Every figure is a percentage."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="standings")
@@ -39,6 +60,7 @@ class Standing(models.Model):
                 "entry",
                 "any_medal_low",
                 "any_medal_high",
+                "is_listed",
                 name="standings_in_order",
             )
         ]
@@ -51,7 +73,7 @@ class Standing(models.Model):
         return self.seeds < MIN_SEEDS
 
 
-class CompetitionStanding(models.Model):
+class CompetitionStanding(Listable):
     """An entry on one competition, over all of its runs there."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="competition_standings")
@@ -71,9 +93,20 @@ class CompetitionStanding(models.Model):
         ]
         indexes = [
             models.Index(
-                fields=["version", "merit", "median_score", "entry"], name="scores_in_order"
+                fields=["version", "merit", "median_score", "entry", "is_listed"],
+                name="scores_in_order",
             )
         ]
 
     def __str__(self) -> str:
         return f"Entry {self.entry_id} on version {self.version_id}"
+
+
+def standings_of(entry: Entry) -> models.QuerySet[Standing]:
+    """Listed or not: the caller has checked who may see the entry."""
+    own = Standing.unfiltered.filter(entry=entry)
+    return own.select_related("suite").order_by("suite__position")
+
+
+def competition_standings_of(entry: Entry) -> models.QuerySet[CompetitionStanding]:
+    return CompetitionStanding.unfiltered.filter(entry=entry)

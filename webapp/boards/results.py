@@ -20,7 +20,10 @@ class RunResult:
 
 
 class EntryResults:
-    """Every run of an entry, by version id and in seed order."""
+    """Every run of an entry, by version id and in seed order.
+
+    A disqualified run has no score. While the entry is sealed, none has, and none is settled.
+    """
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
@@ -31,9 +34,12 @@ class EntryResults:
         current = FilteredRelation("grades", condition=Q(grades__is_current=True))
         graded = ["current__made", "current__score", "current__above_median", "current__medal"]
         runs = entry.runs.filter(version__in=self.versions).annotate(current=current)
-        for pk, state, made, score, above_median, medal in runs.order_by("seed").values_list(
-            "version_id", "state", *graded
-        ):
+        rows = runs.order_by("seed").values_list(
+            "version_id", "state", "is_disqualified", "entry__is_sealed", *graded
+        )
+        for pk, state, is_disqualified, is_sealed, made, score, above_median, medal in rows:
+            if is_disqualified or is_sealed:
+                score = above_median = medal = None
             outcome = Outcome(
                 made=bool(made),
                 valid=score is not None,
@@ -41,7 +47,7 @@ class EntryResults:
                 medal=Medal(medal) if medal else None,
                 percentile=0 if score is None else self.versions[pk].placing(score).percentile,
             )
-            is_settled = state in (RunState.FINISHED, RunState.CANCELLED)
+            is_settled = state in (RunState.FINISHED, RunState.CANCELLED) and not is_sealed
             self.by_version[pk].append(RunResult(is_settled, score, outcome))
 
     def on(self, version_ids: Iterable[int]) -> list[list[RunResult]]:

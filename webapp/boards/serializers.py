@@ -67,11 +67,16 @@ class BoardRowSerializer(serializers.Serializer[Any]):
     entry = serializers.IntegerField(source="standing.entry_id")
     name = serializers.CharField(source="standing.entry.name")
     owner = serializers.CharField(source="standing.entry.owner.username", allow_null=True)
+    team = serializers.CharField(source="standing.entry.team.name", allow_null=True)
     provenance = serializers.ChoiceField(Provenance.choices, source="standing.entry.provenance")
     track = serializers.CharField(source="standing.entry.track_id", allow_null=True)
     scaffold = serializers.CharField(source="standing.entry.scaffold")
     model = serializers.CharField(source="standing.entry.model")
     complete = serializers.BooleanField(source="standing.is_complete")
+    scores_hidden = serializers.BooleanField(
+        source="standing.entry.is_sealed",
+        help_text="Until all its runs have ended. Meanwhile, no run counts as scored.",
+    )
 
 
 class SuiteRowSerializer(BoardRowSerializer):

@@ -9,7 +9,12 @@ from django.db.models import QuerySet
 
 from benchmark import rates, uncertainty
 from benchmark.pass_at_k import pass_at_k
-from webapp.boards.models import CompetitionStanding, Standing
+from webapp.boards.models import (
+    CompetitionStanding,
+    Standing,
+    competition_standings_of,
+    standings_of,
+)
 from webapp.boards.results import EntryResults, tally
 from webapp.competitions.models import Complexity, Suite
 from webapp.entries.models import Entry, Provenance
@@ -30,11 +35,11 @@ def refresh_standings(entry_id: int) -> None:
     # pass the one that a new run's foreign key holds.
     entry = Entry.objects.select_for_update(no_key=True).get(pk=entry_id)
     results = EntryResults(entry)
-    entry.standings.all().delete()
+    standings_of(entry).delete()
     Standing.objects.bulk_create(
         _standing(results, suite_id, members) for suite_id, members in _covered(results).items()
     )
-    entry.competition_standings.all().delete()
+    competition_standings_of(entry).delete()
     CompetitionStanding.objects.bulk_create(
         _competition_standing(results, version_id) for version_id in results.by_version
     )
@@ -93,6 +98,7 @@ def _standing(results: EntryResults, suite_id: str, members: list[Member]) -> St
     interval = uncertainty.medal_rate(results.counted_tallies(ids))
     return Standing(
         entry=results.entry,
+        is_listed=results.entry.is_listed,
         suite_id=suite_id,
         seeds=seeds,
         padded=any(len(each) < seeds for each in outcomes),
@@ -111,6 +117,7 @@ def _competition_standing(results: EntryResults, version_id: int) -> Competition
     scores = [run.score for run in runs if run.score is not None]
     standing = CompetitionStanding(
         entry=results.entry,
+        is_listed=results.entry.is_listed,
         version=version,
         is_complete=all(run.is_settled for run in runs),
         runs=len(runs),

@@ -10,8 +10,9 @@ from django.db.models.functions import Cast, Lower
 from benchmark.uncertainty import Ranking
 from webapp.boards.filters import EntryFilter
 from webapp.boards.lazy_rows import LazyRows
-from webapp.boards.models import Standing
+from webapp.boards.models import Standing, standings_of
 from webapp.competitions.models import Suite
+from webapp.entries.models import Entry
 
 HEADLINE_SUITES = ("mlebench", "mlebench-lite")
 FIGURES = {
@@ -70,9 +71,8 @@ class SuiteBoard(LazyRows[SuiteRow]):
     def load(self, ids: list[int]) -> list[SuiteRow]:
         """By entry id, since a standing is replaced whenever one of its runs ends."""
         found = self.suite.standings.filter(entry_id__in=ids)
-        by_entry = {
-            each.entry_id: each for each in found.select_related("entry__owner", "entry__track")
-        }
+        found = found.select_related("entry__owner", "entry__team", "entry__track")
+        by_entry = {each.entry_id: each for each in found}
         return [self._row(by_entry[pk]) for pk in ids if pk in by_entry]
 
     def _row(self, standing: Standing) -> SuiteRow:
@@ -80,6 +80,14 @@ class SuiteBoard(LazyRows[SuiteRow]):
             return SuiteRow(standing, None, None, None)
         rank_range = self._ranking.rank_range(standing.any_medal_low, standing.any_medal_high)
         return SuiteRow(standing, self._ranking.rank(standing.any_medal), *rank_range)
+
+
+def rows_of(entry: Entry) -> list[SuiteRow]:
+    """One for each suite that it covers. An entry that is on no board has no rank."""
+    standings = standings_of(entry).select_related("entry")
+    if not entry.is_listed:
+        return [SuiteRow(each, None, None, None) for each in standings]
+    return [row for each in standings for row in SuiteBoard(each.suite).load([entry.pk])]
 
 
 def front_suite() -> Suite | None:

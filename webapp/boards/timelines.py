@@ -19,7 +19,7 @@ class Timeline:
 
 def timeline_of(entry: Entry, suite: Suite | None = None) -> Timeline | None:
     """None unless it ran here and all is graded, since a part of a curve would mislead."""
-    if entry.provenance != Provenance.VERIFIED:
+    if entry.provenance != Provenance.VERIFIED or entry.is_sealed:
         return None
     runs = entry.runs.filter(version__in=suite.versions.all()) if suite else entry.runs.originals()
     if runs.exclude(original=None).exists():  # snapshots are not regraded
@@ -32,10 +32,11 @@ def timeline_of(entry: Entry, suite: Suite | None = None) -> Timeline | None:
         return None
 
     earlier: defaultdict[int, list[Change]] = defaultdict(list)
-    known = snapshots.exclude(has_medal=None).values_list("run", "at_s", "has_medal")
-    for pk, at_s, has_medal in known:
+    counted = runs.filter(is_disqualified=False)
+    known = snapshots.filter(run__in=counted).exclude(has_medal=None)
+    for pk, at_s, has_medal in known.values_list("run", "at_s", "has_medal"):
         earlier[pk].append((at_s, bool(has_medal)))
-    medals = Grade.objects.filter(run__in=runs, is_current=True).exclude(medal="")
+    medals = Grade.objects.filter(run__in=counted, is_current=True).exclude(medal="")
     won = set(medals.values_list("run", flat=True))
     ends = {pk: final_at_s or 0 for pk, _, final_at_s in rows}
     changes = [

@@ -8,6 +8,7 @@ from webapp.contamination.analysis import Analysis
 from webapp.contamination.serializers import ContaminationQuery, ContaminationSerializer
 from webapp.core.api import valid_data
 from webapp.entries.models import Entry
+from webapp.entries.selectors import visible_entries
 
 
 @extend_schema(parameters=[ContaminationQuery])
@@ -18,6 +19,6 @@ class Contamination(generics.RetrieveAPIView[Any]):
     queryset = Entry.objects.none()  # tells the schema what the id in the path is
 
     def get_object(self) -> Analysis:
-        entry = get_object_or_404(Entry, pk=self.kwargs["pk"])
+        entry = get_object_or_404(visible_entries(self.request.user), pk=self.kwargs["pk"])
         asked = valid_data(ContaminationQuery, self.request.query_params, self.request)
         return Analysis(entry, asked.get("model"))

@@ -8,12 +8,12 @@ from webapp.contamination.analysis import Analysis
 from webapp.contamination.chart import familiarity_chart
 from webapp.contamination.serializers import FamiliarityRowSerializer
 from webapp.core.exports import export
-from webapp.entries.models import Entry
+from webapp.entries.selectors import visible_entries
 
 
 @require_safe
 def contamination(request: HttpRequest, pk: int) -> HttpResponse:
-    entry = get_object_or_404(Entry, pk=pk)
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
     analysis = Analysis(entry, request.GET.get("model"))
     exported = FamiliarityRowSerializer(analysis.rows, many=True)
     if file := export(request, f"entry-{pk}-contamination", lambda: exported.data):

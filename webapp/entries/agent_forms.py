@@ -14,6 +14,7 @@ from benchmark.sandbox.agent_settings import (
 )
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from benchmark.sandbox.references import MAX_REFERENCE_CHARACTERS
+from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
 from webapp.entries.image_uploads import uploads_of
 from webapp.entries.models import Agent
@@ -86,6 +87,13 @@ class AgentFields(forms.Form):
         help_text="Needed if the file has several.",
     )
 
+    def offer_teams(self, user: User) -> None:
+        if user.team_ids:
+            self.fields["team"] = team_field(user)
+            self.fields[
+                "team"
+            ].help_text = "Its members can launch the agent, and see its settings."
+
     def cleaned_settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.cleaned_data.items() if key in SETTING_FIELDS}
 
@@ -113,6 +121,7 @@ class AgentForm(AgentFields):
 
     def __init__(self, *args: Any, user: User, file_follows: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.offer_teams(user)
         # The page's script sends this in place of the file.
         self.fields["upload"] = forms.ModelChoiceField(
             uploads_of(user),
@@ -138,8 +147,10 @@ class ReuseForm(AgentFields):
             "variables": format_pairs(source.variables),
             "model_aliases": format_pairs(source.model_aliases),
             "keep_secrets": source.secret_names,
+            "team": source.team_id,
         }
         super().__init__(*args, **{**kwargs, "initial": initial})
+        self.offer_teams(source.owner)
         if source.secret_names:
             self.fields["keep_secrets"] = forms.MultipleChoiceField(
                 label="Secrets to keep",

@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files import File
+from django.core.files.storage import default_storage
 from django.db import transaction
 
 from benchmark.sandbox.agent_settings import AgentSettings, BadSetting, split_arguments
@@ -16,12 +17,14 @@ from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from benchmark.sandbox.references import allowed_reference
 from benchmark.upstream.agent_config import MAX_CONFIG_BYTES, apply_config
-from webapp.accounts.models import User
+from webapp.accounts.models import Team, User
+from webapp.accounts.parties import Party
 from webapp.core.encryption import Undecryptable, decrypt, encrypt
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
 from webapp.entries.image_uploads import claim_upload
 from webapp.entries.models import Agent, AgentState, ImageUpload
+from webapp.quotas.uploads import require_new_agent, require_storage
 
 
 def submit_agent(
@@ -36,6 +39,7 @@ def submit_agent(
     scaffold: str = "",
     model: str = "",
     source_url: str = "",
+    team: Team | None = None,
     **given_settings: Any,
 ) -> Agent:
     """Make an agent of one source of an image, and have it checked.
@@ -46,9 +50,11 @@ def submit_agent(
         raise ValidationError({"image": "Give one image: a file, or else a reference to one."})
     if sha256 and not (image or upload):
         raise ValidationError({"sha256": "This is only for an uploaded file."})
+    Party(owner, team).require_membership()
     chosen, notices = resolve_settings(from_agent=from_agent, **given_settings)
     agent = Agent(
         owner=owner,
+        team=team,
         name=name,
         scaffold=scaffold,
         model=model,
@@ -64,22 +70,50 @@ def submit_agent(
     with ExitStack() as storing:
         if image:
             check_size(image, MAX_ARCHIVE_BYTES, field="image")
+            agent.uploaded_bytes = image.size
             agent.archive = storing.enter_context(stored(image, "images"))
         elif upload:
             if sha256 and upload.sha256 not in ("", agent.declared_sha256):
                 raise ValidationError({"sha256": "The upload was begun with another SHA-256."})
-            agent.archive = upload.file.name
+            agent.archive, agent.uploaded_bytes = upload.file.name, upload.size
             agent.declared_sha256 = agent.declared_sha256 or upload.sha256
-        elif from_agent:
-            _share_image(from_agent, agent)
-        else:
+        elif reference:
             agent.reference = _allowed(reference)
         with transaction.atomic():
+            require_new_agent(owner)
             if upload:
-                claim_upload(upload)
+                claim_upload(upload)  # its bytes were counted when it began
+            elif from_agent:
+                _share_image(_locked(from_agent), agent)
+            else:
+                require_storage(owner, agent.uploaded_bytes, field="image")
             agent.save()
             schedule(agent)
     return agent
+
+
+@transaction.atomic
+def remove_image(agent: Agent) -> None:
+    """Give back the storage of an agent that was never launched."""
+    Party(agent.owner).lock()  # as making an agent from it does
+    agent = _locked(agent)
+    if agent.entries.exists():
+        raise ValidationError("The image of an agent that was launched is kept, for audit.")
+    if agent.state == AgentState.CHECKING or not agent.archive:
+        raise ValidationError("Its image is still being checked, or has been removed.")
+    file = str(agent.archive.name)
+    Agent.objects.filter(pk=agent.pk).update(
+        archive="", uploaded_bytes=0, state=AgentState.REJECTED, reason="Its image was removed."
+    )
+    if heir := Agent.objects.filter(archive=file).first():
+        heir.uploaded_bytes += agent.uploaded_bytes
+        heir.save(update_fields=["uploaded_bytes"])
+    else:
+        transaction.on_commit(lambda: default_storage.delete(file))
+
+
+def _locked(agent: Agent) -> Agent:
+    return Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)
 
 
 def resolve_settings(
@@ -122,7 +156,7 @@ def _kept(source: Agent | None, names: Sequence[str], *, but: Mapping[str, str])
 
 
 def _share_image(source: Agent, agent: Agent) -> None:
-    if not source.digest:
+    if not (source.digest and source.archive):
         rejected = source.state == AgentState.REJECTED
         problem = "was rejected" if rejected else "is still being checked"
         raise ValidationError({"from_agent": f"That agent's image {problem}."})

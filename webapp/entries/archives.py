@@ -16,11 +16,13 @@ from benchmark import unpacking
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.run_lists import ListedRun
 from benchmark.upstream.unpacked_runs import find_runs, pack_logs_and_code
+from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.selectors import default_versions, require_open
 from webapp.core.steps import schedule
 from webapp.core.uploads import sha256_of, stored
 from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reason, Run, RunState
+from webapp.quotas.uploads import require_storage, require_uploads
 
 MAX_LOG_BYTES = 16 * 1024**2
 FAULT_RETRY_SECONDS = 300
@@ -60,14 +62,21 @@ def _make_entry(archive: Archive, scratch: Path) -> None:
             run = Run(version=versions[each.competition_id], seed=seeds[each.competition_id])
             runs.append(_with_files(run, each, scratch, files))
         with transaction.atomic():
+            require_uploads(Party(archive.owner, archive.team), seeds, field="file")
             entry = Entry.objects.create(
-                owner=archive.owner, name=archive.name, provenance=Provenance.UPLOADED
+                owner=archive.owner,
+                team=archive.team,
+                name=archive.name,
+                provenance=Provenance.UPLOADED,
+                is_private=archive.is_private,
             )
             accepted = {"state": ArchiveState.ACCEPTED, "reason": f"It lists {len(runs)} runs."}
             if not _unpacking(archive).update(entry=entry, file="", **accepted):
                 raise RuntimeError("Another worker has unpacked this archive.")
+            # Now that the archive's own file counts no more.
+            require_storage(archive.owner, sum(run.uploaded_bytes for run in runs), field="file")
             for run in runs:
-                run.entry = entry
+                run.entry, run.uploader = entry, archive.owner
                 run.save()
                 schedule(run)
             refresh_standings(entry.pk)
@@ -103,6 +112,9 @@ def _with_files(run: Run, listed: ListedRun, scratch: Path, files: ExitStack) ->
             run.reason += " Some of its logs or code were past the size limit, and were not kept."
         with File(packed.open("rb")) as file:
             run.kept_files = files.enter_context(stored(file, "kept"))
+    run.uploaded_bytes = sum(
+        each.size for each in (run.submission, run.log, run.kept_files) if each
+    )
     return run
 
 

@@ -1,9 +1,20 @@
-"""A run's stored files as responses, for pages and the API. The caller checks who asks."""
+"""A run's stored files as responses, for pages and the API. The caller checks who asks.
+
+Without a `reader`, a file is given whole and unmasked.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import IO
 
 from django.db.models.fields.files import FieldFile
-from django.http import FileResponse, Http404
+from django.http import FileResponse, Http404, StreamingHttpResponse
+from django.utils.http import content_disposition_header
 
+from benchmark.kept_files import open_kept, repacked, sizes_by_name
+from benchmark.sandbox.masking import masked_blocks
 from webapp.entries.models import Run
+from webapp.entries.reading import Reader, Record
 
 SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
 
@@ -15,18 +26,47 @@ def submission(run: Run) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=f"run-{run.pk}-submission{suffix}")
 
 
-def kept_files(run: Run) -> FileResponse:
-    name = f"run-{run.pk}-logs-and-code.zip"
-    return FileResponse(opened(run.kept_files), as_attachment=True, filename=name)
+def kept_files(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:
+    name, secrets = f"run-{run.pk}-logs-and-code.zip", _secrets(reader)
+    archive = opened(run.kept_files)
+    if reader is None or (not secrets and reader.records >= {Record.CODE, Record.LOGS}):
+        return FileResponse(archive, as_attachment=True, filename=name)
+    names = reader.readable(sizes_by_name(archive))
+    blocks = repacked(archive, names, lambda file: masked_blocks(file, secrets))
+    return _streamed(blocks, archive, name, "application/zip")
 
 
-def transcript(run: Run) -> FileResponse:
-    name = f"run-{run.pk}-transcript.jsonl"
+def kept_file(run: Run, name: str, reader: Reader) -> StreamingHttpResponse:
+    secrets, archive = _secrets(reader), opened(run.kept_files)
+    filename = "".join(filter(str.isprintable, PurePosixPath(name).name)) or "file"
+    blocks = masked_blocks(open_kept(archive, name), secrets)
+    return _streamed(blocks, archive, filename, "application/octet-stream")
+
+
+def transcript(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:
+    name, kind, secrets = f"run-{run.pk}-transcript.jsonl", "application/jsonl", _secrets(reader)
     file = opened(run.transcript)
-    return FileResponse(file, as_attachment=True, filename=name, content_type="application/jsonl")
+    if secrets:
+        return _streamed(masked_blocks(file, secrets), file, name, kind)
+    return FileResponse(file, as_attachment=True, filename=name, content_type=kind)
 
 
 def opened(file: FieldFile) -> FieldFile:
     if not file:
         raise Http404("This run has no such file.")
     return file.open("rb")
+
+
+def _secrets(reader: Reader | None) -> list[str]:
+    return reader.secrets_to_mask() if reader else []
+
+
+def _streamed(
+    blocks: Iterable[bytes], source: IO[bytes], filename: str, content_type: str
+) -> StreamingHttpResponse:
+    def then_close() -> Iterator[bytes]:
+        with source:
+            yield from blocks
+
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return StreamingHttpResponse(then_close(), content_type=content_type, headers=headers)

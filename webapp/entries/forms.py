@@ -5,12 +5,13 @@ from django.template.defaultfilters import filesizeformat
 
 from benchmark import unpacking
 from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
 from webapp.core.forms import SeveralFilesField
 from webapp.core.templatetags.formatting import duration
-from webapp.entries.models import Entry, Track
+from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.services import MAX_BUDGET_TOKENS, MAX_BUDGET_USD, MAX_SEEDS
 from webapp.entries.tracks import LOCAL_TRACK_ID
@@ -22,7 +23,21 @@ def _label(version: CompetitionVersion) -> str:
     return version.competition.title + number + issue
 
 
-class SubmissionForm(forms.Form):
+class EnteringForm(forms.Form):
+    """Ends with whose the entry is, and who sees it."""
+
+    def __init__(self, *args: Any, user: User | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if user and user.team_ids:
+            self.fields["team"] = team_field(user)
+        self.fields["private"] = forms.BooleanField(
+            label="Keep it private until I publish it",
+            required=False,
+            help_text="Reviewers can still see it, and your public entries say that it exists.",
+        )
+
+
+class SubmissionForm(EnteringForm):
     competition = forms.ChoiceField()
     name = forms.CharField(
         label="Entry name",
@@ -49,7 +64,7 @@ class SubmissionForm(forms.Form):
         return self._versions[self.cleaned_data["competition"]]
 
 
-class ArchiveForm(forms.Form):
+class ArchiveForm(EnteringForm):
     name = forms.CharField(label="Entry name", max_length=100)
     file = forms.FileField(
         label="Archive",
@@ -94,13 +109,20 @@ class ImportedEntryForm(forms.ModelForm[Entry]):
         return super().save(commit)
 
 
+class DisclosuresForm(forms.ModelForm[Entry]):
+    class Meta:
+        model = Entry
+        fields = [*DISCLOSURES, *SHARING]
+        widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURES}
+
+
 class TrackField(forms.ModelChoiceField[Track]):
     def label_from_instance(self, track: Track) -> str:
         limits = [track.hardware, duration(track.time_limit_s), track.get_network_display()]
         return f"{track.title}: {', '.join(limits)}"
 
 
-class LaunchForm(forms.Form):
+class LaunchForm(EnteringForm):
     name = forms.CharField(label="Entry name", max_length=100)
     suite = forms.ModelChoiceField(Suite.objects.all())
     competitions = forms.MultipleChoiceField()
@@ -108,7 +130,7 @@ class LaunchForm(forms.Form):
         min_value=1,
         max_value=MAX_SEEDS,
         initial=3,
-        help_text="Runs per competition. With fewer than 3, the entry is provisional.",
+        help_text="Runs per competition, which all count. Under 3, the entry is provisional.",
     )
     track = TrackField(Track.objects.all(), initial=LOCAL_TRACK_ID, empty_label=None)
     time_limit_s = forms.IntegerField(
@@ -139,8 +161,10 @@ class LaunchForm(forms.Form):
         help_text="The agent gets texts that do not say where a task comes from.",
     )
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *args: Any, user: User, agent: Agent | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, user=user, **kwargs)
+        if agent and agent.team_id in user.team_ids:  # it runs for that team
+            del self.fields["team"]
         self._versions = {version.key: version for version in open_versions()}
         closed = listed_versions().exclude(pk__in=[each.pk for each in self._versions.values()])
         self.fields["suite"] = forms.ModelChoiceField(

@@ -41,8 +41,8 @@ def _grade_final_file(run: Run) -> None:
 def _has_medal(run: Run, snapshot: Snapshot) -> bool:
     if not snapshot.file:
         return False
-    if snapshot.sha256 == run.submission_sha256 and run.grade:
-        return bool(run.grade.medal)
+    if snapshot.sha256 == run.submission_sha256 and run.judged:
+        return bool(run.judged.medal)
     return bool(grade_file(snapshot.file, run.version).medal)
 
 

@@ -26,8 +26,10 @@ from django.utils import timezone
 from benchmark.sandbox.free_disk import NoRoom, require_room
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from webapp.accounts.models import User
+from webapp.accounts.parties import Party
 from webapp.core.uploads import stored
 from webapp.entries.models import ImageUpload
+from webapp.quotas.uploads import require_storage
 
 MAX_CHUNK_BYTES = 256 * 1024**2
 MAX_OPEN_UPLOADS = 3
@@ -50,11 +52,12 @@ def begin_upload(
         limit = filesizeformat(MAX_ARCHIVE_BYTES)
         raise ValidationError({"size": f"An image archive cannot be empty, or over {limit}."})
     with stored(ContentFile(b""), "images") as stored_name, transaction.atomic():
-        User.objects.select_for_update().get(pk=owner.pk)  # one count at a time
+        Party(owner).lock()
         if not owner.is_staff and uploads_of(owner).count() >= MAX_OPEN_UPLOADS:
             raise ValidationError(
                 f"You have {MAX_OPEN_UPLOADS} unfinished uploads. Finish or discard one first."
             )
+        require_storage(owner, size, field="size")
         require_room(settings.MEDIA_ROOT, size + _bytes_on_their_way())
         expires_at = timezone.now() + KEPT_FOR
         return ImageUpload.objects.create(

@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from webapp.boards.standings import refresh_standings
+from webapp.entries.endings import note_ending
 from webapp.entries.models import FINAL_STATES, Run, RunState
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ def move_all(
     moved = runs.filter(state__in=sources).update(
         state=to, ended_at=ended_at, needs_attempt=to == RunState.QUEUED, **changes
     )
-    if moved and (to in FINAL_STATES or retry):
+    if moved and to in FINAL_STATES:
+        note_ending(entry_id)
+    elif moved and retry:
         refresh_standings(entry_id)
     return moved

@@ -118,12 +118,15 @@ def digest_of(results: Sequence[Result]) -> str:
 
 
 def entry_report(entry: Entry) -> dict[str, Any]:
-    """In seed order, as `aggregate` reads it. A run that was never judged has no submission."""
+    """In seed order, as `aggregate` reads it.
+
+    A run that was never judged has no submission, and neither has one whose score is hidden.
+    """
     runs = entry.runs.originals().select_related("version").defer(*LARGE_VERSION_FIELDS)
     results = [
         Result(
             competition_id=run.version.competition_id,
-            made=bool(run.grade and run.grade.made),
+            made=bool(run.grade and run.grade.made and not run.is_score_hidden),
             score=run.grade.score if run.grade else None,
             thresholds=run.version.thresholds,
             created_at=run.ended_at or run.created_at,

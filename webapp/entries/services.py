@@ -6,7 +6,7 @@ A refusal is a `ValidationError`, keyed by the field at fault.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -20,7 +20,8 @@ from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.reports import parse_report
 from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
 from graders.limits import MAX_SUBMISSION_BYTES
-from webapp.accounts.models import User
+from webapp.accounts.models import Team, User
+from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import require_open
@@ -28,6 +29,7 @@ from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, sha256_of, stored
 from webapp.entries.lifecycle import move, move_all
 from webapp.entries.models import (
+    DISCLOSURES,
     Agent,
     AgentState,
     Archive,
@@ -41,6 +43,8 @@ from webapp.entries.models import (
 from webapp.entries.reports import digest_of, import_results, remarks_on, results_in
 from webapp.entries.tracks import local_track
 from webapp.providers.services import require_models
+from webapp.quotas.hours import cost_of, require_hours
+from webapp.quotas.uploads import require_storage, require_uploads
 
 CANCELLATION = {
     "reason_code": Reason.CANCELLED,
@@ -52,15 +56,24 @@ MAX_BUDGET_TOKENS = 10**12
 MAX_REPORTS_BYTES = 64 * 1024**2
 
 
-def submit_file(*, owner: User, name: str, version: CompetitionVersion, file: File[Any]) -> Run:
-    """Add a file to the owner's entry of this name, as a further seed, and have it graded."""
+def submit_file(
+    *,
+    owner: User,
+    name: str,
+    version: CompetitionVersion,
+    file: File[Any],
+    team: Team | None = None,
+    private: bool = False,
+) -> Run:
+    """Add a file to the party's entry of this name, as a further seed, and have it graded."""
     require_open([version], field="competition")
     check_size(file, MAX_SUBMISSION_BYTES, field="file")
-    sha256 = sha256_of(file)
+    party, sha256, size = Party(owner, team), sha256_of(file), file.size
+    party.require_membership()
     with stored(file, "submissions") as stored_name, transaction.atomic():
-        entry, _ = Entry.objects.select_for_update().get_or_create(
-            owner=owner, name=name, takes_uploads=True, provenance=Provenance.UPLOADED
-        )
+        require_uploads(party, {version.competition_id: 1}, field="competition")
+        require_storage(owner, size, field="file")
+        entry = _entry_for_uploads(party, name, private=private)
         last_seed = entry.runs.filter(version=version).aggregate(last=Max("seed"))["last"]
         run = entry.runs.create(
             version=version,
@@ -70,17 +83,53 @@ def submit_file(*, owner: User, name: str, version: CompetitionVersion, file: Fi
             reason="The file was uploaded.",
             submission=stored_name,
             submission_sha256=sha256,
+            uploader=owner,
+            uploaded_bytes=size,
         )
         refresh_standings(entry.pk)
         schedule(run)
     return run
 
 
-def submit_archive(*, owner: User, name: str, file: File[Any]) -> Archive:
+def _entry_for_uploads(party: Party, name: str, *, private: bool) -> Entry:
+    entry, _ = (
+        Entry.objects.select_for_update()
+        .filter(party.owned())
+        .get_or_create(
+            name=name,
+            takes_uploads=True,
+            provenance=Provenance.UPLOADED,
+            defaults={"owner": party.user, "team": party.team, "is_private": private},
+        )
+    )
+    if private and not entry.is_private:
+        why = "The entry of this name is public, and stays so. Choose another name."
+        raise ValidationError({"private": why})
+    return entry
+
+
+def submit_archive(
+    *,
+    owner: User,
+    name: str,
+    file: File[Any],
+    team: Team | None = None,
+    private: bool = False,
+) -> Archive:
     """Keep an archive of run groups or submission lists, and have it made into an entry."""
     check_size(file, unpacking.MAX_ARCHIVE_BYTES, field="file")
+    Party(owner, team).require_membership()
+    size = file.size
     with stored(file, "archives") as stored_name, transaction.atomic():
-        archive = Archive.objects.create(owner=owner, name=name, file=stored_name)
+        require_storage(owner, size, field="file")
+        archive = Archive.objects.create(
+            owner=owner,
+            team=team,
+            name=name,
+            is_private=private,
+            file=stored_name,
+            uploaded_bytes=size,
+        )
         schedule(archive)
     return archive
 
@@ -119,8 +168,14 @@ def launch_entry(
     obfuscated: bool = False,
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
+    team: Team | None = None,
+    private: bool = False,
+    disclosures: Mapping[str, str] | None = None,
 ) -> Entry:
     """Queue a run of the agent for every competition × seed. The sweep places them."""
+    party = launching_party(owner, agent, team)
+    party.lock()
+    agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)  # or its image may go
     if agent.state == AgentState.REJECTED:
         raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
     if time_limit_s is not None and not owner.is_staff:
@@ -136,15 +191,21 @@ def launch_entry(
     track = track or local_track()
     if track.network != Network.OFFLINE:
         require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
+    time_limit_s = time_limit_s or track.time_limit_s
+    cost = cost_of(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
 
     entry = Entry.objects.create(
+        is_metered=require_hours(party, cost),
+        is_private=private,
+        is_sealed=True,
         owner=owner,
+        team=party.team,
         name=name or agent.name,
         provenance=Provenance.VERIFIED,
         agent=agent,
         suite=suite,
         track=track,
-        time_limit_s=time_limit_s or track.time_limit_s,
+        time_limit_s=time_limit_s,
         is_obfuscated=obfuscated,
         budget_usd=budget_usd,
         budget_tokens=budget_tokens,
@@ -152,6 +213,7 @@ def launch_entry(
         scaffold=agent.scaffold,
         model=agent.model,
         source_url=agent.source_url,
+        **{name: (disclosures or {}).get(name, "") for name in DISCLOSURES},
     )
     waiting = {
         "reason_code": Reason.WAITING_FOR_ROOM,
@@ -165,6 +227,17 @@ def launch_entry(
     )
     refresh_standings(entry.pk)
     return entry
+
+
+def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
+    """A team's agent runs for that team, so that no member can take it elsewhere."""
+    if agent.team and owner.memberships.filter(team=agent.team).exists():
+        if team not in (None, agent.team):
+            raise ValidationError({"team": f"This agent runs only for its team, {agent.team}."})
+        return Party(owner, agent.team)
+    party = Party(owner, team)
+    party.require_membership()
+    return party
 
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:

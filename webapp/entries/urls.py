@@ -1,17 +1,30 @@
 from django.urls import path
 
-from webapp.entries.views import agents, archives, entries, new_agents, records, reports, runs
+from webapp.entries.views import (
+    agents,
+    archives,
+    entries,
+    new_agents,
+    publishing,
+    records,
+    reports,
+    runs,
+)
 
 urlpatterns = [
     path("submit/", runs.upload_submission, name="submit"),
     path("agents/new/", new_agents.upload_agent, name="upload-agent"),
     path("agents/<int:pk>/", agents.agent_page, name="agent"),
+    path("agents/<int:pk>/cost/", agents.launch_cost, name="launch-cost"),
+    path("agents/<int:pk>/remove-image/", agents.remove_image, name="remove-image"),
     path("agents/<int:pk>/reuse/", new_agents.reuse_image, name="reuse-image"),
     path("archives/new/", archives.upload_archive, name="upload-archive"),
     path("archives/<int:pk>/", archives.archive_page, name="archive"),
     path("entries/mine/", entries.my_entries, name="my-entries"),
     path("entries/<int:pk>/", entries.entry_page, name="entry"),
     path("entries/<int:pk>/cancel/", entries.cancel_entry, name="cancel-entry"),
+    path("entries/<int:pk>/disclosures/", publishing.edit_disclosures, name="entry-disclosures"),
+    path("entries/<int:pk>/publish/", publishing.publish_entry, name="publish-entry"),
     path("entries/<int:pk>/report.json", reports.download_report, name="entry-report"),
     path("reports/new/", reports.upload_reports, name="upload-reports"),
     path("runs/<int:pk>/", runs.run_page, name="run"),

@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from webapp.review import api
+
+urlpatterns = [
+    path("entries/<int:pk>/history/", api.History.as_view()),
+    path("entries/<int:pk>/replies/", api.Reply.as_view()),
+    path("flags/", api.FlagList.as_view()),
+    path("flags/decisions/", api.DecideFlags.as_view()),
+    path("runs/<int:pk>/checks/", api.CheckList.as_view()),
+]

@@ -106,13 +106,15 @@ def _list_runs(regrade: Regrade) -> None:
     same_grader = _with_same_grader(version)
     with_own_runs = set(version.runs.originals().values_list("entry_id", flat=True))
     runs = pending_runs(version).order_by("entry_id", "version__number", "seed").with_grades()
+    sealed = set(Entry.objects.filter(is_sealed=True).values_list("pk", flat=True))
     results = []
     for entry_id, group in groupby(runs, lambda run: run.entry_id):
         its_runs = list(group)
         left_out = OWN_RUNS if entry_id in with_own_runs else _obstacle(its_runs, same_grader)
+        left_out = left_out or UNFINISHED * (entry_id in sealed)
         for run in its_runs:
             result = RegradedResult(regrade=regrade, run=run, left_out=left_out, is_judged=True)
-            if old := run.grade:
+            if entry_id not in sealed and (old := run.judged):
                 result.old_score, result.old_medal = old.score, old.medal
                 result.is_judged = run.version_id in same_grader or not run.submission
                 if result.is_judged:
@@ -126,7 +128,7 @@ def _list_runs(regrade: Regrade) -> None:
 def _obstacle(runs: list[Run], same_grader: set[int]) -> str:
     if any(run.state not in (RunState.FINISHED, RunState.CANCELLED) for run in runs):
         return UNFINISHED
-    without_file = (run for run in runs if run.grade and run.grade.made and not run.submission)
+    without_file = (run for run in runs if run.judged and run.judged.made and not run.submission)
     return NO_FILES if any(run.version_id not in same_grader for run in without_file) else ""
 
 
@@ -178,15 +180,16 @@ def _add_run(result: RegradedResult, version: CompetitionVersion, seed: int) -> 
         seed=seed,
         original=old,
         state=old.state,
+        is_disqualified=old.is_disqualified,
         reason_code=Reason.REGRADED,
         reason=f"It is run {old.pk}, made for version {old.version.number} and regraded.",
         submission=old.submission.name,
         submission_sha256=old.submission_sha256,
         ended_at=old.ended_at,
     )
-    if old.grade:  # a cancelled run has none
+    if old.judged:  # a cancelled run has none
         grade = grade_of(_evaluation(result), version)
-        grade.run, grade.made = run, old.grade.made
+        grade.run, grade.made = run, old.judged.made
         grade.save()
 
 

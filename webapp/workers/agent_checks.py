@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.template.defaultfilters import filesizeformat
@@ -22,6 +23,7 @@ from webapp.competitions.selectors import open_versions
 from webapp.core.uploads import stored
 from webapp.entries.models import Agent, AgentState
 from webapp.entries.tracks import local_track
+from webapp.quotas.uploads import require_storage
 from webapp.workers.jobs import prepare_job, waiting_for_engine
 from webapp.workers.names import smoke_sandbox
 
@@ -76,6 +78,7 @@ def _fetch(agent: Agent) -> None:
     # Pinned before the long part, so that another try fetches the same image.
     reason = f"Fetching {filesizeformat(image.size)} from the registry."
     _update(agent, reference=str(image.pinned), reason=reason)
+    _count_storage(agent, image.size)
     require_room(settings.SCRATCH_DIR, image.size)
     with TemporaryUploadedFile("image", "application/x-tar", image.size, None) as copy:
         assert copy.file is not None
@@ -83,6 +86,14 @@ def _fetch(agent: Agent) -> None:
         copy.flush()
         with stored(copy, "images") as stored_name:
             _update(agent, archive=stored_name)
+
+
+def _count_storage(agent: Agent, size: int) -> None:
+    try:
+        require_storage(agent.owner, size, field="reference")
+    except ValidationError as error:
+        raise BadImage(" ".join(error.messages)) from None
+    Agent.objects.filter(pk=agent.pk).update(uploaded_bytes=size)
 
 
 def _reject(agent: Agent, reason: str) -> None:

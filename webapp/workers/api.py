@@ -5,7 +5,8 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.entries.models import Run
+from webapp.entries.models import Entry, Run
+from webapp.entries.selectors import visible_runs, visible_to
 from webapp.workers.models import Attempt, Worker, WorkerStatus
 from webapp.workers.queue import Queue, Waiting
 
@@ -65,7 +66,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
         source="usage.hosts",
         child=HostUsageSerializer(),
         allow_null=True,
-        help_text="Null for all but the entry's owner and operators.",
+        help_text="Null for all but the entry's team, reviewers and operators.",
     )
 
     class Meta:
@@ -77,7 +78,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
 
     def to_representation(self, instance: Attempt) -> dict[str, Any]:
         fields = super().to_representation(instance)
-        if not instance.run.entry.is_managed_by(self.context["request"].user):
+        if not instance.run.entry.is_open_to(self.context["request"].user):
             fields["hosts"] = None  # the agent chose these names, so they are like its log
         return fields
 
@@ -88,14 +89,16 @@ class WorkerList(generics.ListAPIView[Worker]):
 
 
 class WaitingList(generics.ListAPIView[Any]):
-    """Entries that have runs waiting, oldest first."""
+    """Entries that have runs waiting, oldest first. Others' private ones are left out."""
 
     serializer_class = WaitingSerializer
     queryset = Run.objects.none()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         queue = Queue()
-        page = self.paginate_queryset(queue.waiting)
+        unseen = Entry.objects.exclude(pk__in=Entry.objects.filter(visible_to(request.user)))
+        left_out = set(unseen.values_list("pk", flat=True))
+        page = self.paginate_queryset([w for w in queue.waiting if w.line.entry not in left_out])
         rows = WaitingSerializer(page, many=True, context={"queue": queue})
         return self.get_paginated_response(rows.data)
 
@@ -105,4 +108,5 @@ class AttemptList(generics.ListAPIView[Any]):
     queryset = Run.objects.none()  # tells the schema what the id in the path is
 
     def get_queryset(self) -> Any:
-        return get_object_or_404(Run, pk=self.kwargs["pk"]).attempts.defer("log_tail")
+        run = get_object_or_404(visible_runs(self.request.user), pk=self.kwargs["pk"])
+        return run.attempts.defer("log_tail")

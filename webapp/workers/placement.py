@@ -12,10 +12,10 @@ from benchmark.scheduling import Placement, Plan, Wait, plan
 from webapp.core.steps import schedule
 from webapp.core.templatetags.formatting import mebibytes
 from webapp.entries.lifecycle import move
-from webapp.entries.models import Agent, AgentState, Reason, Run, RunState
+from webapp.entries.models import Agent, AgentState, Entry, Reason, Run, RunState
 from webapp.workers import outcomes
 from webapp.workers.jobs import waiting_for_engine
-from webapp.workers.models import LIVE_STATES, Attempt, Turn, Worker, WorkerStatus
+from webapp.workers.models import LIVE_STATES, Attempt, TeamTurn, Turn, Worker, WorkerStatus
 from webapp.workers.queue import Queue, Waiting, waiting_runs
 
 # Keeps the transaction short. The rest are placed in the next round.
@@ -83,7 +83,15 @@ def _place(placement: Placement, worker: Worker) -> None:
             engine=worker.engine,
         )
         schedule(attempt)
-        Turn.objects.update_or_create(owner_id=run.entry.owner_id, defaults={"at": timezone.now()})
+        _note_turn(run.entry)
+
+
+def _note_turn(entry: Entry) -> None:
+    now = {"at": timezone.now()}
+    if entry.team_id:
+        TeamTurn.objects.update_or_create(team_id=entry.team_id, defaults=now)
+    else:
+        Turn.objects.update_or_create(owner_id=entry.owner_id, defaults=now)
 
 
 def _why_waiting(

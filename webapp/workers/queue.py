@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Count, Min, QuerySet
+from django.db.models import BigIntegerField, Count, F, Min, QuerySet
+from django.db.models.functions import Coalesce
 
 from benchmark import scheduling
 from benchmark.scheduling import Host, Line, Room, Share
 from webapp.entries.models import AgentState, Run, Track
-from webapp.workers.models import Attempt, Turn, Worker, WorkerStatus
+from webapp.workers.models import Attempt, TeamTurn, Turn, Worker, WorkerStatus
 
 # Kept free on each engine's disk, for logs and for the seconds before an agent is stopped.
 DISK_HEADROOM_MB = 256
@@ -36,7 +37,7 @@ class Held:
     """What an attempt keeps from others until its sandbox has been removed."""
 
     worker: str
-    owner: int
+    owner: int  # see `_party`
     cpus: int
     memory_mb: int
     disk_mb: int
@@ -52,7 +53,7 @@ class Queue:
         counted = waiting_runs().order_by().values_list("entry").annotate(Min("pk"), Count("pk"))
         lengths = {first: length for _, first, length in counted}
         firsts = Run.objects.filter(pk__in=lengths).order_by("entry_id").values_list(
-            "pk", "entry", "entry__owner", "entry__track", "entry__agent__architecture",
+            "pk", "entry", _party("entry__"), "entry__track", "entry__agent__architecture",
             "entry__agent__state", "version__data", "reason", "reason_code",
         )  # fmt: skip
         tracks = Track.objects.in_bulk() if lengths else {}
@@ -78,7 +79,7 @@ class Queue:
     def held(self) -> list[Held]:
         track = "run__entry__track__"
         fields = Attempt.objects.holding().values_list(
-            "worker", "run__entry__owner",
+            "worker", _party("run__entry__"),
             f"{track}cpus", f"{track}memory_mb", f"{track}disk_mb", "disk_used_mb", "gpus",
         )  # fmt: skip
         return [Held(*each) for each in fields.order_by()]
@@ -94,6 +95,8 @@ class Queue:
                 runs[each.owner] += 1
         teams = {line.team for line in self.lines}
         turns = dict(Turn.objects.filter(owner__in=teams).values_list("owner", "at"))
+        of_teams = TeamTurn.objects.filter(team__in=[-key for key in teams if key < 0])
+        turns |= {-team: at for team, at in of_teams.values_list("team", "at")}
         return {
             team: Share(gpus[team], runs[team], turns[team].timestamp() if team in turns else 0)
             for team in teams
@@ -136,6 +139,11 @@ def position_of(run: Run) -> int | None:
     ahead = waiting_runs().filter(entry=run.entry_id, pk__lt=run.pk).count()
     own = [each for each in queue.waiting if each.line.entry == run.entry_id]
     return queue.position(own[0], ahead) if own else None
+
+
+def _party(prefix: str) -> Coalesce:
+    """The scheduler's number for who takes turns: a team's id negated, or a lone user's id."""
+    return Coalesce(-F(f"{prefix}team_id"), F(f"{prefix}owner_id"), output_field=BigIntegerField())
 
 
 def _host(worker: Worker, held: list[Held], claimed: set[str]) -> Host:

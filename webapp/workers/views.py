@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from webapp.entries.models import Entry, Run
-from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.entries.models import Entry
+from webapp.entries.selectors import LARGE_VERSION_FIELDS, visible_runs, visible_to
 from webapp.workers.charts import load_charts
 from webapp.workers.models import LIVE_STATES, Attempt
 from webapp.workers.queue import Queue
@@ -17,9 +17,11 @@ SHOWN_RUNNING = 50
 def queue_page(request: HttpRequest) -> HttpResponse:
     queue = Queue()
     page = Paginator(queue.waiting, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
-    entries = Entry.objects.select_related("owner").in_bulk([each.line.entry for each in page])
+    visible = Entry.objects.filter(visible_to(request.user)).select_related("owner", "team")
+    entries = visible.in_bulk([each.line.entry for each in page])
     live = Attempt.objects.filter(state__in=LIVE_STATES)
-    running = live.select_related("run__entry__owner", "run__version__competition").defer(
+    related = ("run__entry__owner", "run__entry__team", "run__version__competition")
+    running = live.select_related(*related).defer(
         "log_tail",
         "usage_json",
         *(f"run__{name}" for name in LARGE_VERSION_FIELDS),
@@ -27,9 +29,12 @@ def queue_page(request: HttpRequest) -> HttpResponse:
     context = {
         "workers": [(worker, queue.hosts[worker.name]) for worker in queue.workers],
         "page": page,
-        "waiting": [(entries[each.line.entry], each, queue.position(each)) for each in page],
+        "waiting": [(entries.get(each.line.entry), each, queue.position(each)) for each in page],
         "waiting_count": sum(each.line.length for each in queue.waiting),
-        "running": running.order_by("pk")[:SHOWN_RUNNING],
+        "running": [
+            (each, each.run.entry.is_listed or each.run.entry.is_open_to(request.user))
+            for each in running.order_by("pk")[:SHOWN_RUNNING]
+        ],
         "running_count": live.count(),
     }
     return render(request, "workers/queue.html", context)
@@ -38,7 +43,7 @@ def queue_page(request: HttpRequest) -> HttpResponse:
 @require_safe
 def run_load(request: HttpRequest, pk: int) -> HttpResponse:
     """A part of the run's page, which it fetches less often than the rest."""
-    run = get_object_or_404(Run, pk=pk)
+    run = get_object_or_404(visible_runs(request.user), pk=pk)
     latest = run.attempts.defer("log_tail").last()
     charts = load_charts(list(latest.samples.all())) if latest else []
     return render(request, "workers/load.html", {"run": run, "charts": charts})

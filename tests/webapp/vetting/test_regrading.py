@@ -8,6 +8,7 @@ from webapp.boards.standings import rebuild_standings
 from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
 from webapp.entries import services
 from webapp.entries.models import Entry, Grade, Run
+from webapp.review.moderating import set_disqualified
 from webapp.vetting import regrading, suites
 from webapp.vetting.models import Regrade
 
@@ -189,6 +190,32 @@ def test_a_grading_fault_leaves_that_entry_out_and_never_becomes_a_result(
     second = later(**SQUARED)
     assert "failed on our side" in regrade(second).text
     assert results(second) == [(1, 3, "bronze")]
+
+
+def test_a_preview_shows_no_score_of_a_sealed_entry(
+    apples, pears, later, owner, agent, finish, regrade
+):
+    versions = [apples, pears]
+    entry = services.launch_entry(owner=owner.user, agent=agent, versions=versions, seeds=[1])
+    finish(entry.runs.get(version=apples), 0.73519)
+    entry.runs.update(due_at=None)
+    second = later(**STRICTER)
+    page = regrade(second)
+    assert regrading.UNFINISHED in page.text
+    assert list(Regrade.objects.get().results.values_list("old_score", "score")) == [(None, None)]
+    assert results(second) == []
+
+
+def test_a_disqualification_holds_under_every_version(apples, later, upload, regrade, operator):
+    before, after = upload(apples, 0.5), upload(apples, 0.25)
+    judged = {"reviewer": operator.user, "reason": "Why."}
+    set_disqualified(run=before, disqualified=True, **judged)
+    second = later(**STRICTER)
+    regrade(second)
+    assert results(second) == [(1, None, ""), (2, 0.25, "gold")]
+    set_disqualified(run=after.regraded.get(), disqualified=True, **judged)
+    set_disqualified(run=before, disqualified=False, **judged)
+    assert results(apples) == results(second) == [(1, 0.5, "gold"), (2, None, "")]
 
 
 def test_a_discarded_preview_cannot_be_applied(apples, later, upload, regrade, operator, work):

@@ -38,7 +38,9 @@ def entry_name(entry: Entry, standing: Standing | CompetitionStanding) -> SafeSt
             marks.append(_badge("caution", "padded", "Missing runs count as no medal"))
     if entry.caveat:
         marks.append(_badge("caution", "partial", entry.caveat))
-    if not standing.is_complete:
+    if entry.is_sealed:
+        marks.append(_badge("caution", "incomplete", "Scores are hidden until all runs have ended"))
+    elif not standing.is_complete:
         marks.append(_badge("caution", "incomplete", "Some runs have not been judged yet"))
     return format_html(
         '<a href="{}">{}</a><small class="byline">{} {}</small>',
@@ -63,6 +65,8 @@ def rate_cells(standing: Standing, keys: Iterable[str], decimals: int = 1) -> Sa
 @register.simple_tag
 def medal_bar(standing: Standing) -> SafeString:
     """Gold, silver and bronze stacked, over a whisker for the 95% interval."""
+    if standing.entry.is_sealed:
+        return SafeString('<small class="muted">Scores are hidden</small>')
     shares = [f"{standing.rates[medal]['mean']:.1f}" for medal in Medal]
     low, high = standing.any_medal_low, standing.any_medal_high
     words = "Gold {}%, silver {}%, bronze {}%.".format(*shares)
@@ -101,6 +105,8 @@ def _badge(kind: str, text: str, hint: str) -> SafeString:
 
 def _cell(standing: Standing, key: str, decimals: int) -> str:
     rate, lead = standing.rates[key], " lead" * (key == "any_medal")
+    if standing.entry.is_sealed:
+        return f'<td class="number{lead}">–<span class="error-bar"></span></td>'
     error_bar = "" if rate["sem"] is None else f" ± {rate['sem']:.{decimals}f}"
     return (
         f'<td class="number{lead}">{rate["mean"]:.{decimals}f}'

@@ -5,8 +5,9 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from webapp.boards.models import Standing
+from webapp.boards.models import Standing, standings_of
 from webapp.entries.models import Entry, Provenance
+from webapp.entries.selectors import listed_entries
 
 CHARACTER_PIXELS = 6.3
 PADDING_PIXELS = 7
@@ -20,8 +21,8 @@ COLOURS: dict[str, str] = {
 @require_safe
 @cache_control(max_age=300)
 def badge(request: HttpRequest, pk: int) -> HttpResponse:
-    entry = get_object_or_404(Entry, pk=pk)
-    standings = entry.standings.select_related("suite").order_by("suite__position")
+    entry = get_object_or_404(listed_entries(), pk=pk)  # caches share the reply
+    standings = standings_of(entry)
     wanted = request.GET.get("suite")
     standing = next((each for each in standings if wanted in (None, each.suite_id)), None)
     if standing is None and wanted:
@@ -41,6 +42,8 @@ def badge(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _figure(entry: Entry, standing: Standing | None) -> str:
+    if entry.is_sealed:
+        return "incomplete"
     if standing is None:
         tallies = list(entry.competition_standings.values_list("medals", "runs"))
         return (

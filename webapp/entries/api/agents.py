@@ -18,10 +18,12 @@ from benchmark.sandbox.agent_settings import (
 )
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from benchmark.sandbox.references import MAX_REFERENCE_CHARACTERS
+from webapp.accounts.fields import OwnTeam
 from webapp.accounts.services import signed_in
 from webapp.core.api import JSONParser, valid_data
 from webapp.core.uploads import accepts_upload
 from webapp.entries import agents
+from webapp.entries.api.entering import refuse_early
 from webapp.entries.models import Agent, ImageUpload
 from webapp.entries.models.image_upload import sha256_hex
 from webapp.entries.selectors import agents_for
@@ -83,6 +85,7 @@ class NewAgentSerializer(serializers.ModelSerializer[Agent]):
         required=False,
         help_text="An agent of yours whose image is used again. Its settings are not.",
     )
+    team = OwnTeam()
     sha256 = serializers.CharField(
         required=False, validators=[sha256_hex], help_text="Of the uploaded file."
     )
@@ -113,7 +116,7 @@ class NewAgentSerializer(serializers.ModelSerializer[Agent]):
         fields = [
             "name", "image", "upload", "reference", "from_agent", "sha256", "arguments",
             "variables", "secrets", "keep_secrets", "model_aliases", "config", "config_id",
-            "scaffold", "model", "source_url",
+            "scaffold", "model", "source_url", "team",
         ]  # fmt: skip
 
 
@@ -129,7 +132,7 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
         fields = [
             "id", "name", "state", "reason", "digest", "reference", "arguments", "variables",
             "secret_names", "model_aliases", "notices", "scaffold", "model", "source_url",
-            "smoke_log", "created_at",
+            "smoke_log", "created_at", "team",
         ]  # fmt: skip
 
 
@@ -147,6 +150,7 @@ class AgentList(OwnAgents, generics.ListAPIView[Agent]):
 
     @extend_schema(request=NewAgentSerializer, responses={201: AgentSerializer})
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        refuse_early(request, field="image")
         sent = valid_data(NewAgentSerializer, request.data, request)
         agent = agents.submit_agent(owner=signed_in(request), **sent)
         return Response(AgentSerializer(agent).data, status=201)

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -14,10 +12,11 @@ from webapp.accounts.services import signed_in
 from webapp.core.api import valid_data
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
+from webapp.entries.api.entering import EnteringSerializer, refuse_early
 from webapp.entries.models import Archive
 
 
-class ArchiveUploadSerializer(serializers.Serializer[Any]):
+class ArchiveUploadSerializer(EnteringSerializer):
     name = serializers.CharField(max_length=100, help_text="The entry's name.")
     file = serializers.FileField(help_text="A zip or tar of run groups or submission lists.")
 
@@ -34,6 +33,7 @@ class ArchiveUpload(APIView):
 
     @extend_schema(request=ArchiveUploadSerializer, responses={201: ArchiveSerializer})
     def post(self, request: Request) -> Response:
+        refuse_early(request, field="file")
         sent = valid_data(ArchiveUploadSerializer, request.data, request)
         archive = services.submit_archive(owner=signed_in(request), **sent)
         return Response(ArchiveSerializer(archive).data, status=201)

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
@@ -12,10 +12,11 @@ from webapp.accounts.services import signed_in
 from webapp.competitions.models import Suite
 from webapp.competitions.selectors import find_version
 from webapp.core.api import JSONParser, valid_data
-from webapp.entries import services
-from webapp.entries.models import Agent, Entry, Run, Track
+from webapp.entries import publishing, services
+from webapp.entries.api.entering import EnteringSerializer
+from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Run, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
-from webapp.entries.selectors import agents_for, detailed_entries
+from webapp.entries.selectors import agents_for, count_others, visible_entries
 
 MAX_SEED = 2**31 - 1
 MAX_COMPETITIONS = 500
@@ -33,7 +34,13 @@ class SeedsField(serializers.Field[Sequence[int], Any, Any, Any]):
         return range(1, count.run_validation(data) + 1)
 
 
-class LaunchSerializer(serializers.Serializer[Any]):
+class EntryChangesSerializer(serializers.ModelSerializer[Entry]):
+    class Meta:
+        model = Entry
+        fields = [*DISCLOSURES, *SHARING]
+
+
+class LaunchSerializer(EnteringSerializer):
     agent = serializers.IntegerField()
     name = serializers.CharField(required=False, max_length=100, help_text="Default: the agent's.")
     suite = serializers.SlugField(required=False, allow_null=True, max_length=100)
@@ -55,6 +62,10 @@ class LaunchSerializer(serializers.Serializer[Any]):
     budget_tokens = serializers.IntegerField(
         required=False, allow_null=True, min_value=0, max_value=services.MAX_BUDGET_TOKENS
     )
+
+    def get_fields(self) -> dict[str, Any]:
+        changeable = EntryChangesSerializer().get_fields()
+        return {**super().get_fields(), **{name: changeable[name] for name in DISCLOSURES}}
 
     def validate_agent(self, pk: int) -> Agent:
         agent = agents_for(self.context["request"].user).filter(pk=pk).first()
@@ -84,6 +95,8 @@ def _find(model: type[Suite | Track], pk: str) -> Any:
 
 class EntrySerializer(serializers.ModelSerializer[Entry]):
     owner = serializers.CharField(source="owner.username", allow_null=True, default=None)
+    team = serializers.CharField(source="team.name", allow_null=True, default=None)
+    scores_hidden = serializers.BooleanField(source="is_sealed")
     runs: "serializers.PrimaryKeyRelatedField[Run]" = serializers.PrimaryKeyRelatedField(
         many=True, read_only=True
     )
@@ -94,8 +107,25 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             "id", "name", "owner", "provenance", "description", "agent", "suite", "track",
             "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd",
             "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
-            "created_at", "runs",
+            "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
+            *DISCLOSURES, *SHARING,
         ]  # fmt: skip
+
+
+class OthersSerializer(serializers.Serializer[Any]):
+    count = serializers.IntegerField(help_text="By the same people, on any of its competitions.")
+    unlisted = serializers.IntegerField(help_text="Those of them that are private or hidden.")
+
+
+class EntryDetailSerializer(EntrySerializer):
+    other_entries = serializers.SerializerMethodField()
+
+    class Meta(EntrySerializer.Meta):
+        fields = [*EntrySerializer.Meta.fields, "other_entries"]
+
+    @extend_schema_field(OthersSerializer)
+    def get_other_entries(self, entry: Entry) -> dict[str, int]:
+        return count_others(entry)
 
 
 class TrackSerializer(serializers.ModelSerializer[Track]):
@@ -107,22 +137,43 @@ class TrackSerializer(serializers.ModelSerializer[Track]):
         ]  # fmt: skip
 
 
-class EntryList(generics.ListAPIView[Entry]):
-    serializer_class = EntrySerializer
+class VisibleEntries(generics.GenericAPIView[Entry]):
     parser_classes = [JSONParser]
-    queryset = detailed_entries().prefetch_related(Prefetch("runs", Run.objects.only("entry_id")))
+
+    def get_queryset(self) -> QuerySet[Entry]:
+        runs = Prefetch("runs", Run.objects.only("entry_id"))
+        return visible_entries(self.request.user).prefetch_related(runs)
+
+
+class EntryList(VisibleEntries, generics.ListAPIView[Entry]):
+    serializer_class = EntrySerializer
 
     @extend_schema(request=LaunchSerializer, responses={201: EntrySerializer})
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         sent = valid_data(LaunchSerializer, request.data, request)
         versions = sent.pop("competitions")
+        sent["disclosures"] = {name: sent.pop(name, "") for name in DISCLOSURES}
         entry = services.launch_entry(owner=signed_in(request), versions=versions, **sent)
         return Response(EntrySerializer(entry).data, status=201)
 
 
-class EntryDetail(generics.RetrieveAPIView[Entry]):
-    serializer_class = EntrySerializer
-    queryset = EntryList.queryset
+class EntryDetail(VisibleEntries, generics.RetrieveAPIView[Entry]):
+    serializer_class = EntryDetailSerializer
+
+    @extend_schema(request=EntryChangesSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        """Change its disclosures, or what it shares."""
+        entry, sent = self.get_object(), valid_data(EntryChangesSerializer, request.data, request)
+        publishing.update_entry(user=signed_in(request), entry=entry, **sent)
+        return self.get(request)
+
+
+class EntryPublish(VisibleEntries):
+    @extend_schema(request=None, responses=EntryDetailSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Put a private entry on the boards, for good."""
+        publishing.publish_entry(user=signed_in(request), entry=self.get_object())
+        return Response(EntryDetailSerializer(self.get_object()).data)
 
 
 class TrackList(generics.ListAPIView[Track]):

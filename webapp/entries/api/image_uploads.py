@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from benchmark.sandbox.free_disk import NoRoom
 from webapp.accounts.authentication import BearerAuthentication
 from webapp.accounts.services import signed_in
-from webapp.core.api import JSONParser, valid_data
+from webapp.core.api import JSONParser, declared_length, valid_data
 from webapp.core.uploads import accepts_upload
 from webapp.entries import image_uploads
 from webapp.entries.models import ImageUpload
@@ -77,9 +77,7 @@ class UploadDetail(OwnUploads, generics.RetrieveDestroyAPIView[ImageUpload]):
         """Append the body. At the wrong offset, the reply is 409 and gives the right one."""
         upload = self.get_object()
         chunk = valid_data(ChunkSerializer, request.query_params, request)
-        length = str(request.META.get("CONTENT_LENGTH"))
-        size = int(length) if length.isdecimal() else 0
-        image_uploads.receive_chunk(upload, request.read, length=size, **chunk)
+        image_uploads.receive_chunk(upload, request.read, length=declared_length(request), **chunk)
         return Response(ImageUploadSerializer(upload).data)
 
     def perform_destroy(self, upload: ImageUpload) -> None:

@@ -13,8 +13,8 @@ from rest_framework.views import APIView
 from webapp.core.api import valid_data
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
-from webapp.entries.models import Entry
 from webapp.entries.reports import entry_report
+from webapp.entries.selectors import visible_entries
 
 
 class ReportsUploadSerializer(serializers.Serializer[Any]):
@@ -42,4 +42,4 @@ class ReportsUpload(APIView):
 class EntryReport(APIView):
     @extend_schema(responses=OpenApiTypes.OBJECT, description="In upstream's report format.")
     def get(self, request: Request, pk: int) -> Response:
-        return Response(entry_report(get_object_or_404(Entry, pk=pk)))
+        return Response(entry_report(get_object_or_404(visible_entries(request.user), pk=pk)))

@@ -151,8 +151,20 @@ class Entry(models.Model):
         obfuscated = "obfuscated" if self.is_obfuscated else ""
         return " · ".join(filter(None, [self.author, self.model, where, hours, obfuscated]))
 
+    @property
+    def disclosures(self) -> list[tuple[str, str]]:
+        return [(self.title_of(name), getattr(self, name)) for name in DISCLOSURES]
+
+    @property
+    def shared_records(self) -> list[str]:
+        return [name.removeprefix("shares_") for name in SHARING if getattr(self, name)]
+
+    @classmethod
+    def title_of(cls, name: str) -> str:
+        return next(str(each.verbose_name) for each in cls._meta.fields if each.name == name)
+
     def is_managed_by(self, user: User | AnonymousUser) -> bool:
-        """Who may read all its files, and cancel its runs."""
+        """Who may cancel its runs."""
         return user.is_staff or self.belongs_to(user)
 
     def belongs_to(self, user: User | AnonymousUser) -> bool:

@@ -51,8 +51,14 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(original=None)
 
     def with_grades(self) -> Self:
-        current = Grade.objects.filter(is_current=True)
-        return self.prefetch_related(models.Prefetch("grades", current, to_attr="current_grades"))
+        current = models.Prefetch("grades", _current_grades(), to_attr="current_grades")
+        return self.prefetch_related(current)
+
+
+def _current_grades() -> models.QuerySet["Grade"]:
+    """The seal is read with the grade, so that an entry loaded earlier cannot mislead."""
+    is_sealed = models.F("run__entry__is_sealed")
+    return Grade.objects.filter(is_current=True).annotate(is_sealed=is_sealed)  # type: ignore[no-redef]
 
 
 class Run(Stepped):
@@ -124,7 +130,7 @@ class Run(Stepped):
 
     @cached_property
     def current_grades(self) -> list["Grade"]:
-        return list(self.grades.filter(is_current=True))
+        return list(_current_grades().filter(run=self))
 
     @property
     def judged(self) -> "Grade | None":
@@ -136,14 +142,14 @@ class Run(Stepped):
     def grade(self) -> "Grade | None":
         """As it counts: without its score while the entry is sealed, or once disqualified."""
         judged = self.judged
-        if judged and (self.is_disqualified or self.entry.is_sealed):
+        if judged and (self.is_disqualified or judged.is_sealed):
             said = {"problems": judged.problems, "notices": judged.notices}
             return Grade(made=judged.made, above_median=False, **said)
         return judged
 
     @property
     def is_score_hidden(self) -> bool:
-        return bool(self.judged and self.judged.score is not None and self.entry.is_sealed)
+        return bool(self.judged and self.judged.score is not None and self.judged.is_sealed)
 
     @property
     def placing(self) -> Placing | None:
@@ -153,6 +159,8 @@ class Run(Stepped):
 
 class Grade(models.Model):
     """The judgement of a run. A run has at most one current grade."""
+
+    is_sealed = False  # its entry's, when it is read through a run
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="grades")
     is_current = models.BooleanField(default=True)

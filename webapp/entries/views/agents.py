@@ -1,20 +1,29 @@
+from typing import Any
+
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
+from webapp.accounts.models import User
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
-from webapp.entries import services
+from webapp.core.staff import refusals_as_messages
+from webapp.entries import agents, services
 from webapp.entries.forms import LaunchForm
+from webapp.entries.models import Agent
 from webapp.entries.selectors import agents_for
+from webapp.quotas.hours import balance_of, cost_of
 
 
 @login_required
 def agent_page(request: HttpRequest, pk: int) -> HttpResponse:
     user = signed_in(request)
     agent = get_object_or_404(agents_for(user), pk=pk)
-    form = LaunchForm(request.POST or None, user=user, initial={"name": agent.name})
-    if form.is_valid():
+    form = LaunchForm(request.POST or None, user=user, agent=agent, initial={"name": agent.name})
+    if form.is_valid() and "estimate" not in request.POST:
         chosen = dict(form.cleaned_data)
         versions = chosen.pop("competitions")
         with refusals_on(form):
@@ -22,4 +31,61 @@ def agent_page(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(entry)
     # In a template, `.items` would find a variable of that name first.
     pairs = {"variables": agent.variables.items(), "model_aliases": agent.model_aliases.items()}
-    return render(request, "entries/agent.html", {"agent": agent, "form": form, **pairs})
+    context = {
+        "agent": agent,
+        "form": form,
+        "estimate": _estimate(form, user, agent),
+        "can_remove": _may_remove(user, agent) and agent.archive and not agent.entries.exists(),
+        **pairs,
+    }
+    return render(request, "entries/agent.html", context)
+
+
+@login_required
+@require_POST
+def launch_cost(request: HttpRequest, pk: int) -> HttpResponse:
+    """The part of the launch form that follows what is chosen."""
+    user = signed_in(request)
+    agent = get_object_or_404(agents_for(user), pk=pk)
+    form = LaunchForm(request.POST, user=user, agent=agent)
+    form.full_clean()
+    return render(request, "entries/launch_cost.html", {"estimate": _estimate(form, user, agent)})
+
+
+@login_required
+@require_POST
+def remove_image(request: HttpRequest, pk: int) -> HttpResponse:
+    user = signed_in(request)
+    agent = get_object_or_404(agents_for(user), pk=pk)
+    if not _may_remove(user, agent):
+        raise PermissionDenied("Only the user who uploaded an image may remove it.")
+    with refusals_as_messages(request):
+        agents.remove_image(agent)
+        messages.success(request, "The image was removed.")
+    return redirect(agent)
+
+
+def _may_remove(user: User, agent: Agent) -> bool:
+    return user.is_staff or agent.owner_id == user.pk
+
+
+def _estimate(form: LaunchForm, user: User, agent: Agent) -> dict[str, Any] | None:
+    """From the fields that are valid so far."""
+    chosen = form.cleaned_data if form.is_bound else {}
+    suite, track = chosen.get("suite"), chosen.get("track")
+    competitions = suite.versions.count() if suite else len(chosen.get("competitions", ()))
+    runs = competitions * len(chosen.get("seeds", ()))
+    if not (runs and track):
+        return None
+    time_limit_s = chosen.get("time_limit_s") or track.time_limit_s
+    cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
+    party = services.launching_party(user, agent, chosen.get("team"))
+    left = balance_of(party, cost.unit).left if user.is_limited else None
+    return {
+        "runs": runs,
+        "time_limit_s": time_limit_s,
+        "cost": cost,
+        "team": party.team,
+        "left": left,
+        "is_short": left is not None and cost.seconds > left.seconds,
+    }

@@ -7,6 +7,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from benchmark.unpacking import MAX_ARCHIVE_BYTES
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import ArchiveForm
@@ -15,7 +16,7 @@ from webapp.entries.forms import ArchiveForm
 @accepts_upload(MAX_ARCHIVE_BYTES)
 @login_required
 def upload_archive(request: HttpRequest) -> HttpResponse:
-    form = ArchiveForm(request.POST, request.FILES) if request.method == "POST" else ArchiveForm()
+    form = form_for(request, ArchiveForm, user=signed_in(request))
     if form.is_valid():
         with refusals_on(form):
             return redirect(services.submit_archive(owner=signed_in(request), **form.cleaned_data))

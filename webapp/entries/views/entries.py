@@ -1,37 +1,58 @@
 from itertools import groupby
 
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from webapp.accounts.parties import belonging_to
 from webapp.accounts.services import signed_in
 from webapp.boards.charts.pass_at_k import pass_at_k_chart
 from webapp.boards.charts.timeline import timeline_chart
 from webapp.boards.curves import entry_curves
-from webapp.boards.suite_board import FIGURES, RATES, SuiteBoard
+from webapp.boards.suite_board import FIGURES, RATES, rows_of
 from webapp.boards.timelines import timeline_of
 from webapp.core.exports import Row, export
 from webapp.entries import services
-from webapp.entries.models import FINAL_STATES, Entry, Run, Snapshot
-from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_entries
+from webapp.entries.models import FINAL_STATES, Agent, Entry, Run, Snapshot
+from webapp.entries.selectors import (
+    LARGE_VERSION_FIELDS,
+    count_others,
+    detailed_entries,
+    other_entries,
+    visible_entries,
+    visible_to,
+)
+from webapp.quotas.hours import charge_of
+from webapp.review.selectors import history_of, review_of_entry
+
+SHOWN_OTHERS = 10
 
 
 @login_required
 @require_safe
 def my_entries(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
-    entries = user.entries.order_by("-pk").annotate(
+    entries = Entry.objects.filter(belonging_to(user)).select_related("team").order_by("-pk")
+    entries = entries.annotate(
         run_count=Count("runs"), ended_count=Count("runs", filter=Q(runs__state__in=FINAL_STATES))
     )
-    return render(request, "entries/mine.html", {"entries": entries, "agents": user.agents.all()})
+    agents = Agent.objects.filter(belonging_to(user)).select_related("team")
+    return render(request, "entries/mine.html", {"entries": entries, "agents": agents})
 
 
 @require_safe
 def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(detailed_entries(), pk=pk)
+    if not (entry.is_listed or entry.is_open_to(request.user)):
+        if entry.is_private:
+            raise Http404
+        return render(
+            request, "entries/hidden.html", {"entry": entry, "history": history_of(entry)}
+        )
     runs = list(
         entry.runs.select_related("version__competition")
         .defer(*LARGE_VERSION_FIELDS)
@@ -40,23 +61,25 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     )
     if file := export(request, f"entry-{pk}-runs", lambda: map(_exported, runs)):
         return file
-    suites = [
-        each.suite for each in entry.standings.select_related("suite").order_by("suite__position")
-    ]
+    is_manager = entry.is_managed_by(request.user)
     curves = entry_curves(entry)
     unfinished = [run for run in runs if not run.has_ended]
     ungraded = Snapshot.objects.filter(run__entry=entry, is_graded=False)
     context = {
         "entry": entry,
-        "suite_rows": [row for suite in suites for row in SuiteBoard(suite).load([pk])],
+        "suite_rows": rows_of(entry),
         "columns": {key: FIGURES[key] for key in (*RATES, "percentile")},
         "entry_url": request.build_absolute_uri(entry.get_absolute_url()),
         "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
         "run_count": len(runs),
         "ended_count": len(runs) - len(unfinished),
         "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
-        "can_cancel": entry.is_managed_by(request.user)
-        and any(run.can_be_cancelled for run in runs),
+        "can_cancel": is_manager and any(run.can_be_cancelled for run in runs),
+        "is_own": entry.belongs_to(request.user),
+        "charge": charge_of(entry) if is_manager else None,
+        "others": count_others(entry),
+        "listed_others": other_entries(entry).filter(visible_to(AnonymousUser()))[:SHOWN_OTHERS],
+        **review_of_entry(entry, request.user),
         "curves": curves,
         "chart": pass_at_k_chart(curves),
         "timeline": None if unfinished else timeline_chart([timeline_of(entry)]),
@@ -68,7 +91,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
-    entry = get_object_or_404(Entry, pk=pk)
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
     if not entry.is_managed_by(request.user):
         raise PermissionDenied
     services.cancel_entry(entry)
@@ -91,4 +114,6 @@ def _exported(run: Run) -> Row:
         "ended_at": run.ended_at,
         "regraded_from": run.original_id,
         "known_issue": run.version.known_issue,
+        "score_hidden": run.is_score_hidden,
+        "disqualified": run.is_disqualified,
     }

@@ -1,25 +1,30 @@
-"""What a run leaves, for its owner and operators: log, submission, files and model calls."""
+"""What a run leaves: log, submission, files and model calls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from functools import partial, wraps
 
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from benchmark.kept_files import open_kept, sizes_by_name
+from benchmark.sandbox.masking import mask_secrets, masked_blocks
 from benchmark.transcripts import Transcript
 from webapp.entries import downloads
 from webapp.entries.models import Run
-from webapp.entries.selectors import read_log
-from webapp.entries.views.runs import managed_run
+from webapp.entries.reading import Reader, Record
+from webapp.entries.selectors import read_log, visible_runs
 
 SHOWN_FILE_BYTES = 256 * 1024
 FILES_ON_A_PAGE = 200
 CALLS_ON_A_PAGE = 10
+
+RecordView = Callable[[HttpRequest, Run, Reader], HttpResponseBase]
 
 
 @dataclass(frozen=True)
@@ -33,65 +38,71 @@ class Preview:
         return self.size > SHOWN_FILE_BYTES
 
 
-@login_required
-@require_safe
-def run_log(request: HttpRequest, pk: int) -> HttpResponse:
-    log = read_log(managed_run(request, pk))
-    return HttpResponse(log, content_type="text/plain; charset=utf-8")
+def reads(*any_of: Record) -> Callable[[RecordView], Callable[..., HttpResponseBase]]:
+    def guard(view: RecordView) -> Callable[..., HttpResponseBase]:
+        @require_safe
+        @wraps(view)
+        def guarded(request: HttpRequest, pk: int) -> HttpResponseBase:
+            run = visible_runs(request.user).filter(pk=pk).first()
+            if run and (reader := Reader(run.entry, request.user)).may_read(*any_of):
+                return view(request, run, reader)
+            if not request.user.is_authenticated:
+                return redirect_to_login(request.get_full_path())
+            raise PermissionDenied if run else Http404
+
+        return guarded
+
+    return guard
 
 
-@login_required
-@require_safe
-def run_submission(request: HttpRequest, pk: int) -> FileResponse:
-    return downloads.submission(managed_run(request, pk))
+@reads(Record.LOGS)
+def run_log(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
+    return HttpResponse(read_log(run), content_type="text/plain; charset=utf-8")
 
 
-@login_required
-@require_safe
-def run_kept_files(request: HttpRequest, pk: int) -> FileResponse:
-    return downloads.kept_files(managed_run(request, pk))
+@reads(Record.SUBMISSION)
+def run_submission(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
+    return downloads.submission(run)
 
 
-@login_required
-@require_safe
-def run_transcript(request: HttpRequest, pk: int) -> FileResponse:
-    return downloads.transcript(managed_run(request, pk))
+@reads(Record.CODE, Record.LOGS)
+def run_kept_files(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
+    return downloads.kept_files(run, reader)
 
 
-@login_required
-@require_safe
-def browse_files(request: HttpRequest, pk: int) -> HttpResponseBase:
-    run, name = managed_run(request, pk), request.GET.get("name")
+@reads(Record.TRANSCRIPTS)
+def run_transcript(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
+    return downloads.transcript(run, reader)
+
+
+@reads(Record.CODE, Record.LOGS)
+def browse_files(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
+    name = request.GET.get("name")
     with downloads.opened(run.kept_files) as archive:
-        sizes = sizes_by_name(archive)
+        sizes = reader.readable(sizes_by_name(archive))
     if name is None:
         page = Paginator(list(sizes.items()), FILES_ON_A_PAGE).get_page(request.GET.get("page"))
-        return render(request, "entries/run_files.html", {"run": run, "page": page})
+        context = {"run": run, "page": page, "readable": reader.records}
+        return render(request, "entries/run_files.html", context)
     if name not in sizes:
         raise Http404("This run kept no such file.")
     if "download" in request.GET:
-        return FileResponse(
-            open_kept(downloads.opened(run.kept_files), name),
-            as_attachment=True,
-            filename="".join(filter(str.isprintable, PurePosixPath(name).name)) or "file",
-            content_type="application/octet-stream",
-        )
-    context = {"run": run, "file": Preview(name, sizes[name], _first_text(run, name))}
-    return render(request, "entries/run_file.html", context)
+        return downloads.kept_file(run, name, reader)
+    preview = Preview(name, sizes[name], _first_text(run, name, reader.secrets_to_mask()))
+    return render(request, "entries/run_file.html", {"run": run, "file": preview})
 
 
-@login_required
-@require_safe
-def browse_calls(request: HttpRequest, pk: int) -> HttpResponse:
-    run = managed_run(request, pk)
+@reads(Record.TRANSCRIPTS)
+def browse_calls(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
+    mask = partial(mask_secrets, secrets=reader.secrets_to_mask())
     with downloads.opened(run.transcript) as file:
-        transcript = Transcript(file)
+        transcript = Transcript(file, mask=mask)
         page = Paginator(range(len(transcript)), CALLS_ON_A_PAGE).get_page(request.GET.get("page"))
         calls = transcript.calls(max(page.start_index() - 1, 0), page.end_index())
     return render(request, "entries/run_calls.html", {"run": run, "page": page, "calls": calls})
 
 
-def _first_text(run: Run, name: str) -> str | None:
+def _first_text(run: Run, name: str, secrets: list[str]) -> str | None:
     with downloads.opened(run.kept_files) as archive, open_kept(archive, name) as file:
-        start = file.read(SHOWN_FILE_BYTES)
+        start = next(masked_blocks(file, secrets), b"")[:SHOWN_FILE_BYTES]
     return None if b"\0" in start else start.decode(errors="replace")

@@ -10,8 +10,8 @@ from webapp.core.forms import refusals_on
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import ReportsForm
-from webapp.entries.models import Entry
 from webapp.entries.reports import entry_report
+from webapp.entries.selectors import visible_entries
 
 
 @accepts_upload(services.MAX_REPORTS_BYTES)
@@ -31,5 +31,5 @@ def upload_reports(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def download_report(request: HttpRequest, pk: int) -> HttpResponse:
-    report = entry_report(get_object_or_404(Entry, pk=pk))
+    report = entry_report(get_object_or_404(visible_entries(request.user), pk=pk))
     return json_download(report, f"entry-{pk}_grading_report")

@@ -9,13 +9,18 @@ from django.views.decorators.http import require_POST, require_safe
 
 from benchmark.sandbox.usage import Usage
 from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.parties import belonging_to
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import SubmissionForm
-from webapp.entries.models import Run
-from webapp.entries.selectors import detailed_runs, graded_elsewhere, read_log
+from webapp.entries.models import Entry, Run
+from webapp.entries.reading import Reader, Record
+from webapp.entries.selectors import graded_elsewhere, read_log, visible_runs
+from webapp.quotas.uploads import limits_of
+from webapp.review.selectors import review_of_run
 from webapp.workers.queue import position_of
 
 SHOWN_LOG_BYTES = 64 * 1024
@@ -25,21 +30,26 @@ SHOWN_LOG_BYTES = 64 * 1024
 @login_required
 def upload_submission(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
-    form = SubmissionForm(initial=request.GET.dict())
-    if request.method == "POST":
-        form = SubmissionForm(request.POST, request.FILES)
+    form = form_for(request, SubmissionForm, user=user, initial=request.GET.dict())
     if form.is_valid():
-        name, version, file = (form.cleaned_data[key] for key in ("name", "competition", "file"))
+        chosen = dict(form.cleaned_data)
+        version = chosen.pop("competition")
         with refusals_on(form):
-            return redirect(services.submit_file(owner=user, name=name, version=version, file=file))
-    names = user.entries.filter(takes_uploads=True).values_list("name", flat=True)
-    return render(request, "entries/upload_submission.html", {"form": form, "names": names})
+            return redirect(services.submit_file(owner=user, version=version, **chosen))
+    entries = Entry.objects.filter(belonging_to(user), takes_uploads=True)
+    context = {
+        "form": form,
+        "names": entries.values_list("name", flat=True),
+        "limits": limits_of(user) if user.is_limited else None,
+    }
+    return render(request, "entries/upload_submission.html", context)
 
 
 @require_safe
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
-    run = get_object_or_404(detailed_runs(), pk=pk)
-    is_manager = run.entry.is_managed_by(request.user)
+    run = get_object_or_404(visible_runs(request.user), pk=pk)
+    entry, readable = run.entry, Reader(run.entry, request.user).records
+    has_void_score = entry.is_sealed or run.is_disqualified
     attempts = list(run.attempts.defer("log_tail"))
     usage = attempts[-1].usage if attempts else Usage()
     context = {
@@ -52,9 +62,14 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         # As pairs: in a template, `.items` would find a host that an agent had named "items".
         "models": sorted(usage.models.items()),
         "hosts": sorted(usage.hosts.items()),
-        "snapshots": run.snapshots.filter(is_graded=True),
-        "is_manager": is_manager,
-        "log": read_log(run, last_bytes=SHOWN_LOG_BYTES) if is_manager else None,
+        "snapshots": [] if has_void_score else run.snapshots.filter(is_graded=True),
+        "is_manager": entry.is_managed_by(request.user),
+        "is_own": entry.belongs_to(request.user),
+        "is_insider": entry.is_open_to(request.user),
+        "readable": readable,
+        "is_live": not run.has_ended or entry.is_sealed,
+        "log": read_log(run, last_bytes=SHOWN_LOG_BYTES) if Record.LOGS in readable else None,
+        **review_of_run(run, request.user),
     }
     return render(request, "entries/run.html", context)
 
@@ -82,7 +97,7 @@ def _act(request: HttpRequest, action: Callable[[Run], None], run: Run) -> HttpR
 
 
 def managed_run(request: HttpRequest, pk: int) -> Run:
-    run = get_object_or_404(detailed_runs(), pk=pk)
+    run = get_object_or_404(visible_runs(request.user), pk=pk)
     if not run.entry.is_managed_by(request.user):
         raise PermissionDenied
     return run

@@ -18,6 +18,15 @@ class Action(models.TextChoices):
     DISCLOSED = "disclosed", "changed the disclosures of"
 
 
+BY_REVIEWERS = (
+    Action.CLEARED,
+    Action.DISQUALIFIED,
+    Action.REINSTATED,
+    Action.HIDDEN,
+    Action.RESTORED,
+)
+
+
 class Decision(models.Model):
     """One line of an entry's history, by a reviewer or by its team. It is never changed."""
 
@@ -34,3 +43,7 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"Decision {self.pk}"
+
+    @property
+    def flag_kinds(self) -> list[str]:
+        return sorted({flag.get_kind_display() for flag in self.flags.all()})

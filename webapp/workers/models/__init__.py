@@ -1,4 +1,13 @@
 from webapp.workers.models.attempt import LIVE_STATES, Attempt, AttemptState, Sample
-from webapp.workers.models.worker import Turn, Worker, WorkerStatus
+from webapp.workers.models.worker import TeamTurn, Turn, Worker, WorkerStatus
 
-__all__ = ["LIVE_STATES", "Attempt", "AttemptState", "Sample", "Turn", "Worker", "WorkerStatus"]
+__all__ = [
+    "LIVE_STATES",
+    "Attempt",
+    "AttemptState",
+    "Sample",
+    "TeamTurn",
+    "Turn",
+    "Worker",
+    "WorkerStatus",
+]

@@ -8,6 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from benchmark.sandbox.gpus import Gpu
+from webapp.accounts.models import Team
 
 SILENT_AFTER = timedelta(seconds=30)
 
@@ -95,6 +96,16 @@ class Turn(models.Model):
 
     def __str__(self) -> str:
         return f"Turn of user {self.owner_id}"
+
+
+class TeamTurn(models.Model):
+    """A team takes turns as one, however many of its members launch."""
+
+    team = models.OneToOneField(Team, models.CASCADE, primary_key=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Turn of team {self.team_id}"
 
 
 def silent_before() -> datetime:

@@ -1,0 +1,95 @@
+"""No one learns a verified entry's scores until all of its runs have ended."""
+
+import pytest
+
+from tests.webapp.conftest import letters, with_address
+from webapp.entries import services
+from webapp.entries.lifecycle import move
+from webapp.entries.models import Entry, RunState, Snapshot
+from webapp.review.models import Inspection
+from webapp.workers.models import Worker
+
+
+@pytest.fixture
+def entry(owner, agent, fruit):
+    return services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+
+
+def figures(client, run):
+    shown = client.get(f"/api/v1/runs/{run.pk}/").json()
+    return [shown[name] for name in ("score", "medal", "above_median", "score_hidden")]
+
+
+def test_scores_appear_together_when_the_last_run_ends(owner, operator, client, entry, finish):
+    first, last = entry.runs.all()
+    finish(first, 0.5)
+    for visitor in (client, owner, operator):
+        assert figures(visitor, first) == [None, None, False, True]
+        assert "Score hidden" in visitor.get(first.get_absolute_url()).text
+    row = client.get("/api/v1/suites/fruit/leaderboard/").json()["results"][0]
+    assert (row["scores_hidden"], row["rank"], row["any_medal"]["mean"]) == (True, None, 0)
+    assert client.get(f"/api/v1/entries/{entry.pk}/pass-at-k/").json()["results"] == []
+
+    finish(last, 9)
+    assert figures(owner, first) == [0.5, "gold", True, False]
+    row = client.get("/api/v1/suites/fruit/leaderboard/").json()["results"][0]
+    assert (row["scores_hidden"], row["rank"], row["any_medal"]["mean"]) == (False, 1, 50)
+
+
+def test_a_refused_file_is_told_at_once(owner, entry, finish):
+    run = finish(entry.runs.first(), "oops")
+    shown = owner.get(f"/api/v1/runs/{run.pk}/").json()
+    assert (shown["score_hidden"], "oops" in shown["problems"][0]) == (False, True)
+
+
+def test_a_snapshots_medal_is_kept_while_sealed_and_shown_after(owner, entry, finish, work):
+    first, last = entry.runs.all()
+    first.attempts.create(number=1, worker=Worker.objects.create(name="rack"), state="ended")
+    Snapshot.objects.create(run=first, at_s=5, file="same", sha256="")
+    finish(first, 0.5)
+    work()
+    assert Snapshot.objects.get().has_medal
+    assert "a medal" not in owner.get(first.get_absolute_url()).text
+    finish(last, 9)
+    assert "at 5 s: a medal" in owner.get(first.get_absolute_url()).text
+
+
+def test_cancelling_the_rest_shows_the_scores_and_costs_their_medals(owner, entry, finish):
+    first = finish(entry.runs.first(), 0.5)
+    owner.post(f"/entries/{entry.pk}/cancel/")
+    assert figures(owner, first)[:2] == [0.5, "gold"]
+    assert entry.standings.get().any_medal == 50
+
+
+def test_detectors_wait_for_the_seal(entry, finish):
+    first, last = entry.runs.all()
+    finish(first, 0)
+    assert not Inspection.objects.exists()
+    finish(last, 0)
+    assert Inspection.objects.count() == 2
+
+
+def test_the_team_is_told_once_and_of_our_faults(owner, teammate, team, agent, fruit, finish):
+    with_address(owner, teammate)
+    entry = services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1], team=team)
+    first, last = entry.runs.all()
+    finish(first, 0.5)
+    assert letters() == []
+    move(last, RunState.RUNNING)
+    move(last, RunState.FAILED)
+    assert sorted(address for address, _, _ in letters()) == [
+        "owner@example.org",
+        "teammate@example.org",
+    ]
+    _, subject, body = letters()[0]
+    assert "bot has finished" in subject
+    assert "Failed through our fault: 1" in body
+    assert f"/entries/{entry.pk}/" in body
+    services.retry_run(last)
+    assert not Entry.objects.get().is_sealed  # they have been seen
+
+
+def test_single_uploads_are_scored_at_once_and_send_no_mail(owner, apples, upload):
+    with_address(owner)
+    assert figures(owner, upload(apples, 2))[:2] == [2, "silver"]
+    assert letters() == []

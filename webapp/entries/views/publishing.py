@@ -1,0 +1,43 @@
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from webapp.accounts.services import signed_in
+from webapp.core.forms import refusals_on
+from webapp.core.staff import form_for, refusals_as_messages
+from webapp.entries import publishing
+from webapp.entries.forms import DisclosuresForm
+from webapp.entries.models import Entry
+from webapp.entries.selectors import visible_entries
+
+
+@login_required
+def edit_disclosures(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = own_entry(request, pk)
+    form = form_for(request, DisclosuresForm, instance=entry)
+    if form.is_valid():
+        with refusals_on(form):
+            publishing.update_entry(user=signed_in(request), entry=entry, **form.cleaned_data)
+            messages.success(request, "Your changes were saved.")
+            return redirect(entry)
+    return render(request, "entries/disclosures.html", {"entry": entry, "form": form})
+
+
+@login_required
+@require_POST
+def publish_entry(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = own_entry(request, pk)
+    with refusals_as_messages(request):
+        publishing.publish_entry(user=signed_in(request), entry=entry)
+        messages.success(request, "The entry was published.")
+    return redirect(entry)
+
+
+def own_entry(request: HttpRequest, pk: int) -> Entry:
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
+    if not entry.belongs_to(request.user):
+        raise PermissionDenied("Only the entry's own team may do this.")
+    return entry

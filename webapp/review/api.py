@@ -1,0 +1,139 @@
+"""Where a view's `queryset` is empty, it only tells the schema what the id in its path is."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from webapp.accounts.services import signed_in
+from webapp.core.api import JSONParser, valid_data
+from webapp.entries.models import Entry, Run
+from webapp.entries.selectors import visible_entries
+from webapp.review import history, moderating, selectors
+from webapp.review.models import Action, Check, Decision, Flag, FlagState, Kind
+from webapp.review.models.decision import MAX_REASON_CHARACTERS
+
+MAX_ID = 2**63 - 1
+
+
+class IsReviewer(IsAuthenticated):
+    message = "Only reviewers and operators may do this."
+
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return super().has_permission(request, view) and signed_in(request).can_review
+
+
+class FlagSerializer(serializers.ModelSerializer[Flag]):
+    entry = serializers.IntegerField(source="run.entry_id")
+    evidence = serializers.DictField(help_text="Any of `facts`, `quotes`, `runs` and `references`.")
+
+    class Meta:
+        model = Flag
+        fields = ["id", "kind", "run", "entry", "state", "summary", "evidence", "created_at"]
+
+
+class FlagQuery(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(FlagState.choices, required=False)
+    kind = serializers.ChoiceField(Kind.choices, required=False)
+    run = serializers.IntegerField(required=False, min_value=1, max_value=MAX_ID)
+
+
+class CheckSerializer(serializers.ModelSerializer[Check]):
+    class Meta:
+        model = Check
+        fields = ["kind", "outcome", "note", "checked_at"]
+
+
+class DecisionSerializer(serializers.ModelSerializer[Decision]):
+    author = serializers.CharField(source="author.username")
+
+    class Meta:
+        model = Decision
+        fields = ["id", "entry", "run", "action", "reason", "author", "created_at"]
+
+
+class FlagsDecisionSerializer(serializers.Serializer[Any]):
+    flags = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=MAX_ID),
+        min_length=1,
+        max_length=moderating.MAX_FLAGS_AT_ONCE,
+    )
+    action = serializers.ChoiceField([each.value for each in moderating.ON_FLAGS])
+    reason = serializers.CharField(max_length=MAX_REASON_CHARACTERS, help_text="It is public.")
+
+
+class ReplySerializer(serializers.Serializer[Any]):
+    text = serializers.CharField(max_length=MAX_REASON_CHARACTERS, help_text="It is public.")
+
+
+@extend_schema(parameters=[FlagQuery])
+class FlagList(generics.ListAPIView[Flag]):
+    """Newest first. A reviewer is not shown those on their own entries."""
+
+    permission_classes = [IsReviewer]
+    serializer_class = FlagSerializer
+    queryset = Flag.objects.none()
+
+    def get_queryset(self) -> QuerySet[Flag]:
+        asked = valid_data(FlagQuery, self.request.query_params, self.request)
+        return selectors.flags_for(signed_in(self.request)).filter(**asked).order_by("-pk")
+
+
+class DecideFlags(APIView):
+    permission_classes = [IsReviewer]
+    parser_classes = [JSONParser]
+
+    @extend_schema(request=FlagsDecisionSerializer, responses={201: DecisionSerializer(many=True)})
+    def post(self, request: Request) -> Response:
+        sent, user = valid_data(FlagsDecisionSerializer, request.data, request), signed_in(request)
+        flags = selectors.flags_for(user).in_bulk(sent["flags"])
+        if unknown := set(sent["flags"]) - flags.keys():
+            raise serializers.ValidationError(
+                {"flags": f"You have no flag {min(unknown)} to judge."}
+            )
+        decisions = moderating.decide_flags(
+            reviewer=user,
+            flags=flags.values(),
+            action=Action(sent["action"]),
+            reason=sent["reason"],
+        )
+        return Response(DecisionSerializer(decisions, many=True).data, status=201)
+
+
+class CheckList(generics.ListAPIView[Any]):
+    permission_classes = [IsReviewer]
+    serializer_class = CheckSerializer
+    queryset = Run.objects.none()
+
+    def get_queryset(self) -> Any:
+        runs = Run.objects.filter(entry__in=selectors.judged_by(signed_in(self.request)))
+        return selectors.checks_of(get_object_or_404(runs, pk=self.kwargs["pk"]))
+
+
+class History(generics.ListAPIView[Any]):
+    """Decisions and replies, oldest first. Those of a hidden entry are public too."""
+
+    serializer_class = DecisionSerializer
+    queryset = Entry.objects.none()
+
+    def get_queryset(self) -> Any:
+        visible = visible_entries(self.request.user).values("pk")
+        entries = Entry.objects.filter(Q(is_private=False) | Q(pk__in=visible))
+        return selectors.history_of(get_object_or_404(entries, pk=self.kwargs["pk"]))
+
+
+class Reply(APIView):
+    parser_classes = [JSONParser]
+
+    @extend_schema(request=ReplySerializer, responses={201: DecisionSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        entry = get_object_or_404(visible_entries(request.user), pk=pk)
+        text = valid_data(ReplySerializer, request.data, request)["text"]
+        line = history.reply(user=signed_in(request), entry=entry, text=text)
+        return Response(DecisionSerializer(line).data, status=201)
