@@ -8,11 +8,18 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
-from graders import Grader, GradingFault, evaluate, validate
+from graders import Evaluation, Grader, GradingFault, evaluate, validate
+from graders.digest import Digest, digest_predictions
 
 _ALARM_MARGIN_SECONDS = 5
+_TASKS: dict[str, Callable[[Grader, Path, Path], Evaluation | Digest | None]] = {
+    "evaluate": evaluate,
+    "validate": validate,
+    "digest": digest_predictions,
+}
 
 
 def main(request_path: Path, reply_path: Path) -> None:
@@ -23,11 +30,11 @@ def main(request_path: Path, reply_path: Path) -> None:
     # When the machine runs short of memory, Linux should end this process and not the site.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-    task = {"evaluate": evaluate, "validate": validate}[request["task"]]
+    task = _TASKS[request["task"]]
     grader = Grader.from_dict(request["grader"])
     try:
-        evaluation = task(grader, Path(request["submission"]), Path(request["answers"]))
-        reply = dataclasses.asdict(evaluation)
+        result = task(grader, Path(request["submission"]), Path(request["answers"]))
+        reply = dataclasses.asdict(result) if result else {}
     except GradingFault as fault:
         reply = {"fault": str(fault)}
     reply_path.write_text(json.dumps(reply))

@@ -60,7 +60,7 @@ def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) ->
     report = Report()
     try:
         grader = with_named_targets(grader, answers)
-        rows = _checked_rows(grader, submission, answers, report)
+        rows = checked_rows(grader, submission, answers, report)
         score = _score(grader, rows) if scoring and rows and not report.problems else None
     except GradingFault:
         raise
@@ -71,9 +71,7 @@ def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) ->
     return Evaluation(score, abridged(report.problems), abridged(report.notices))
 
 
-def _checked_rows(
-    grader: Grader, submission: Path, answers: Path, report: Report
-) -> Aligned | None:
+def checked_rows(grader: Grader, submission: Path, answers: Path, report: Report) -> Aligned | None:
     types = column_types(grader, grader.predicted_kinds)
     # Much of reading and ordering a file uses one core, so the two are handled side by side.
     with ThreadPoolExecutor(max_workers=2) as pool:

@@ -13,11 +13,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
 from graders.declaration import Grader
+from graders.digest import Digest
 from graders.errors import GradingFault
 from graders.evaluation import Evaluation
 from graders.limits import describe_bytes
@@ -29,18 +30,29 @@ _CRASH_DETAIL_BYTES = 2_000
 def evaluate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _run("evaluate", grader, submission, answers, memory_bytes, seconds)
+    return _evaluation(_run("evaluate", grader, submission, answers, memory_bytes, seconds))
 
 
 def validate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _run("validate", grader, submission, answers, memory_bytes, seconds)
+    return _evaluation(_run("validate", grader, submission, answers, memory_bytes, seconds))
+
+
+def digest_isolated(
+    grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
+) -> Digest | None:
+    reply = _run("digest", grader, submission, answers, memory_bytes, seconds)
+    return Digest(**reply) if reply else None
+
+
+def _evaluation(reply: dict[str, Any]) -> Evaluation:
+    return Evaluation(reply["score"], tuple(reply["problems"]), tuple(reply["notices"]))
 
 
 def _run(
     task: str, grader: Grader, submission: Path, answers: Path, memory_bytes: int, seconds: float
-) -> Evaluation:
+) -> dict[str, Any]:
     request = {
         "task": task,
         "grader": grader.to_dict(),
@@ -59,10 +71,10 @@ def _run(
                     child.kill()
             if child.returncode != 0:
                 raise GradingFault(_describe_crash(child.returncode, output))
-        reply = json.loads(reply_path.read_text())
+        reply: dict[str, Any] = json.loads(reply_path.read_text())
     if "fault" in reply:
         raise GradingFault(reply["fault"])
-    return Evaluation(reply["score"], tuple(reply["problems"]), tuple(reply["notices"]))
+    return reply
 
 
 def _spawn(request: Path, reply: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:

@@ -30,6 +30,10 @@ def request_inspections(entry_id: int) -> int:
     return _create(_uninspected().filter(entry=entry_id))
 
 
+def count_uninspected() -> int:
+    return _uninspected().count()
+
+
 def inspect_earlier_runs() -> int:
     """Have every ended run checked that never was, and count them."""
     total = 0

@@ -27,3 +27,5 @@ class Verdict:
     evidence: Evidence = field(default_factory=Evidence)
     # Later runs that match this one, but were checked before it was known.
     recheck: tuple[int, ...] = ()
+    # Seconds until the detector goes on. Its check stays pending, but a flag is raised at once.
+    again_in: float | None = None

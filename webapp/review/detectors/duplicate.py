@@ -1,0 +1,163 @@
+"""The same predictions as an earlier run by someone else."""
+
+import logging
+from functools import lru_cache
+from pathlib import Path
+
+from django.conf import settings
+from django.core.files import File
+from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models.functions import Coalesce
+
+from graders import GradingFault
+from graders.digest import Digest
+from graders.isolated import digest_isolated
+from graders.report import counted
+from webapp.competitions.models import CompetitionVersion
+from webapp.core.uploads import sha256_of
+from webapp.entries.models import Provenance, Run
+from webapp.review.models import Flag, Inspection, Kind, Outcome
+from webapp.review.verdicts import Verdict
+
+logger = logging.getLogger(__name__)
+
+MAX_NAMED_RUNS = 20
+
+
+def check(run: Run) -> Verdict:
+    if not run.submission:
+        return Verdict(Outcome.UNCHECKED, "There is no submission to compare.")
+    inspection = Inspection.objects.get(run=run)
+    is_valid = bool(run.judged and run.judged.score is not None)
+    if is_valid and not inspection.predictions_digest:
+        # Reading a large file takes minutes, and equal bytes need not wait for that.
+        if not run.flags.filter(kind=Kind.DUPLICATE).exists() and _earlier(run, "").exists():
+            return _flagged(run, inspection, again_in=0)
+        _note_digest(run, inspection)
+
+    digest = inspection.predictions_digest
+    recheck = _to_recheck(run, digest)
+    if _earlier(run, digest).exists():
+        return _flagged(run, inspection, recheck=recheck)
+    if not is_valid:
+        note = "No one else handed in this file before. It is invalid, so only its bytes count."
+        return Verdict(Outcome.CLEAN, note, recheck=recheck)
+    if not digest:
+        note = "Its predictions could not be read again, so only its bytes were compared."
+        return Verdict(Outcome.UNCHECKED, note, recheck=recheck)
+    return Verdict(Outcome.CLEAN, "No one else made these predictions before.", recheck=recheck)
+
+
+def _note_digest(run: Run, inspection: Inspection) -> None:
+    same_file = Inspection.objects.filter(
+        run__version=run.version, run__submission_sha256=run.submission_sha256
+    )
+    known = same_file.exclude(predictions_digest="").exclude(run__submission_sha256="").first()
+    try:
+        if known:
+            digest: Digest | None = Digest(known.predictions_digest, known.is_constant)
+        else:
+            digest = _digest(run.version, Path(run.submission.path))
+    except GradingFault:  # its words may describe the answers, so they stay in the server's log
+        logger.exception("The predictions of run %s could not be read", run.pk)
+        return
+    if digest:
+        inspection.predictions_digest, inspection.is_constant = digest.sha256, digest.is_constant
+        inspection.save(update_fields=["predictions_digest", "is_constant"])
+
+
+def _digest(version: CompetitionVersion, path: Path) -> Digest | None:
+    if not version.is_installed:
+        raise GradingFault(f"The data of {version} is not installed.")
+    caps = {"memory_bytes": settings.GRADING_MEMORY_BYTES, "seconds": settings.GRADING_SECONDS}
+    return digest_isolated(version.grader, path, version.data.answers_path, **caps)
+
+
+def _matches(run: Run, digest: str) -> QuerySet[Run]:
+    """Other parties' runs, sealed ones too, in the order in which their files came here."""
+    assert run.entry.party is not None
+    same = Q(submission_sha256=run.submission_sha256) & ~Q(submission_sha256="")
+    if digest:
+        same |= Q(pk__in=Inspection.objects.filter(predictions_digest=digest).values("pk"))
+    # An agent's file comes when it ends, which may be days after its launch.
+    ran_here = When(entry__provenance=Provenance.VERIFIED, then=F("ended_at"))
+    matches: QuerySet[Run] = (
+        Run.objects.originals()
+        .filter(same, version__competition=run.version.competition_id, entry__owner__isnull=False)
+        .exclude(run.entry.party.related("entry__"))
+        .alias(came_at=Coalesce(Case(ran_here), "created_at"))
+        .order_by("came_at", "pk")
+    )
+    return matches
+
+
+def _before(run: Run) -> Q:
+    ran_here = run.entry.provenance == Provenance.VERIFIED
+    came_at = run.ended_at if ran_here and run.ended_at else run.created_at
+    return Q(came_at__lt=came_at) | Q(came_at=came_at, pk__lt=run.pk)
+
+
+def _earlier(run: Run, digest: str) -> QuerySet[Run]:
+    return _matches(run, digest).filter(_before(run), entry__is_sealed=False)
+
+
+def _to_recheck(run: Run, digest: str) -> tuple[int, ...]:
+    """Later runs that have yet to hear of this one, and sealed ones, which tell it when opened."""
+    others = _matches(run, digest).filter(~_before(run) | Q(entry__is_sealed=True))
+    flags = Flag.objects.filter(kind=Kind.DUPLICATE, run__in=others.values("pk"))
+    named = [
+        (pk, evidence.get("runs", ())) for pk, evidence in flags.values_list("run", "evidence")
+    ]
+    aware = {pk for pk, runs in named if run.pk in runs or len(runs) == MAX_NAMED_RUNS}
+    return tuple(pk for pk in others.values_list("pk", flat=True) if pk not in aware)
+
+
+def _flagged(
+    run: Run,
+    inspection: Inspection,
+    *,
+    recheck: tuple[int, ...] = (),
+    again_in: float | None = None,
+) -> Verdict:
+    earlier = _earlier(run, inspection.predictions_digest)
+    total = earlier.count()
+    same_bytes = earlier.filter(submission_sha256=run.submission_sha256).count()
+    note = f"It has the same predictions as {counted(total, 'earlier run')} by others."
+    facts = [
+        ("The same file, byte for byte", counted(same_bytes, "run")),
+        ("The same predictions, written another way", counted(total - same_bytes, "run")),
+    ]
+    if again_in is None and _is_sample(run, inspection.predictions_digest):
+        facts.append(("Sample submission", "These are its predictions, which anyone can hand in."))
+        note += " They are the sample submission's."
+    if inspection.is_constant:
+        facts.append(("Constant", "Every row has the same prediction, so two can agree by chance."))
+    if not run.judged or run.judged.score is None:
+        facts.append(("Invalid", "The file has no score."))
+    runs = list(earlier.values_list("pk", flat=True)[:MAX_NAMED_RUNS])
+    return Verdict(Outcome.FLAGGED, note, {"facts": facts, "runs": runs}, recheck, again_in)
+
+
+def _is_sample(run: Run, digest: str) -> bool:
+    version = run.version
+    if not version.is_installed:
+        return False
+    sample = version.data.prepared_dir / version.sample_submission
+    if not sample.is_file():
+        return False
+    with File(sample.open("rb")) as file:
+        sha256 = sha256_of(file)
+    if sha256 == run.submission_sha256:
+        return True
+    return bool(digest) and digest == _digest_of_sample(version, sample, sha256)
+
+
+@lru_cache(maxsize=256)
+def _digest_of_sample(version: CompetitionVersion, sample: Path, sha256: str) -> str:
+    """`sha256` is there so that a file that changes is read again."""
+    try:
+        digest = _digest(version, sample)
+    except GradingFault:
+        logger.exception("The sample submission of %s could not be read", version)
+        return ""
+    return digest.sha256 if digest else ""
