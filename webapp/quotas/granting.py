@@ -51,10 +51,9 @@ def grant_hours(
         to.grants.create(unit=amount.unit, seconds=amount.seconds, operator=operator, note=note)
 
     after = balances_of(to)
-    changes = " and ".join(map(_describe, amounts))
     now_left = " and ".join(str(after[amount.unit].left) for amount in amounts)
     whose = f"The team {to}" if isinstance(to, Team) else f"The user {to}"
-    outcome = f"{whose} {changes}, and now has {now_left} left."
+    outcome = f"{whose} {_describe(amounts)}, and now has {now_left} left."
     people = list(to.members.all()) if isinstance(to, Team) else [to]
     _tell(people, "An operator has changed your hours", outcome, note)
     return outcome
@@ -90,12 +89,16 @@ def _amount(unit: Unit, hours: float) -> Cost:
     if not 1 / HOUR_S <= abs(hours) <= MAX_GRANT_HOURS:  # nan fails any comparison
         sentence = f"A grant is of one second at least, and {MAX_GRANT_HOURS:,} hours at most."
         raise ValidationError({f"{unit}_hours": sentence})
-    return Cost(unit, round(hours * HOUR_S))
+    return Cost(unit, round(hours * HOUR_S), is_credit=True)
 
 
-def _describe(amount: Cost) -> str:
-    size = Cost(amount.unit, abs(amount.seconds), is_credit=amount.seconds > 0)
-    return f"was granted {size}" if amount.seconds > 0 else f"had {size} taken back"
+def _describe(amounts: list[Cost]) -> str:
+    given = " and ".join(str(each) for each in amounts if each.seconds > 0)
+    taken = " and ".join(
+        str(Cost(each.unit, -each.seconds)) for each in amounts if each.seconds < 0
+    )
+    parts = [given and f"was granted {given}", taken and f"had {taken} taken back"]
+    return " and ".join(filter(None, parts))
 
 
 def _tell(people: list[User], subject: str, outcome: str, note: str) -> None:

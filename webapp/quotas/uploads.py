@@ -79,8 +79,8 @@ def require_storage(user: User, more_bytes: int, *, field: str) -> None:
     if more_bytes > left:
         sentence = (
             f"This needs {filesizeformat(more_bytes)}, and you have {filesizeformat(left)} left of "
-            f"your {filesizeformat(quota)} of storage. Discard any unfinished image uploads, or "
-            "ask an operator for more."
+            f"your {filesizeformat(quota)} of storage. Discard an unfinished image upload, remove "
+            "the image of an agent that was never launched, or ask an operator for more."
         )
         raise ValidationError({field: sentence})
 
