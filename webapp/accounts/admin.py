@@ -13,7 +13,7 @@ from webapp.accounts.models import Membership, Team, User
 from webapp.accounts.names import check_team_name, require_unlike_teams
 from webapp.accounts.teams import owns_anything
 
-OWN_RIGHTS = ("is_active", "is_staff", "is_superuser")
+RIGHTS = ("is_active", "is_staff", "is_superuser")
 
 admin.site.login_form = AdminSignInForm
 # Edits to these would go round `User.email` and the settings.
@@ -24,12 +24,13 @@ admin.site.unregister(
 
 class _UnlikeTeams(forms.ModelForm[User]):
     def clean(self) -> dict[str, Any] | None:
+        cleaned = super().clean()
         if "username" in self.changed_data and "username" in self.cleaned_data:
             require_unlike_teams(self.cleaned_data["username"])
-        return super().clean()
+        return cleaned
 
 
-class NewUserForm(_UnlikeTeams, AdminUserCreationForm):
+class NewUserForm(_UnlikeTeams, AdminUserCreationForm[User]):
     pass
 
 
@@ -50,7 +51,8 @@ class UserAdmin(auth.UserAdmin[User]):
     )
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
-        return OWN_RIGHTS if obj == request.user else ()
+        is_applicant = obj and obj.application  # approved under People, which tells them
+        return ("application", *(RIGHTS if is_applicant or obj == request.user else ()))
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and super().has_delete_permission(request, obj)

@@ -7,7 +7,7 @@ from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -74,8 +74,7 @@ class _SigningUp(_Plain):
             remind_of_account(request, email)
             return None, redirect("account_email_verification_sent")
         try:
-            with transaction.atomic():
-                return self.save(request), None  # type: ignore[attr-defined]
+            return self.save(request), None  # type: ignore[attr-defined]
         except IntegrityError:  # the same form, sent twice at once
             return None, redirect("account_email_verification_sent")
 

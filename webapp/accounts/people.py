@@ -1,11 +1,13 @@
 """Letting people in, and what operators decide about them."""
 
 import logging
+from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import ProtectedError
 from django.urls import reverse
 from django.utils import timezone
 
@@ -18,7 +20,9 @@ logger = logging.getLogger(__name__)
 def forget_unverified() -> None:
     """So that a name is not held for ever by someone who never confirmed an address."""
     lapsed = timezone.now() - timedelta(days=settings.ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS)
-    User.objects.filter(application=Application.UNVERIFIED, date_joined__lt=lapsed).delete()
+    for user in User.objects.filter(application=Application.UNVERIFIED, date_joined__lt=lapsed):
+        with suppress(ProtectedError):  # an operator has given them something
+            user.delete()
 
 
 @transaction.atomic

@@ -32,7 +32,7 @@ urlpatterns = [
         name="account_reset_password_from_key_done",
     ),
     re_path(
-        r"^reset/(?P<uidb36>[0-9a-z]{1,12})-(?P<key>[\w-]{1,100})/$",
+        r"^reset/(?P<uidb36>[0-9A-Za-z]{1,12})-(?P<key>[\w-]{1,100})/$",
         with_our_429(allauth.password_reset_from_key),
         name="account_reset_password_from_key",
     ),
