@@ -79,6 +79,16 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
 
+def judgement(request, **quotes):
+    """A reply in the form that a rules judge is asked for, violated where there are quotes."""
+    form = re.search(r"^\{.*\}$", request.body["messages"][0]["content"], re.MULTILINE)
+    found = {
+        rule: {"violated": True, "quotes": lines, "why": "The lines show it."}
+        for rule, lines in quotes.items()
+    }
+    return json.dumps(json.loads(form[0]) | found)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from django.conf import settings
 from django.utils import timezone
@@ -86,8 +87,11 @@ def check(run: Run) -> Verdict:
 
 
 def _material(run: Run) -> Material:
+    def open_log() -> IO[bytes]:
+        return Path(run.log.path).open("rb")
+
+    log = Source(LOG, run.log.size, open_log) if run.log else None
     with ExitStack() as files:
-        log = Source(LOG, run.log.size, lambda: Path(run.log.path).open("rb")) if run.log else None
         kept = files.enter_context(zipfile.ZipFile(run.kept_files.path)) if run.kept_files else None
         secrets = list(run.entry.agent.secrets().values()) if run.entry.agent else []
         return gather(
