@@ -119,6 +119,7 @@ def _spending(whose: Q) -> dict[Unit, Counter[str]]:
     )
     spending: dict[Unit, Counter[str]] = defaultdict(Counter)
     for gpus, cpus, limit_s, state, final_at_s, began_at, cancelled_at in runs:
+        assert limit_s is not None, "only verified entries are metered"
         unit, width = _rate(gpus, cpus)
         if state in (RunState.QUEUED, RunState.RUNNING):
             spending[unit]["reserved"] += width * limit_s
