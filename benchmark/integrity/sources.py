@@ -13,6 +13,7 @@ from graders.limits import describe_bytes
 MAX_FILE_BYTES = 32 * 1024**2  # a notebook's outputs can hold many images
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_CELLS = 10_000
+MAX_BRACKETS = 2_000_000  # in a notebook's JSON, where each takes some 100 bytes of memory
 
 SCRIPTS = {".py": "python", ".ipy": "python", ".r": "r"}
 NOTEBOOKS = (".ipynb", ".irnb")
@@ -56,13 +57,15 @@ class Source:
     def characters(self) -> int:
         return sum(len(block.text) for block in self.blocks)
 
-    def lines(self) -> list[Line]:
-        """Tokens and fingerprints say where they stand by an index into these."""
-        return [
-            Line(block.cell, number, text)
-            for block in self.blocks
-            for number, text in enumerate(block.text.split("\n"), block.first_line)
-        ]
+    def lines(self, start: int = 0, stop: int = MAX_CODE_CHARACTERS + MAX_CELLS) -> list[Line]:
+        """Tokens and fingerprints say where they stand by an index into all of these."""
+        lines: list[Line] = []
+        for block in self.blocks:
+            texts = block.text.split("\n")
+            numbered = enumerate(texts[start:stop], block.first_line + start)
+            lines += [Line(block.cell, number, text) for number, text in numbered]
+            start, stop = max(0, start - len(texts)), max(0, stop - len(texts))
+        return lines
 
 
 def suffix_of(name: str) -> str:
@@ -100,6 +103,8 @@ def _tidied(text: str) -> str:
 
 
 def _cells(text: str) -> list[Block]:
+    if text.count("[") + text.count("{") > MAX_BRACKETS:
+        raise UnreadableCode("holds too much data in its outputs")
     try:
         notebook = json.loads(text, strict=False)
         cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]

@@ -26,9 +26,7 @@ class Matcher:
 
     def share_with_run(self, theirs: Fingerprints) -> Share | None:
         """Generic code is looked for only once there is something to discount."""
-        if "with_runs" not in vars(self) and not self.with_notebooks.overlaps(theirs):
-            return None
-        return self.with_runs.share(theirs)
+        return self.with_runs.share(theirs) if self.with_notebooks.overlaps(theirs) else None
 
 
 def code_of(run: Run) -> RunCode:

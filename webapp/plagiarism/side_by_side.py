@@ -51,22 +51,23 @@ class SideBySide:
 
 class _Side:
     def __init__(self, read: Callable[[str], Source], mask: Callable[[str], str]) -> None:
-        self._lines = cache(lambda name: read(name).lines())
+        self._read = cache(read)
         self._mask = mask
 
     def excerpt(self, span: Span) -> Excerpt:
-        lines = self._lines(span.file)
+        source = self._read(span.file)
         start = max(0, span.first_line - CONTEXT_LINES)
-        wanted = lines[start : span.last_line + CONTEXT_LINES + 1]
-        shown = wanted[:MAX_LINES]
+        stop = min(span.last_line + CONTEXT_LINES + 1, start + MAX_LINES)
+        shown = source.lines(start, stop)
         texts = self._mask("\n".join(line.text for line in shown)).split("\n")
         rows = [
             Row(_label(line), _cut(text), span.first_line <= index <= span.last_line)
             for index, (line, text) in enumerate(zip(shown, texts, strict=True), start)
         ]
-        place = _place(lines[span.first_line], lines[span.last_line])
+        (last,) = source.lines(span.last_line, span.last_line + 1)
+        place = _place(shown[span.first_line - start], last)
         name = self._mask(span.file)[:MAX_NAME_CHARACTERS]
-        return Excerpt(name, place, rows, len(wanted) - len(shown))
+        return Excerpt(name, place, rows, max(0, span.last_line + 1 - stop))
 
 
 def compare(run: Run, other: Run | Reference) -> SideBySide:
