@@ -199,6 +199,7 @@ ACCOUNT_RATE_LIMITS = {
     "confirm_email": "5/h/key",
     "manage_email": "10/h/user",
     "change_password": "10/5m/user",
+    "create_team": "60/h/user",
     "invite": "100/h/user",
 }
 

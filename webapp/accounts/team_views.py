@@ -30,6 +30,7 @@ ADMINS_ACTIONS = {
 def my_teams(request: HttpRequest) -> HttpResponse:
     user, form = signed_in(request), form_for(request, TeamForm)
     if form.is_valid():
+        spend(request, "create_team")  # each try compares the name with every other
         with refusals_on(form):
             return redirect(teams.create_team(founder=user, name=form.cleaned_data["name"]))
     context = {

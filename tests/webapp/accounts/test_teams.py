@@ -158,6 +158,12 @@ def test_teams_and_members_are_limited(team, owner, stranger):
     assert "50 members and invitations" in invite(owner, team, "user1").text
 
 
+def test_founding_and_inviting_are_throttled(team, owner):
+    names = [owner.post("/teams/", {"name": "admin"}).status_code for _ in range(60)]
+    assert names == [200] * 59 + [429]
+    assert [invite(owner, team, "nobody").status_code for _ in range(101)] == [200] * 100 + [429]
+
+
 def test_the_api_says_who_you_are_and_lists_only_your_teams(team, mate, stranger, client):
     named = {"id": team.pk, "name": "Night Owls"}
     me = {"username": "mate", "role": "entrant", "has_quotas": False, "teams": [named]}
