@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pygments.lexers.python import PythonLexer
 from pygments.lexers.r import SLexer
-from pygments.token import Comment, Keyword, Name, Number, String
+from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 
 from benchmark.integrity.sources import Block, Source
 
@@ -44,7 +44,7 @@ def _lexed(block: Block, line: int) -> Iterator[Token]:
     fields = 0  # open braces of an f-string, whose insides Pygments lexes as code
     for _, kind, text in lexer.get_tokens_unprocessed(block.text + "\n"):
         word = text.strip()
-        if kind in String:
+        if is_token_subtype(kind, String):
             if kind is String.Interpol and text == "{":
                 fields += 1
             elif kind is String.Interpol and fields and text[-1] == "}" and text[0] != "{":
@@ -54,13 +54,17 @@ def _lexed(block: Block, line: int) -> Iterator[Token]:
             if "\n" in text:
                 fields = 0
                 yield Token(NEWLINE, line)
-        elif fields or kind in Comment or word == "\\":
+        elif fields or is_token_subtype(kind, Comment) or word == "\\":
             pass
-        elif kind in Number or kind is Keyword.Constant or word in _CONSTANTS[block.language]:
+        elif (
+            is_token_subtype(kind, Number)
+            or kind is Keyword.Constant
+            or word in _CONSTANTS[block.language]
+        ):
             yield Token(LITERAL, line)
         elif is_python:
             yield from _python_words(word, line)
-        elif kind in Name:
+        elif is_token_subtype(kind, Name):
             yield Token(NAME, line, word)
         else:
             marks = word if word in ("[[", "]]") else ["=" if word == "<-" else word]

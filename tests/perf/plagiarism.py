@@ -107,9 +107,8 @@ def measure_unrelated(real):
     pile = pile_of("sklearn")
     started = processor_seconds()
     padded = comparing(pile)
-    print(
-        f"The pile: {len(pile)} files, {padded.size:,} tokens, {processor_seconds() - started:.1f} s"
-    )
+    seconds = processor_seconds() - started
+    print(f"The pile: {len(pile)} files, {padded.size:,} tokens, read in {seconds:.1f} s")
     others = {**PYTHON, **{name: text for name, text in real.items() if apart(name, "sklearn")}}
     sets = {
         "Independent solutions": pairs(SAMPLES, lambda a, b: Path(a).suffix == Path(b).suffix),

@@ -55,7 +55,7 @@ def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
         return redirect(request.path)
     listed = Reference.objects.filter(competition=competition).defer("marks", "blocks")
     page = Paginator(listed.select_related("added_by"), PAGE_ROWS).get_page(request.GET.get("page"))
-    context = {"competition": competition, "upload": upload, "page": page}
+    context: dict[str, object] = {"competition": competition, "upload": upload, "page": page}
     if competition:
         initial = {"address": competition.source_url if competition.is_on_kaggle else ""}
         asking = form_for(request, FetchForm, "fetch", initial=initial)
