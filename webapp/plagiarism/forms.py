@@ -7,7 +7,8 @@ from webapp.plagiarism.references import MAX_FILES, MAX_UPLOAD_BYTES
 
 
 class BoilerplateForm(forms.Form):
-    files = SeveralFilesField(
+    uploads = SeveralFilesField(
+        label="Files",
         allow_empty_file=True,  # a scaffold's folder may well hold an empty __init__.py
         widget=SeveralFiles({"accept": ".py,.ipy,.ipynb,.irnb,.R,.Rmd,.qmd"}),
         help_text=f"Up to {MAX_FILES} .py, .ipynb, .R or .Rmd files, of "

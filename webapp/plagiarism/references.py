@@ -50,11 +50,11 @@ def upload_references(
     *,
     user: User,
     competition: Competition | None,
-    files: Sequence[File[Any]],
+    uploads: Sequence[File[Any]],
     is_boilerplate: bool,
 ) -> Added:
     offered = [
-        Offered(file.name or "", file.name or "", file.read(MAX_FILE_BYTES + 1)) for file in files
+        Offered(file.name or "", file.name or "", file.read(MAX_FILE_BYTES + 1)) for file in uploads
     ]
     return add_references(
         user=user, competition=competition, offered=offered, is_boilerplate=is_boilerplate

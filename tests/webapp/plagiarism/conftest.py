@@ -36,7 +36,7 @@ def add(reviewer, settle):
     def add(version, files, **fields):
         page = f"/staff/references/{version.competition_id}/" if version else "/staff/boilerplate/"
         uploads = [SimpleUploadedFile(name, text.encode()) for name, text in files.items()]
-        response = reviewer.post(page, {"do": "upload", "files": uploads, **fields}, follow=True)
+        response = reviewer.post(page, {"do": "upload", "uploads": uploads, **fields}, follow=True)
         settle()
         return response
 
