@@ -1,16 +1,22 @@
 """A home with the first release's tables opens whole."""
 
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
+
+import requests
 
 from tests.site import Site
 
 FIRST_RELEASE = {
+    "plagiarism": "zero",
+    "review": "zero",
+    "quotas": "zero",
     "vetting": "zero",
     "contamination": "zero",
+    "boards": "0002",
+    "workers": "0001",
     "entries": "0001",
+    "accounts": "0001",
     "competitions": "0001",
 }
 
@@ -32,9 +38,12 @@ def rows_of(site, columns=None):
 
 def test_migrating_keeps_every_row_and_the_boards_open(tmp_path, first_started_home):
     site = Site(tmp_path / "home", copy_of=first_started_home)
-    for app, migration in FIRST_RELEASE.items():
-        back = [sys.executable, "-m", "django", "migrate", "--settings=webapp.settings"]
-        subprocess.run([*back, app, migration], env=site.environment, check=True)
+    token = site.command("token", "entrant").stdout.strip()
+    password = site.command("password", "entrant").stdout.strip()
+    site.shell(
+        "from django.core.management import call_command\n"
+        f"for step in {list(FIRST_RELEASE.items())}: call_command('migrate', *step)"
+    )
     columns, before = rows_of(site)
     assert "original_id" not in columns["entries_run"]
     assert len(before["entries_grade"]) > 100
@@ -45,3 +54,10 @@ def test_migrating_keeps_every_row_and_the_boards_open(tmp_path, first_started_h
         assert len(board) == len(before["entries_entry"])
         assert site.get("competitions/starter-wine/")["open"]
         assert site.get("runs/1/")["score"] is not None
+
+        me = requests.get(f"{site.url}/api/v1/me/", headers={"Authorization": f"Bearer {token}"})
+        assert (me.json()["role"], me.json()["has_quotas"]) == ("entrant", False)
+        visitor, url = requests.Session(), f"{site.url}/account/sign-in/"
+        csrf = {"csrfmiddlewaretoken": visitor.get(url).cookies["csrftoken"]}
+        page = visitor.post(url, {"username": "entrant", "password": password, **csrf})
+        assert "My entries" in page.text

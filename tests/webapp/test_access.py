@@ -10,54 +10,6 @@ from webapp.accounts.models import ApiToken, User
 from webapp.accounts.services import first_operator_password, reset_password
 from webapp.entries import services
 
-# The status for an anonymous visitor, a stranger, the owner and an operator.
-ROUTES = {
-    "GET /runs/{run}/": (200, 200, 200, 200),
-    "GET /runs/{run}/log/": (302, 403, 200, 200),
-    "GET /runs/{run}/submission/": (302, 403, 200, 200),
-    "GET /runs/{run}/files/": (302, 403, 200, 200),
-    "GET /runs/{run}/files/browse/": (302, 403, 200, 200),
-    "GET /runs/{run}/files/browse/?name=code/a.py": (302, 403, 200, 200),
-    "GET /runs/{run}/files/browse/?name=code/a.py&download": (302, 403, 200, 200),
-    "GET /runs/{run}/transcript/": (302, 403, 200, 200),
-    "GET /runs/{run}/transcript/browse/": (302, 403, 200, 200),
-    "GET /runs/{run}/load/": (200, 200, 200, 200),
-    "GET /queue/": (200, 200, 200, 200),
-    "GET /account/keys/": (302, 200, 200, 200),
-    "GET /admin/providers/provider/add/": (302, 302, 302, 200),
-    "GET /admin/providers/allowedhost/add/": (302, 302, 302, 200),
-    "GET /admin/workers/worker/": (302, 302, 302, 200),
-    "GET /api/v1/runs/{run}/files/": (401, 403, 200, 200),
-    "GET /api/v1/runs/{run}/transcript/": (401, 403, 200, 200),
-    "GET /api/v1/runs/{run}/attempts/": (200, 200, 200, 200),
-    "GET /api/v1/providers/": (401, 200, 200, 200),
-    "POST /api/v1/providers/": (401, 405, 405, 405),
-    "GET /api/v1/uploads/": (401, 200, 200, 200),
-    "POST /runs/{run}/cancel/": (302, 403, 302, 302),
-    "POST /runs/{run}/retry/": (302, 403, 403, 302),
-    "GET /entries/{entry}/": (200, 200, 200, 200),
-    "POST /entries/{entry}/cancel/": (302, 403, 302, 302),
-    "GET /entries/mine/": (302, 200, 200, 200),
-    "GET /agents/{agent}/": (302, 404, 200, 200),
-    "GET /agents/new/": (302, 200, 200, 200),
-    "GET /submit/": (302, 200, 200, 200),
-    "GET /account/": (302, 200, 200, 200),
-    "GET /account/password/": (302, 200, 200, 200),
-    "GET /reports/new/": (302, 403, 403, 200),
-    "POST /api/v1/reports/": (401, 403, 403, 400),
-    "GET /archives/new/": (302, 200, 200, 200),
-    "POST /api/v1/archives/": (401, 400, 400, 400),
-    "GET /entries/{entry}/report.json": (200, 200, 200, 200),
-    "GET /admin/entries/track/local/change/": (302, 302, 302, 200),
-    "GET /api/v1/runs/{run}/": (200, 200, 200, 200),
-    "GET /api/v1/runs/{run}/log/": (401, 403, 200, 200),
-    "POST /api/v1/runs/{run}/cancel/": (401, 403, 200, 400),
-    "GET /api/v1/agents/{agent}/": (401, 404, 200, 200),
-    "POST /api/v1/agents/": (401, 400, 400, 400),
-    "POST /api/v1/submissions/": (401, 400, 400, 400),
-    "GET /api/v1/runs/99999999999999999999999/": (404, 404, 404, 404),
-}
-
 
 @pytest.fixture
 def run(owner, agent, apples):
@@ -67,17 +19,6 @@ def run(owner, agent, apples):
         file.save("file", ContentFile(b"private words"))
     run.kept_files.save("file", ContentFile(zip_of({"code/a.py": "private words"})))
     return run
-
-
-@pytest.mark.parametrize("route", ROUTES)
-def test_who_may_use_each_route(client, stranger, owner, operator, run, route):
-    ids = {"run": run.pk, "entry": run.entry_id, "agent": run.entry.agent_id}
-    method, url = route.format(**ids).split()
-    visitors = (client, stranger, owner, operator)
-    responses = [getattr(visitor, method.lower())(url) for visitor in visitors]
-    assert tuple(response.status_code for response in responses) == ROUTES[route]
-    for response in responses[:2]:
-        assert b"private words" not in response.getvalue()
 
 
 def test_the_owner_sees_the_log_on_the_run_page_and_as_text(owner, run):

@@ -1,6 +1,6 @@
-"""What a team says about its entry, and shows of it. Not even an operator does this for them."""
+"""What a team says about its entry, and shows of it."""
 
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from webapp.accounts.models import User
@@ -39,6 +39,5 @@ def update_entry(*, user: User, entry: Entry, **changes: str | bool) -> None:
 
 
 def _own(user: User, entry: Entry) -> Entry:
-    if not entry.belongs_to(user):
-        raise PermissionDenied("Only the entry's own team may do this.")
+    entry.require_team(user)
     return Entry.objects.select_for_update(no_key=True).get(pk=entry.pk)

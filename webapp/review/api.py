@@ -134,6 +134,7 @@ class Reply(APIView):
     @extend_schema(request=ReplySerializer, responses={201: DecisionSerializer})
     def post(self, request: Request, pk: int) -> Response:
         entry = get_object_or_404(visible_entries(request.user), pk=pk)
+        entry.require_team(request.user)
         text = valid_data(ReplySerializer, request.data, request)["text"]
         line = history.reply(user=signed_in(request), entry=entry, text=text)
         return Response(DecisionSerializer(line).data, status=201)

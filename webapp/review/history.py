@@ -1,6 +1,6 @@
 """What an entry's own team adds to its history."""
 
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from webapp.accounts.mail import notify
@@ -21,8 +21,7 @@ def record_by_team(user: User, entry: Entry, action: Action, text: str = "") -> 
 
 @transaction.atomic
 def reply(*, user: User, entry: Entry, text: str) -> Decision:
-    if not entry.belongs_to(user):
-        raise PermissionDenied("Only the entry's own team may reply.")
+    entry.require_team(user)
     Entry.objects.select_for_update(no_key=True).get(pk=entry.pk)
     reviewers = entry.decisions.filter(action__in=BY_REVIEWERS).values("author")
     if not reviewers.exists():

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 
 from benchmark.sandbox.engine import ARCHITECTURES, capacity, engine
@@ -78,22 +79,22 @@ def _fetch(agent: Agent) -> None:
     # Pinned before the long part, so that another try fetches the same image.
     reason = f"Fetching {filesizeformat(image.size)} from the registry."
     _update(agent, reference=str(image.pinned), reason=reason)
-    _count_storage(agent, image.size)
+    _require_storage(agent, image.size)
     require_room(settings.SCRATCH_DIR, image.size)
     with TemporaryUploadedFile("image", "application/x-tar", image.size, None) as copy:
         assert copy.file is not None
         write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
         copy.flush()
-        with stored(copy, "images") as stored_name:
-            _update(agent, archive=stored_name)
+        with stored(copy, "images") as stored_name, transaction.atomic():
+            _require_storage(agent, image.size)  # another fetch may have ended meanwhile
+            _update(agent, archive=stored_name, uploaded_bytes=image.size)
 
 
-def _count_storage(agent: Agent, size: int) -> None:
+def _require_storage(agent: Agent, size: int) -> None:
     try:
         require_storage(agent.owner, size, field="reference")
     except ValidationError as error:
         raise BadImage(" ".join(error.messages)) from None
-    Agent.objects.filter(pk=agent.pk).update(uploaded_bytes=size)
 
 
 def _reject(agent: Agent, reason: str) -> None:
@@ -118,6 +119,6 @@ def _smoke_run(agent: Agent) -> str:
         return smoke_run(sandbox, job, agent.secrets().values())
 
 
-def _update(agent: Agent, **changes: str) -> None:
+def _update(agent: Agent, **changes: str | int) -> None:
     Agent.objects.filter(pk=agent.pk, state=AgentState.CHECKING).update(**changes)
     agent.refresh_from_db()

@@ -55,9 +55,11 @@ def replace_lost_hosts(*, watching_since: datetime) -> None:
     queue = Queue()
     stranded = Attempt.objects.filter(state__in=LIVE_STATES, worker__engine_seen_at__lt=limit)
     for attempt in stranded.select_related("run__entry__track", "run__entry__agent"):
-        if attempt.run.state == RunState.CANCELLED:
-            outcomes.stop(attempt, "The run was cancelled.")
-        elif any(host.could_run(attempt.run.entry.needs) for host in queue.ready_hosts):
+        run = attempt.run
+        # Lost even if it was cancelled, so that its owner does not pay for the outage.
+        if run.state == RunState.CANCELLED or any(
+            host.could_run(run.entry.needs) for host in queue.ready_hosts
+        ):
             outcomes.lose(attempt, f"Worker {attempt.worker_id} has gone.", Fault.HOST_GONE)
         else:
             sentence = "Waiting for its worker to return, or for another that could run it."

@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.urls import reverse
@@ -171,6 +172,11 @@ class Entry(models.Model):
         if not user.is_authenticated:
             return False
         return self.team_id in user.team_ids if self.team_id else user.pk == self.owner_id
+
+    def require_team(self, user: User | AnonymousUser) -> None:
+        """For speaking in the team's name, which not even an operator may."""
+        if not self.belongs_to(user):
+            raise PermissionDenied("Only the entry's own team may do this.")
 
     def is_open_to(self, user: User | AnonymousUser) -> bool:
         """Who may see it when it is private or hidden, and read what it does not share."""

@@ -1,6 +1,5 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -38,6 +37,5 @@ def publish_entry(request: HttpRequest, pk: int) -> HttpResponse:
 
 def own_entry(request: HttpRequest, pk: int) -> Entry:
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
-    if not entry.belongs_to(request.user):
-        raise PermissionDenied("Only the entry's own team may do this.")
+    entry.require_team(request.user)
     return entry

@@ -1,0 +1,95 @@
+"""Every route of the table, also as an export and with each entry in turn."""
+
+import io
+import re
+import zipfile
+
+from django.utils import timezone
+
+from tests.webapp.access.conftest import (
+    AGENT_SECRET,
+    ANSWER,
+    PROVIDER_KEY,
+    RECORDS,
+    UNLISTED_NAME,
+)
+from tests.webapp.access.routes import ROLES, TABLE
+from webapp.boards.standings import rebuild_standings
+from webapp.entries.models import Entry, Grade, Snapshot
+
+OUTSIDERS = ("anonymous", "stranger")
+EXPORTED = ("/suites/", "/competitions/", "/entries/", "/staff/regrades/", "/staff/audit/")
+ROWS = [row for row in TABLE if row != "GET /api/v1/schema/"]
+ROWS += [
+    f"{row}{'&' if '?' in row else '?'}format={kind}"
+    for row in TABLE
+    if row.startswith(tuple(f"GET {start}" for start in EXPORTED))
+    for kind in ("csv", "json")
+]
+# A CSRF token, and how long ago something was.
+PASSING = re.compile(r"\b[a-zA-Z0-9]{64}\b|>([\w\s]+ ago|now)<")
+
+
+def replies(world, roles, *names):
+    """With `{entry}` and `{run}` standing for each of the named entries, and for its run."""
+    texts = {}
+    for name in names:
+        ids = {"entry": world.ids[name], "run": world.ids.get(f"{name}_run", world.ids["run"])}
+        for row in ROWS:
+            for role in roles:
+                if (key := (role, row.format(**world.ids | ids))) not in texts:
+                    texts[key] = text_of(world.ask(*key))
+    return texts
+
+
+def text_of(response):
+    body = response.body
+    if response.get("Content-Type") == "application/zip":
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            body = b"".join(map(archive.read, archive.namelist()))
+    return PASSING.sub("", f"{response.status_code} {body.decode(errors='replace')}")
+
+
+def holders(texts, canary):
+    return {key for key, text in texts.items() if canary in text}
+
+
+def roles_of(keys):
+    return {role for role, _ in keys}
+
+
+def test_no_reply_holds_what_its_reader_must_not_see(world, settings):
+    texts = replies(world, ROLES, "entry") | replies(world, OUTSIDERS, "private", "hidden")
+    # A submission is its team's own file, and this one is close to the answers.
+    assert {row for _, row in holders(texts, ANSWER)} == {
+        f"GET /runs/{world.ids['run']}/submission/"
+    }
+    for secret in (PROVIDER_KEY, settings.SECRET_KEY, settings.ENCRYPTION_KEY):
+        assert holders(texts, secret) == set()
+    assert roles_of(holders(texts, AGENT_SECRET)) == {"owner"}  # who gave it
+    assert roles_of(holders(texts, "owner@example.org")) == {"owner", "operator"}
+    for canary in (RECORDS, UNLISTED_NAME):
+        assert roles_of(holders(texts, canary)) == set(ROLES) - set(OUTSIDERS)
+
+
+def differences(world, monkeypatch, roles, *names):
+    """The replies that change when these entries' gold medals turn into bad scores."""
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    before = replies(world, roles, *names)
+    ids = [world.ids[name] for name in names]
+    grades = Grade.objects.filter(run__entry__in=ids, medal="gold")
+    assert grades.update(score=8.5, medal="", above_median=False)
+    Snapshot.objects.filter(run__entry__in=ids).update(has_medal=False)
+    rebuild_standings(Entry.objects.all())
+    after = replies(world, roles, *names)
+    return {key for key in before if before[key] != after[key]}
+
+
+def test_no_reply_to_anyone_depends_on_a_sealed_score(world, monkeypatch):
+    assert differences(world, monkeypatch, ("anonymous", "owner", "operator"), "sealed") == set()
+
+
+def test_no_reply_to_an_outsider_depends_on_an_unlisted_score(world, monkeypatch):
+    changed = differences(world, monkeypatch, (*OUTSIDERS, "teammate"), "private", "hidden")
+    assert roles_of(changed) == {"teammate"}
