@@ -78,6 +78,10 @@ class Sandbox:
     def bytes_in_home(self) -> int:
         return int(self._space.read(protocol.DISK_USED) or 0)
 
+    def unrouted(self) -> int | None:
+        count = self._space.read(protocol.UNROUTED)
+        return int(count) if count else None
+
     def collect(self) -> Result:
         """Take what an ended agent leaves."""
         return collecting.result(self._parts)

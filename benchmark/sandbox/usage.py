@@ -37,6 +37,7 @@ class Usage:
     hosts: dict[str, HostUsage] = field(default_factory=dict)
     priced_usd: float = 0.0  # what the calls that had a price cost; the budget applies to this
     open_calls: int = 0  # still under way, and counted above by an estimate
+    unrouted: int | None = None  # direct connections and DNS queries, if the sidecar counted them
 
     @property
     def cost_usd(self) -> float | None:

@@ -9,6 +9,7 @@ from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.forms import SeveralFiles as SeveralFiles  # programs import it from here
 from webapp.core.forms import SeveralFilesField
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track

@@ -1,5 +1,7 @@
 """What is noted about an agent while it works: its log's tail, its load, and its calls."""
 
+from dataclasses import replace
+
 from benchmark.sandbox.gpus import gpu_load
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.usage import Usage
@@ -23,7 +25,7 @@ def look_in(attempt: Attempt, sandbox: Sandbox) -> None:
 
 
 def note_usage(attempt: Attempt, sandbox: Sandbox) -> None:
-    usage = sandbox.usage()
+    usage = replace(sandbox.usage(), unrouted=sandbox.unrouted())
     if usage != Usage():  # a sandbox that has been removed has none
         _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
 

@@ -10,9 +10,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from . import home, protocol, relay
+from . import home, protocol, relay, routing
 
 HOME = Path(protocol.HOME)
 CONTROL = Path(protocol.CONTROL)
@@ -94,6 +95,8 @@ def main() -> None:
     )
     in_background(measure_disk_forever)
     in_background(watch_for_full_disk)
+    if (start := routing.tested_start()) is not None:
+        in_background(routing.count_forever, start, partial(report, protocol.UNROUTED))
     if interval_s := settings["snapshot_interval_s"]:
         in_background(take_snapshots, settings["time_limit_s"], interval_s, max_bytes)
     report(protocol.READY, "")

@@ -73,6 +73,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
         "run_count": len(runs),
         "ended_count": len(runs) - len(unfinished),
+        "disqualified_count": sum(run.is_disqualified for run in runs),
         "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
         "can_cancel": is_manager and any(run.can_be_cancelled for run in runs),
         "is_own": entry.belongs_to(request.user),
