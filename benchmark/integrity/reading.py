@@ -12,7 +12,13 @@ from typing import TypeVar
 import benchmark.agents
 from benchmark.integrity import sources
 from benchmark.integrity.similarity import union
-from benchmark.integrity.sources import Source, UnreadableCode, read_source, suffix_of
+from benchmark.integrity.sources import (
+    OTHER_LANGUAGES,
+    Source,
+    UnreadableCode,
+    read_source,
+    suffix_of,
+)
 from benchmark.integrity.winnowing import Fingerprints, Hashes, fingerprint
 from benchmark.isolation import Progress, WorkFailed, call_in_child
 
@@ -21,8 +27,6 @@ MAX_UNPACKED_BYTES = 256 * 1024**2
 MAX_CHARACTERS = 8_000_000  # of code in all of a run's files
 MAX_SECONDS = 180
 MEMORY_BYTES = 2 * 1024**3
-# Code that cannot be compared, so a run that has any is not called clean.
-OTHER_LANGUAGES = (".c", ".cc", ".cpp", ".cu", ".go", ".java", ".jl", ".m", ".rs", ".scala")
 
 Value = TypeVar("Value")
 

@@ -19,6 +19,8 @@ SCRIPTS = {".py": "python", ".ipy": "python", ".r": "r"}
 NOTEBOOKS = (".ipynb", ".irnb")
 MARKDOWN = (".rmd", ".qmd")
 SUFFIXES = (*SCRIPTS, *NOTEBOOKS, *MARKDOWN)
+# Code that cannot be compared, so a run that has any is not called clean.
+OTHER_LANGUAGES = (".c", ".cc", ".cpp", ".cu", ".go", ".java", ".jl", ".m", ".rs", ".scala")
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 # The other cell magics, such as %%time and %%writefile, stand above Python.
@@ -72,14 +74,17 @@ def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
+def encoding_of(start: bytes) -> str:
+    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
 def read_source(name: str, content: bytes) -> Source:
     suffix = suffix_of(name)
     if suffix not in SUFFIXES:
         raise UnreadableCode("is not a .py, .ipynb, .R or .Rmd file")
     if len(content) > MAX_FILE_BYTES:
         raise UnreadableCode(f"is larger than {describe_bytes(MAX_FILE_BYTES)}")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = content.decode(encoding_of(content), errors="replace")
     if suffix in NOTEBOOKS:
         blocks = _cells(text)
     else:

@@ -1,6 +1,5 @@
 """The text of a run's log and kept files, line by line, with every read bounded."""
 
-import codecs
 import json
 import re
 import zipfile
@@ -8,12 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from pathlib import PurePosixPath
 from typing import IO
+
+from benchmark.integrity.sources import NOTEBOOKS, OTHER_LANGUAGES, SUFFIXES, encoding_of, suffix_of
 
 LOG = "log"
 SNIFFED_BYTES = 4096
-CODE_SUFFIXES = {".py", ".ipynb", ".sh", ".r", ".jl", ".sql", ".js", ".c", ".cpp", ".cu", ".rs"}
+CODE_SUFFIXES = {*SUFFIXES, *OTHER_LANGUAGES, ".sh", ".sql", ".js"}
 # A zero byte marks other files as binary. It must not hide one of these.
 TEXT_SUFFIXES = CODE_SUFFIXES | {".log", ".txt", ".md", ".out", ".err", ".json", ".jsonl"}
 TABLE_SUFFIXES = {".csv", ".tsv"}
@@ -34,7 +34,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.name).suffix.lower()
+        return suffix_of(self.name)
 
     def is_text(self) -> bool:
         if self.suffix in TABLE_SUFFIXES:
@@ -43,18 +43,18 @@ class Source:
             return True
         with self.open() as file:
             start = file.read(SNIFFED_BYTES)
-        return _encoding(start) == "utf-16" or b"\0" not in start
+        return encoding_of(start) == "utf-16" or b"\0" not in start
 
     def lines(self, max_bytes: int, mask: Callable[[str], str]) -> Iterator[tuple[int, str]]:
         """Each line with its number in the file. Lines of a notebook may share one."""
         with self.open() as file:
             content = file.read(max_bytes)
-        text = content.decode(_encoding(content), errors="replace")
+        text = content.decode(encoding_of(content), errors="replace")
         text = text.replace("\r\n", "\n")
         if self.size > max_bytes:  # the cut may have halved a secret, which no mask would find
             text = text[: max(text.rfind("\n"), text.rfind("\r"), 0)]
         has_cells = False
-        for number, cell in _notebook_strings(text) if self.suffix == ".ipynb" else ():
+        for number, cell in _notebook_strings(text) if self.suffix in NOTEBOOKS else ():
             has_cells = True
             yield from zip(repeat(number), _split(mask(plain(cell))))
         if not has_cells:
@@ -86,10 +86,6 @@ def _rank(source: Source) -> tuple[bool, bool, bool, int, str]:
 
 def _split(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
-
-
-def _encoding(start: bytes) -> str:
-    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
 
 
 def _notebook_strings(text: str) -> Iterator[tuple[int, str]]:

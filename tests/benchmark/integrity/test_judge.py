@@ -63,6 +63,12 @@ def test_code_is_read_first_and_binary_files_and_tables_not_at_all():
     assert (gathered.read, gathered.unread, gathered.skipped) == (6, 0, 2)
 
 
+@pytest.mark.parametrize("name", ["code/a.Rmd", "code/a.qmd", "code/a.irnb", "code/a.go"])
+def test_neither_a_long_log_nor_a_zero_byte_hides_code_of_any_kind(name):
+    gathered = material({name: f"\0{LEAK}"}, log=b"a line\n" * 5000, max_chunks=1)
+    assert lines_of(gathered)[0] == (name, 1, LEAK)
+
+
 @pytest.mark.parametrize(
     "content",
     [
