@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.files import File
 from django.db import transaction
 
@@ -69,6 +69,8 @@ def add_references(
     is_boilerplate: bool = False,
 ) -> Added:
     """A file that cannot be used is left out, and the rest are kept."""
+    if is_boilerplate:
+        _require_operator(user)
     readable, left_out = _read(offered)
     try:
         prints = fingerprint_each([source for _, source in readable]) if readable else []
@@ -101,11 +103,18 @@ def add_references(
 
 
 @transaction.atomic
-def remove_references(*, competition: Competition | None, ids: Sequence[int]) -> int:
+def remove_references(*, user: User, competition: Competition | None, ids: Sequence[int]) -> int:
+    _require_operator(user)
     count, _ = Reference.objects.filter(competition=competition, pk__in=ids).only("pk").delete()
     if count:
         _check_again(competition)
     return count
+
+
+def _require_operator(user: User) -> None:
+    """A reviewer could otherwise excuse their own copy, before any flag is raised."""
+    if not user.is_staff:
+        raise PermissionDenied("Only an operator may add boilerplate or remove a file.")
 
 
 def _read(offered: Sequence[Offered]) -> tuple[list[tuple[Offered, Source]], list[str]]:

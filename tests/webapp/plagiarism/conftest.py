@@ -32,11 +32,11 @@ def enter(settle):
 
 
 @pytest.fixture
-def add(reviewer, settle):
+def add(operator, settle):
     def add(version, files, **fields):
         page = f"/staff/references/{version.competition_id}/" if version else "/staff/boilerplate/"
         uploads = [SimpleUploadedFile(name, text.encode()) for name, text in files.items()]
-        response = reviewer.post(page, {"do": "upload", "uploads": uploads, **fields}, follow=True)
+        response = operator.post(page, {"do": "upload", "uploads": uploads, **fields}, follow=True)
         settle()
         return response
 

@@ -1,4 +1,5 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from benchmark.kaggle import api
 from tests.benchmark.integrity.disguises import PYTHON, notebook
@@ -44,15 +45,15 @@ def test_usable_files_are_kept_and_the_others_explained(apples, add, reviewer):
 
 
 def test_adding_and_removing_checks_that_competitions_runs_again(
-    apples, pears, add, enter, reviewer, settle
+    apples, pears, add, enter, operator, settle
 ):
     run, elsewhere = (enter("copier", each, {"code/a.py": FOLDS}) for each in (apples, pears))
     before = elsewhere.checks.get(kind=Kind.PLAGIARISM).checked_at
     add(apples, {"top.py": FOLDS})
     assert run.checks.get(kind=Kind.PLAGIARISM).outcome == "flagged"
     removal = {"do": "remove", "references": [Reference.objects.get().pk, "x", "9" * 30]}
-    assert "Pick the files" in reviewer.post("/staff/references/pears/", removal, follow=True).text
-    assert "Removed: 1." in reviewer.post(PAGE, removal, follow=True).text
+    assert "Pick the files" in operator.post("/staff/references/pears/", removal, follow=True).text
+    assert "Removed: 1." in operator.post(PAGE, removal, follow=True).text
     settle()
     assert run.checks.get(kind=Kind.PLAGIARISM).outcome == "unchecked"
     assert elsewhere.checks.get(kind=Kind.PLAGIARISM).checked_at == before
@@ -67,6 +68,22 @@ def test_an_upload_past_the_limit_is_refused_whole(apples, add, monkeypatch):
 @pytest.mark.parametrize("page", ["/staff/references/", "/staff/boilerplate/", PAGE])
 def test_an_entrant_is_refused(apples, owner, page):
     assert owner.get(page).status_code == owner.post(page, {"do": "remove"}).status_code == 403
+
+
+def test_a_reviewer_adds_notebooks_but_can_excuse_no_code(apples, reviewer, operator):
+    def upload(page, text, **fields):
+        uploads = [SimpleUploadedFile("a.py", text.encode())]
+        return reviewer.post(page, {"do": "upload", "uploads": uploads, **fields}).status_code
+
+    assert upload(PAGE, FOLDS) == 302
+    assert upload(PAGE, TORCH, is_boilerplate="on") == upload("/staff/boilerplate/", TORCH) == 403
+    removal = {"do": "remove", "references": [Reference.objects.get().pk]}
+    assert reviewer.post(PAGE, removal).status_code == 403
+    assert not Reference.objects.get().is_boilerplate
+    offers = [(PAGE, "is_boilerplate"), (PAGE, "Remove the"), ("/staff/boilerplate/", "uploads")]
+    for page, words in offers:
+        assert words in operator.get(page).text
+        assert words not in reviewer.get(page).text
 
 
 def test_notebooks_are_fetched_with_their_credit(apples, reviewer, kaggle):

@@ -4,6 +4,7 @@ import pytest
 from django.urls import reverse
 
 from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
+from webapp.accounts.models import Team
 from webapp.core.encryption import encrypt
 from webapp.entries.models import Agent, Entry
 from webapp.plagiarism import side_by_side
@@ -70,13 +71,21 @@ def test_a_reviewer_cannot_see_their_own_flag_unless_an_operator(copy, reviewer,
     assert operator.get(page_of(copy)).status_code == 200
 
 
+def test_a_reviewer_cannot_see_their_own_flag_by_leaving_its_team(copy, reviewer):
+    team = Team.objects.create(name="Left")
+    Entry.objects.filter(pk=copy.entry_id).update(owner=reviewer.user, team=team)
+    assert reviewer.get(page_of(copy)).status_code == 404
+
+
 def test_a_removed_notebook_is_said_to_be_gone(apples, first, add, reviewer):
     add(apples, {"top.py": FOLDS})
     Reference.objects.all().delete()
     assert "has been removed" in reviewer.get(page_of(first)).text
 
 
-def test_a_lost_archive_is_said_to_be_gone(first, copy, reviewer):
+def test_a_damaged_or_lost_archive_is_said_to_be_gone(first, copy, reviewer):
+    Path(first.kept_files.path).write_bytes(b"no zip")
+    assert "no longer stored" in reviewer.get(page_of(copy)).text
     Path(first.kept_files.path).unlink()
     assert "no longer stored" in reviewer.get(page_of(copy)).text
 

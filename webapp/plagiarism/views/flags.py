@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from zipfile import BadZipFile
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -12,6 +13,7 @@ from webapp.entries.models import Run
 from webapp.plagiarism.models import Reference, RunCode
 from webapp.plagiarism.side_by_side import compare
 from webapp.review.models import Flag, Kind
+from webapp.review.selectors import flags_for
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,7 @@ class Match:
 @reviewers_only
 @require_safe
 def side_by_side(request: HttpRequest, pk: int) -> HttpResponse:
-    user = signed_in(request)
-    flag = get_object_or_404(Flag.objects.filter(kind=Kind.PLAGIARISM), pk=pk)
-    if flag.run.entry.belongs_to(user) and not user.is_staff:
-        raise Http404
+    flag = get_object_or_404(flags_for(signed_in(request)), kind=Kind.PLAGIARISM, pk=pk)
     matches = _matches(flag)
     present = [each for each in matches if each.reference or each.run]
     match = next(iter(present or matches), None)
@@ -42,7 +41,7 @@ def side_by_side(request: HttpRequest, pk: int) -> HttpResponse:
             context["compared"] = compare(flag.run, other)
         except Undecryptable as error:
             context["problem"] = f"The code is not shown, as its secrets cannot be masked. {error}"
-        except (FileNotFoundError, RunCode.DoesNotExist, UnreadableCode):
+        except (BadZipFile, FileNotFoundError, RunCode.DoesNotExist, UnreadableCode):
             context["problem"] = "The code of one side is no longer stored."
     return render(request, "plagiarism/side_by_side.html", context)
 

@@ -44,9 +44,11 @@ def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
     user = signed_in(request)
     competition = get_object_or_404(Competition, pk=pk) if pk else None
     upload = form_for(request, UploadForm if competition else BoilerplateForm, "upload")
+    if competition and not user.is_staff and "is_boilerplate" not in upload.data:
+        del upload.fields["is_boilerplate"]  # one that is sent all the same is refused below
     if upload.is_valid():
         with refusals_on(upload):
-            chosen = {"is_boilerplate": True, **upload.cleaned_data}
+            chosen = {"is_boilerplate": competition is None, **upload.cleaned_data}
             added = references.upload_references(user=user, competition=competition, **chosen)
             (messages.warning if added.left_out else messages.success)(request, str(added))
             return redirect(request.path)
@@ -69,9 +71,10 @@ def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
 
 
 def _remove(request: HttpRequest, competition: Competition | None) -> None:
+    user = signed_in(request)
     picked = request.POST.getlist("references")
     ids = [int(each) for each in picked if each.isdecimal() and len(each) <= MAX_ID_DIGITS]
-    if count := references.remove_references(competition=competition, ids=ids):
+    if count := references.remove_references(user=user, competition=competition, ids=ids):
         messages.success(request, f"Removed: {count}.")
     else:
         messages.error(request, "Pick the files to remove.")
