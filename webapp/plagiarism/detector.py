@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
-from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from benchmark.integrity.similarity import MIN_TOKENS, Share
 from benchmark.integrity.winnowing import Fingerprints
 from benchmark.isolation import WorkFailed
+from graders.report import counted
 from webapp.entries.models import Run
 from webapp.plagiarism.discounts import of_other_parties
 from webapp.plagiarism.matching import Matcher, code_of, sentence_for
@@ -52,14 +53,13 @@ def check(run: Run) -> Verdict:
     )
     rivals = of_other_parties(run).filter(run__version__competition=run.version.competition_id)
     is_earlier = Q(written_at__lt=code.written_at) | Q(written_at=code.written_at, pk__lt=run.pk)
-    runs = Findings.among(
-        [(pk, matcher.share_with_run(theirs)) for pk, theirs in _each(rivals.filter(is_earlier))]
-    )
+    earlier = _each(rivals.filter(is_earlier))
+    runs = Findings.among([(pk, matcher.share_with_run(theirs, at)) for pk, theirs, at in earlier])
     recheck: tuple[int, ...] = ()
     if code.known_at:
         unaware = rivals.exclude(is_earlier).filter(compared_at__lte=code.known_at)
         overlaps = matcher.with_notebooks.overlaps
-        recheck = tuple(pk for pk, theirs in _each(unaware) if overlaps(theirs))
+        recheck = tuple(pk for pk, theirs, _ in _each(unaware) if overlaps(theirs))
     outcome, note = _conclusion(code, notebooks, runs)
     evidence = _evidence(run, notebooks, runs) if outcome == Outcome.FLAGGED else Evidence()
     return Verdict(outcome, note, evidence, recheck)
@@ -73,17 +73,18 @@ def _note_times(run: Run, code: RunCode) -> None:
     code.save(update_fields=["compared_at", "known_at"])
 
 
-def _each(codes: QuerySet[RunCode]) -> Iterator[tuple[int, Fingerprints]]:
-    for pk, names, marks in codes.values_list("pk", "names", "marks").iterator(chunk_size=20):
+def _each(codes: QuerySet[RunCode]) -> Iterator[tuple[int, Fingerprints, datetime]]:
+    rows = codes.values_list("pk", "names", "marks", "written_at")
+    for pk, names, marks, written_at in rows.iterator(chunk_size=20):
         if names:
-            yield pk, Fingerprints.from_bytes(names, marks)
+            yield pk, Fingerprints.from_bytes(names, marks), written_at
 
 
 def _conclusion(code: RunCode, notebooks: Findings, runs: Findings) -> tuple[Outcome, str]:
     """It names no file and no entry, so anyone may read it."""
     compared = (
-        f"{notebooks.compared:,} reference notebook{pluralize(notebooks.compared)} and "
-        f"{runs.compared:,} earlier run{pluralize(runs.compared)} by others"
+        f"{counted(notebooks.compared, 'reference notebook')} and "
+        f"{counted(runs.compared, 'earlier run')} by others"
     )
     best = [
         (findings.suspects[0][1].value, kind)

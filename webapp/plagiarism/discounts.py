@@ -21,6 +21,13 @@ def of_other_parties(run: Run) -> QuerySet[RunCode]:
     return codes.exclude(run__entry__owner=None)
 
 
+def of_own_party(run: Run) -> QuerySet[RunCode]:
+    """On the run's competition."""
+    codes = RunCode.objects.filter(run__version__competition=run.version.competition_id)
+    party = run.entry.party
+    return codes.filter(party.related("run__entry__")) if party else codes.none()
+
+
 def boilerplate(run: Run) -> Hashes:
     """What reviewers or this project declared. Only this is discounted against a notebook."""
     files = Reference.objects.boilerplate(run.version.competition_id).only("title", "marks")

@@ -1,15 +1,20 @@
 """One run's code against notebooks and other runs: for the detector, and to show what it saw."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from benchmark.integrity.reading import read_kept_code
 from benchmark.integrity.similarity import Comparison, Share, union
-from benchmark.integrity.winnowing import Fingerprints
-from webapp.entries.models import Provenance, Run
+from benchmark.integrity.winnowing import Fingerprints, Hashes
+from webapp.entries.models import Run
 from webapp.plagiarism import discounts
 from webapp.plagiarism.models import RunCode
+from webapp.review.detectors.arrival import came_at
 
 MAX_NAME_CHARACTERS = 200
 
@@ -22,11 +27,36 @@ class Matcher:
 
     @cached_property
     def with_runs(self) -> Comparison:
-        return Comparison(self.ours, union([self._boilerplate, discounts.generic_code(self._run)]))
+        return Comparison(self.ours, self._shareable)
 
-    def share_with_run(self, theirs: Fingerprints) -> Share | None:
+    def share_with_run(self, theirs: Fingerprints, written_at: datetime) -> Share | None:
         """Generic code is looked for only once there is something to discount."""
-        return self.with_runs.share(theirs) if self.with_notebooks.overlaps(theirs) else None
+        share = self.with_runs.share(theirs) if self.with_notebooks.overlaps(theirs) else None
+        return None if share and share.is_suspect and self._had_it(theirs, written_at) else share
+
+    def _had_it(self, theirs: Fingerprints, written_at: datetime) -> bool:
+        """Whether the match is in what our party had before them, so that they are the copier."""
+        is_newer = self._held_since >= written_at.timestamp()
+        if is_newer.all():
+            return False
+        newer = Fingerprints(self.ours.names, self.ours.marks[is_newer])
+        share = Comparison(newer, self._shareable).share(theirs)
+        return not (share and share.is_suspect)
+
+    @cached_property
+    def _shareable(self) -> Hashes:
+        return union([self._boilerplate, discounts.generic_code(self._run)])
+
+    @cached_property
+    def _held_since(self) -> NDArray[np.float64]:
+        """For each of our marks, the time of our party's first run on this competition with it."""
+        hashes = self.ours.hashes
+        since = np.full(len(hashes), np.inf)
+        codes = discounts.of_own_party(self._run).order_by("-written_at")
+        for written_at, marks in codes.values_list("written_at", "marks").iterator(chunk_size=20):
+            held = np.isin(hashes, Fingerprints.from_bytes([], marks).hashes)
+            since[held] = written_at.timestamp()
+        return since
 
 
 def code_of(run: Run) -> RunCode:
@@ -34,10 +64,8 @@ def code_of(run: Run) -> RunCode:
     if stored := RunCode.objects.filter(run=run).first():
         return stored
     reading = read_kept_code(Path(run.kept_files.path))
-    # An upload's code is as old as the upload, however long it waits for its grade.
-    ended_at = run.ended_at if run.entry.provenance == Provenance.VERIFIED else None
     fields = {
-        "written_at": ended_at or run.created_at,
+        "written_at": came_at(run),
         "names": reading.fingerprints.names,
         "marks": reading.fingerprints.marks.tobytes(),
         "unread_count": len(reading.unread),

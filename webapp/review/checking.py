@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -31,6 +32,9 @@ DETECTORS: dict[str, Callable[[Run], Verdict]] = {
 COLLECTING_SECONDS = 2
 LAST_USAGE_WITHIN = timedelta(minutes=1)
 OUR_FAULT = "It failed on our side. The server's log says why."
+READING_KINDS = (Kind.PLAGIARISM, Kind.RULES)
+# In a run's reason, which is the only record of it.
+NOT_ALL_KEPT = "Some of its logs or code were past the size limit, and were not kept."
 
 
 def inspect(inspection: Inspection) -> float | None:
@@ -69,7 +73,7 @@ def _ready(inspection: Inspection) -> QuerySet[Check]:
 
 def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict:
     try:
-        return detector(run)
+        verdict = detector(run)
     except Undecryptable:
         return Verdict(Outcome.UNCHECKED, "The agent's secrets cannot be decrypted to mask them.")
     except FileNotFoundError:
@@ -78,6 +82,9 @@ def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict
     except Exception:  # its words may quote a secret or the answers, so they stay in the log
         logger.exception("The %s check of run %s failed", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, OUR_FAULT)
+    if verdict.outcome == Outcome.CLEAN and kind in READING_KINDS and NOT_ALL_KEPT in run.reason:
+        return replace(verdict, outcome=Outcome.UNCHECKED, note=f"{NOT_ALL_KEPT} {verdict.note}")
+    return verdict
 
 
 @transaction.atomic

@@ -1,11 +1,14 @@
 from pathlib import Path
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 import benchmark.agents
+from benchmark import kept_files
+from tests.archives import zip_of
 from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
 from webapp.accounts.models import Team
-from webapp.entries.models import Entry
+from webapp.entries.models import Entry, Run
 from webapp.plagiarism.models import Reference
 from webapp.review.inspecting import request_inspections
 from webapp.review.models import Kind
@@ -43,6 +46,19 @@ def test_the_later_run_gets_the_flag_even_if_it_is_inspected_first(apples, enter
     settle()
     assert evidence(copy)["runs"] == [first.pk]
     assert checked(first).outcome == "unchecked"
+
+
+def test_an_author_is_not_flagged_for_using_their_code_again_after_it_was_copied(apples, enter):
+    first = enter("author", apples, ORIGINAL)
+    enter("copier", apples, COPY)
+    assert checked(enter("author", apples, ORIGINAL)).outcome == "clean"
+    assert evidence(enter("copier", apples, COPY))["runs"] == [first.pk]
+
+
+def test_code_that_a_party_had_before_excuses_no_other_copy(apples, enter):
+    enter("copier", apples, {"code/own.py": TORCH})
+    first = enter("author", apples, ORIGINAL)
+    assert evidence(enter("copier", apples, COPY | {"code/own.py": TORCH}))["runs"] == [first.pk]
 
 
 def test_a_sealed_run_is_compared_once_it_is_unsealed(apples, enter, settle):
@@ -119,6 +135,26 @@ def test_unread_code_is_never_called_clean_and_does_not_hide_a_copy(apples, add,
     assert partly.outcome == "unchecked"
     assert partly.note.startswith("A file of code was not read: it is damaged")
     assert checked(enter("second", apples, damaged | COPY)).outcome == "flagged"
+
+
+def test_a_run_whose_code_was_not_all_kept_is_not_called_clean(
+    fruit, apples, add, owner, work, settle, monkeypatch
+):
+    add(apples, {"top.py": FOLDS})
+    monkeypatch.setattr(kept_files, "MAX_FOLDER_BYTES", len(TORCH))
+    files = {
+        "metadata.json": '{"runs": {"apples_1": null}}',
+        "apples_1/submission/submission.csv": "id,y\na,1\nb,1\n",
+        "apples_1/code/a.py": TORCH,
+        "apples_1/code/copy.py": FOLDS,
+    }
+    archive = zip_of({name: text.encode() for name, text in files.items()})
+    owner.post("/api/v1/archives/", {"name": "batch", "file": SimpleUploadedFile("runs", archive)})
+    work()
+    settle()
+    check = checked(Run.objects.get())
+    assert check.outcome == "unchecked"
+    assert "were not kept" in check.note
 
 
 def test_a_run_without_readable_code_is_not_checked(apples, add, enter, settle):

@@ -56,6 +56,13 @@ def test_a_rewritten_copy_is_flagged_and_its_original_is_not(apples, order):
     }
 
 
+def test_an_author_who_repeats_their_predictions_is_not_flagged_for_the_copy_between(apples):
+    files = [("a", PLAIN), ("b", REWRITTEN), ("a", PLAIN), ("b", PLAIN)]
+    runs = [ended_run(entry_of(name), apples, content) for name, content in files]
+    inspect(*runs)
+    assert [named_by(run) for run in runs] == [[], [[runs[0].pk]], [], [[runs[0].pk]]]
+
+
 def test_ones_own_ones_teams_the_sites_and_other_competitions_runs_are_no_match(apples, pears):
     team = Team.objects.create(name="team")
     ended_run(entry_of(None), apples, PLAIN)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.files import File
-from django.db.models import Case, F, Q, QuerySet, When
-from django.db.models.functions import Coalesce
+from django.db.models import Q, QuerySet
 
 from graders import GradingFault
 from graders.digest import Digest
@@ -15,7 +14,8 @@ from graders.isolated import digest_isolated
 from graders.report import counted
 from webapp.competitions.models import CompetitionVersion
 from webapp.core.uploads import sha256_of
-from webapp.entries.models import Provenance, Run
+from webapp.entries.models import Run
+from webapp.review.detectors.arrival import CAME_AT, came_at
 from webapp.review.models import Flag, Inspection, Kind, Outcome
 from webapp.review.verdicts import Verdict
 
@@ -73,37 +73,37 @@ def _digest(version: CompetitionVersion, path: Path) -> Digest | None:
     return digest_isolated(version.grader, path, version.data.answers_path, **caps)
 
 
-def _matches(run: Run, digest: str) -> QuerySet[Run]:
-    """Other parties' runs, sealed ones too, in the order in which their files came here."""
+def _matches(run: Run, digest: str) -> tuple[QuerySet[Run], QuerySet[Run]]:
+    """Its own party's runs and the others', sealed ones too, in the order of their coming."""
     assert run.entry.party is not None
     same = Q(submission_sha256=run.submission_sha256) & ~Q(submission_sha256="")
     if digest:
         same |= Q(pk__in=Inspection.objects.filter(predictions_digest=digest).values("pk"))
-    # An agent's file comes when it ends, which may be days after its launch.
-    ran_here = When(entry__provenance=Provenance.VERIFIED, then=F("ended_at"))
     matches: QuerySet[Run] = (
         Run.objects.originals()
         .filter(same, version__competition=run.version.competition_id, entry__owner__isnull=False)
-        .exclude(run.entry.party.related("entry__"))
-        .alias(came_at=Coalesce(Case(ran_here), "created_at"))
+        .alias(came_at=CAME_AT)
         .order_by("came_at", "pk")
     )
-    return matches
+    own = run.entry.party.related("entry__")
+    return matches.filter(own), matches.exclude(own)
 
 
 def _before(run: Run) -> Q:
-    ran_here = run.entry.provenance == Provenance.VERIFIED
-    came_at = run.ended_at if ran_here and run.ended_at else run.created_at
-    return Q(came_at__lt=came_at) | Q(came_at=came_at, pk__lt=run.pk)
+    return Q(came_at__lt=came_at(run)) | Q(came_at=came_at(run), pk__lt=run.pk)
 
 
 def _earlier(run: Run, digest: str) -> QuerySet[Run]:
-    return _matches(run, digest).filter(_before(run), entry__is_sealed=False)
+    """Than its party's first such run: an author does not copy from someone who copied them."""
+    own, others = _matches(run, digest)
+    first = own.filter(_before(run)).select_related("entry").first() or run
+    return others.filter(_before(first), entry__is_sealed=False)
 
 
 def _to_recheck(run: Run, digest: str) -> tuple[int, ...]:
     """Later runs that have yet to hear of this one, and sealed ones, which tell it when opened."""
-    others = _matches(run, digest).filter(~_before(run) | Q(entry__is_sealed=True))
+    _, others = _matches(run, digest)
+    others = others.filter(~_before(run) | Q(entry__is_sealed=True))
     flags = Flag.objects.filter(kind=Kind.DUPLICATE, run__in=others.values("pk"))
     named = [
         (pk, evidence.get("runs", ())) for pk, evidence in flags.values_list("run", "evidence")
