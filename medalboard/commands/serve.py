@@ -1,4 +1,5 @@
 import argparse
+import os
 
 from medalboard.commands import Commands
 
@@ -21,6 +22,7 @@ def run(options: argparse.Namespace) -> int:
     from medalboard.site import open_site
 
     print("Starting Medalboard.", flush=True)
+    os.environ["MEDALBOARD_PORT"] = str(options.port)  # for links in notices
     open_site()
 
     from medalboard.serving import serve
