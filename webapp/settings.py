@@ -184,7 +184,8 @@ ACCOUNT_FORMS = {
     "reset_password_from_key": "webapp.accounts.forms.NewPasswordForm",
 }
 ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*", "password2*"]
-ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+# The adapter asks it of applicants. "mandatory" would ask it of the accounts that operators make.
+ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS = 3
 ACCOUNT_CHANGE_EMAIL = True  # one address each
 ACCOUNT_PREVENT_ENUMERATION = "strict"  # an unconfirmed claim keeps no one from an address
@@ -217,7 +218,6 @@ if _GITHUB_URL != "https://github.com":  # Enterprise Server, whose API is under
 SOCIALACCOUNT_ADAPTER = "webapp.accounts.adapters.GitHubAdapter"
 SOCIALACCOUNT_FORMS = {"signup": "webapp.accounts.forms.GitHubSignUpForm"}
 SOCIALACCOUNT_AUTO_SIGNUP = False  # they choose a name, under the same rules as everyone
-SOCIALACCOUNT_EMAIL_VERIFICATION = "none"  # the adapter asks it of applicants, and only of them
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent

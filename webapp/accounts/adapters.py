@@ -12,6 +12,7 @@ from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from webapp.accounts import people
 from webapp.accounts.addresses import ask_to_confirm
@@ -34,6 +35,10 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def get_client_ip(self, request: HttpRequest) -> str:
         return client_address(request)
+
+    def is_safe_url(self, url: str) -> bool:
+        """allauth's own check raises on an address that cannot be parsed."""
+        return url_has_allowed_host_and_scheme(url, self.request.get_host())
 
     def clean_username(self, username: str, shallow: bool = False) -> str:
         people.forget_unverified()

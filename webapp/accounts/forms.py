@@ -1,12 +1,14 @@
 from typing import Any
 
 from allauth.account import forms as allauth
+from allauth.core import context
 from allauth.socialaccount import forms as social
 from django import forms
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -15,6 +17,7 @@ from webapp.accounts.adapters import WHY_NOT
 from webapp.accounts.addresses import ask_to_confirm, holders_of, remind_of_account
 from webapp.accounts.models import Application, Role, User
 from webapp.accounts.names import USERNAME_RULE
+from webapp.accounts.people import forget
 from webapp.accounts.throttles import guessing_password
 
 MAX_EMAIL_CHARACTERS = 254
@@ -80,7 +83,16 @@ class _SigningUp(_Plain):
 
 
 class SignUpForm(_SigningUp, allauth.SignupForm):  # type: ignore[misc]
-    pass
+    def clean_username(self) -> Any:
+        """Whoever mistyped their address starts again with the same name and password."""
+        name = self.cleaned_data["username"]
+        earlier = User.objects.filter(username=name, application=Application.UNVERIFIED).first()
+        if earlier is None:
+            return super().clean_username()
+        with guessing_password(context.request, name):
+            if earlier.check_password(self.data.get("password1", "")):
+                forget(earlier)
+            return super().clean_username()
 
 
 class GitHubSignUpForm(_SigningUp, social.SignupForm):  # type: ignore[misc]
@@ -115,6 +127,7 @@ class EmailForm(forms.Form):
 
     def clean_email(self) -> str:
         email: str = self.cleaned_data["email"].lower()
+        validate_email(email)  # again: İ passes, and its lower case is two characters
         if email == self.user.email.lower():
             raise ValidationError("That is your address already.")
         return email

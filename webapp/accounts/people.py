@@ -21,8 +21,12 @@ def forget_unverified() -> None:
     """So that a name is not held for ever by someone who never confirmed an address."""
     lapsed = timezone.now() - timedelta(days=settings.ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS)
     for user in User.objects.filter(application=Application.UNVERIFIED, date_joined__lt=lapsed):
-        with suppress(ProtectedError):  # an operator has given them something
-            user.delete()
+        forget(user)
+
+
+def forget(applicant: User) -> None:
+    with suppress(ProtectedError):  # an operator has given them something
+        applicant.delete()
 
 
 @transaction.atomic

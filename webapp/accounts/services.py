@@ -1,4 +1,5 @@
 import hashlib
+import logging
 import secrets
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from rest_framework.request import Request
 from webapp.accounts.models import ApiToken, Application, User
 from webapp.accounts.names import require_unlike_teams
 from webapp.home import kept
+
+logger = logging.getLogger(__name__)
 
 OPERATOR_NAME = "operator"
 MAX_TOKENS = 1000
@@ -42,6 +45,7 @@ def ensure_user(
             f"Someone has signed up as {username}, and is not approved. "
             "Approve them first, or choose another name."
         )
+    access_before, address = (user.is_active, user.role), user.email or "no address"
     if user.application == Application.UNVERIFIED:
         user.email = ""  # until they follow their link
     user.is_active, user.application = True, ""
@@ -49,6 +53,8 @@ def ensure_user(
     if staff:
         user.is_staff = user.is_superuser = True
     user.full_clean()
+    if user.pk and (user.is_active, user.role) != access_before:  # a stranger may hold the name
+        logger.warning("%s (%s) existed already, and is now an active %s", user, address, user.role)
     user.save()
     return user
 

@@ -108,7 +108,11 @@ def if_github(view: AnyView) -> AnyView:
 
 def ways_in(request: HttpRequest) -> dict[str, object]:
     """A context processor, since allauth's views draw some of these pages."""
-    return {"signup_mode": settings.SIGNUP, "has_github": _has_github()}
+    return {
+        "signup_mode": settings.SIGNUP,
+        "has_github": _has_github(),
+        "has_mail_server": bool(settings.EMAIL_HOST),
+    }
 
 
 def _has_github() -> bool:

@@ -138,3 +138,16 @@ def test_the_callback_is_https_behind_the_proxy(github, settings, client):
     asked = parse_qs(urlsplit(client.post("/account/github/sign-in/").url).query)
     assert asked["redirect_uri"] == ["https://testserver/account/github/callback/"]
     assert asked["scope"] == ["user:email"]
+
+
+@pytest.mark.parametrize("email", ["member@example.org", ""])
+def test_an_account_that_an_operator_made_can_disconnect_github(github, client, member, email):
+    User.objects.update(email=email)
+    client.force_login(member)
+    visit(client, process="connect")
+    client.post("/account/github/", {"account": SocialAccount.objects.get().pk})
+    assert not SocialAccount.objects.exists()
+
+
+def test_a_reset_password_warns_that_github_still_signs_in(github, client):
+    assert "/account/github/" in client.get("/account/reset/done/").text

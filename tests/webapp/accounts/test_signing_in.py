@@ -176,3 +176,50 @@ def test_a_token_notes_the_day_of_its_use_with_one_write(owner, django_assert_nu
         owner.get("/api/v1/me/")
     token.refresh_from_db()
     assert owner.get("/account/").text.count(token.last_used_on.isoformat()) == 2
+
+
+def by_link(client, user, mail_to):
+    ask_for_reset(user.email)
+    form = client.get(link_in(mail_to(user.email)[0].body)).url
+    client.post(form, {"password1": NEW, "password2": NEW})
+
+
+def by_form(client, user, mail_to):
+    data = {"old_password": PASSWORD, "new_password1": NEW, "new_password2": NEW}
+    client.post("/account/password/", data)
+
+
+def by_command(client, user, mail_to):
+    reset_password(user)
+
+
+@pytest.mark.parametrize("renew", [by_link, by_form, by_command])
+def test_a_new_password_kills_a_link_asked_for_with_the_old_one(
+    members_client, member, mail_to, confirm, renew
+):
+    members_client.post("/account/email/", {"email": "thief@example.org", "password": PASSWORD})
+    renew(members_client, member, mail_to)
+    assert not gets_in("member")
+    confirm("thief@example.org")
+    assert User.objects.get().email == "member@example.org"
+
+
+def test_a_site_without_a_mail_server_says_where_its_links_go(members_client, member, settings):
+    def pages():
+        paths = ("reset/", "reset/sent/", "email/", "email/sent/")
+        return ["no mail server" in members_client.get(f"/account/{each}").text for each in paths]
+
+    assert pages() == [True] * 4
+    settings.EMAIL_HOST = "127.0.0.1"
+    assert pages() == [False] * 4
+
+
+@pytest.mark.parametrize("to", ["http://[", "https://example.org/"])
+def test_allauths_pages_lead_only_to_this_site_too(client, to):
+    asked = client.post("/account/reset/", {"email": "nobody@example.org", "next": to})
+    assert asked.url == "/account/reset/sent/"
+
+
+def test_an_address_that_outgrows_its_limit_in_lower_case_is_refused(members_client):
+    data = {"email": f"{'İ' * 200}@example.org", "password": PASSWORD}
+    assert "Enter a valid email" in members_client.post("/account/email/", data).text

@@ -131,9 +131,11 @@ def test_a_stranger_who_types_an_address_first_does_not_hold_it(confirm):
 
 def test_a_name_that_is_never_confirmed_comes_free(member):
     sign_up()
-    assert "has that name" in sign_up(email="other@example.org").text
+    assert (
+        "has that name" in sign_up(email="other@example.org", password="another-persons-own").text
+    )
     User.objects.update(date_joined=timezone.now() - timedelta(days=4))
-    sign_up(email="other@example.org")
+    sign_up(email="other@example.org", password="another-persons-own")
     assert {user.email for user in User.objects.all()} == {member.email, "other@example.org"}
 
 
@@ -189,3 +191,26 @@ def test_a_command_admits_an_applicant_but_gives_a_stranger_no_rights():
         ensure_user(username="newcomer", staff=True)
     assert ensure_user(username="newcomer").email == ""
     assert gets_in("newcomer")
+
+
+def test_a_command_says_when_it_lets_in_or_promotes_someone_who_was_there(applicant, caplog):
+    ensure_user(username="colleague", staff=True)
+    ensure_user(username="colleague", staff=True)
+    assert "existed already" not in caplog.text
+    ensure_user(username="newcomer")
+    ensure_user(username="newcomer", reviewer=True)
+    said = [each for each in caplog.messages if "existed already" in each]
+    assert [(ADDRESS in each, each.split()[-1]) for each in said] == [
+        (True, "entrant"),
+        (True, "reviewer"),
+    ]
+
+
+def test_a_mistyped_address_is_mended_by_signing_up_again(confirm):
+    sign_up(email="typo@example.org")
+    assert "has that name" in sign_up(password="another-persons-own").text
+    assert "Check your email" in sign_up().text
+    confirm("typo@example.org")
+    assert not gets_in("newcomer")
+    confirm(ADDRESS)
+    assert (gets_in("newcomer"), User.objects.get().email) == (True, ADDRESS)

@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import Any
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -46,6 +47,12 @@ class User(AbstractUser):
                 violation_error_message="An applicant cannot be active. Approve them under People.",
             )
         ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Whoever knew the old password must not be left with a link that moves the address."""
+        if self.pk and self._password is not None:  # type: ignore[attr-defined]
+            self.emailaddress_set.filter(verified=False).delete()  # type: ignore[attr-defined]
+        super().save(*args, **kwargs)
 
     @property
     def role(self) -> Role:
