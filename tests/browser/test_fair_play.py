@@ -13,11 +13,13 @@ from webapp.entries import services
 
 SCORE = re.compile(r"\d\.\d{5}")
 # Seed 2 waits to be cancelled. Any long program will do as the code that both agents ship.
+# The address is reserved for documentation, and the sandbox has no route to it.
 AGENT = f"""
 cat > /home/code/solution.py <<'THE END'
 {Path(services.__file__).read_text()}
 THE END
 cp /home/data/sample_submission.csv /home/submission/submission.csv
+nc -w 1 192.0.2.7 80
 [ "$SEED" = 1 ] || sleep 3000
 """
 
@@ -79,7 +81,7 @@ def test_a_copy_is_flagged_judged_and_appealed(browser, site, page, engine, tmp_
 
 
 def judge(page, site):
-    wait_for(lambda: {"duplicate", "plagiarism"} <= kinds_flagged(site), "both flags")
+    wait_for(lambda: {"duplicate", "network", "plagiarism"} <= kinds_flagged(site), "the flags")
     page.get_by_role("link", name="Review", exact=True).click()
     assert_sound(page)
     page.get_by_role("link", name="Plagiarism").first.click()

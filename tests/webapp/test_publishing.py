@@ -80,7 +80,7 @@ def test_teammates_add_seeds_to_one_entry_and_leavers_lose_it(
         upload(apples, 1, team=team, by=each, private=True) for each in (owner, teammate)
     )
     assert (second.entry, second.seed, second.uploader) == (first.entry, 2, teammate.user)
-    assert upload(apples, 1).entry != first.entry
+    assert upload(apples, 1, private=True).entry != first.entry
     with pytest.raises(ValidationError, match="not a member"):
         upload(apples, 1, team=team, by=stranger)
     team.memberships.filter(user=owner.user).delete()
@@ -154,3 +154,26 @@ def test_removing_an_unshared_image_deletes_its_file(
     with django_capture_on_commit_callbacks(execute=True):
         owner.post(f"/agents/{agent.pk}/remove-image/")
     assert not default_storage.exists(agent.archive.name)
+
+
+def test_a_teammates_tries_count_wherever_they_were_made(client, teammate, team, apples, upload):
+    shown = upload(apples, 9, name="ours", team=team).entry
+    upload(apples, 1, name="rehearsal", by=teammate, private=True)
+    upload(apples, 1, name="ours", team=team, by=teammate)
+    for _ in ("a member", "one who has left"):
+        assert client.get(f"/api/v1/entries/{shown.pk}/").json()["other_entries"]["count"] == 1
+        team.memberships.filter(user=teammate.user).delete()
+
+
+def test_forgetting_the_team_does_not_publish_a_private_entrys_twin(team, apples, upload):
+    upload(apples, 1, team=team, private=True)
+    with pytest.raises(ValidationError, match="Orchard has a private entry of this name"):
+        upload(apples, 1)
+    assert Entry.objects.count() == 1
+
+
+def test_a_browsers_line_ends_are_no_change_of_a_disclosure(owner, apples, upload):
+    entry = upload(apples, 1).entry
+    owner.patch(f"/api/v1/entries/{entry.pk}/", {"models_used": "one\ntwo"}, **JSON)
+    owner.post(f"/entries/{entry.pk}/disclosures/", {"models_used": "one\r\ntwo"})
+    assert (Entry.objects.get().models_used, entry.decisions.count()) == ("one\ntwo", 0)

@@ -93,3 +93,13 @@ def test_single_uploads_are_scored_at_once_and_send_no_mail(owner, apples, uploa
     with_address(owner)
     assert figures(owner, upload(apples, 2))[:2] == [2, "silver"]
     assert letters() == []
+
+
+def test_cancelling_a_seed_does_not_win_a_tie(client, owner, agent, apples, finish):
+    launch = {"owner": owner.user, "agent": agent, "versions": [apples], "seeds": [1, 2]}
+    picked, whole = (services.launch_entry(name=name, **launch) for name in ("picked", "whole"))
+    for run, value in ((picked.runs.first(), 1), (whole.runs.first(), 1), (whole.runs.last(), 8)):
+        finish(run, value)
+    services.cancel_entry(picked)
+    rows = client.get("/api/v1/competitions/apples/leaderboard/").json()["results"]
+    assert [(row["name"], row["rank"]) for row in rows] == [("whole", 1), ("picked", 1)]

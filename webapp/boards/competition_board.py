@@ -29,7 +29,9 @@ class CompetitionBoard(LazyRows[CompetitionRow]):
         self.version = version
         standings = version.standings.filter(chosen.as_q())
         median = "median_score" if version.lower_is_better else "-median_score"
-        in_order = standings.order_by(F("merit").asc(nulls_last=True), median, "entry_id")
+        # Before the median, which leaves such runs out: cancelling one must not win a tie.
+        unscored = F("runs") - F("scored_runs")
+        in_order = standings.order_by(F("merit").asc(nulls_last=True), unscored, median, "entry_id")
         lines = in_order.values_list("entry_id", "merit")
         self.ids = [pk for pk, _ in lines]
         self._merits = [merit for _, merit in lines if merit is not None]

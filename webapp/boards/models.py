@@ -93,7 +93,15 @@ class CompetitionStanding(Listable):
         ]
         indexes = [
             models.Index(
-                fields=["version", "merit", "median_score", "entry", "is_listed"],
+                fields=[
+                    "version",
+                    "merit",
+                    "median_score",
+                    "entry",
+                    "is_listed",
+                    "runs",
+                    "scored_runs",
+                ],
                 name="scores_in_order",
             )
         ]

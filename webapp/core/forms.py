@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.forms import BaseForm, FileField, FileInput
+from django.forms import BaseForm, CharField, FileField, FileInput
 from django.forms.renderers import TemplatesSetting
 
 
@@ -23,6 +23,12 @@ class SeveralFilesField(FileField):
     def clean(self, data: Any, initial: Any = None) -> list[Any]:
         clean_one = super().clean
         return [clean_one(file, initial) for file in data or [None]]
+
+
+class Paragraphs(CharField):
+    def to_python(self, value: Any) -> str | None:
+        """A browser counts a line break as one character, and sends two."""
+        return super().to_python(value and value.replace("\r\n", "\n"))
 
 
 @contextmanager

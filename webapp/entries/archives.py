@@ -22,6 +22,7 @@ from webapp.competitions.selectors import default_versions, require_open
 from webapp.core.steps import schedule
 from webapp.core.uploads import sha256_of, stored
 from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reason, Run, RunState
+from webapp.entries.models.run import NOT_ALL_KEPT
 from webapp.quotas.uploads import require_storage, require_uploads
 
 MAX_LOG_BYTES = 16 * 1024**2
@@ -104,14 +105,15 @@ def _with_files(run: Run, listed: ListedRun, scratch: Path, files: ExitStack) ->
         run.submission_problem = "The archive has no submission file for this run."
     if listed.console_log and listed.console_log.is_file():
         with listed.console_log.open("rb") as log:
-            log.seek(max(0, listed.console_log.stat().st_size - MAX_LOG_BYTES))
+            cut = log.seek(max(0, listed.console_log.stat().st_size - MAX_LOG_BYTES))
+            run.lost_records = cut > 0
             run.log = files.enter_context(stored(ContentFile(log.read()), "logs"))
     if listed.logs or listed.code:
         packed = scratch / "kept.zip"
-        if not pack_logs_and_code(listed, packed):
-            run.reason += " Some of its logs or code were past the size limit, and were not kept."
+        run.lost_records |= not pack_logs_and_code(listed, packed)
         with File(packed.open("rb")) as file:
             run.kept_files = files.enter_context(stored(file, "kept"))
+    run.reason += f" {NOT_ALL_KEPT}" * run.lost_records
     run.uploaded_bytes = sum(
         each.size for each in (run.submission, run.log, run.kept_files) if each
     )

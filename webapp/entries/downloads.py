@@ -19,11 +19,14 @@ from webapp.entries.reading import Reader, Record
 SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
 
 
-def submission(run: Run) -> FileResponse:
-    file = opened(run.submission)
+def submission(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:
+    secrets, file = _secrets(reader), opened(run.submission)
     suffix = SUFFIXES.get(file.read(2), ".csv")  # it is kept as it was sent
     file.seek(0)
-    return FileResponse(file, as_attachment=True, filename=f"run-{run.pk}-submission{suffix}")
+    name = f"run-{run.pk}-submission{suffix}"
+    if secrets:
+        return _streamed(masked_blocks(file, secrets), file, name, "application/octet-stream")
+    return FileResponse(file, as_attachment=True, filename=name)
 
 
 def kept_files(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:

@@ -9,8 +9,8 @@ from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.forms import Paragraphs, SeveralFilesField
 from webapp.core.forms import SeveralFiles as SeveralFiles  # programs import it from here
-from webapp.core.forms import SeveralFilesField
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
@@ -114,6 +114,7 @@ class DisclosuresForm(forms.ModelForm[Entry]):
     class Meta:
         model = Entry
         fields = [*DISCLOSURES, *SHARING]
+        field_classes = dict.fromkeys(DISCLOSURES, Paragraphs)
         widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURES}
 
 

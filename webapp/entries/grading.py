@@ -7,11 +7,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
 
+from benchmark.sandbox.masking import mask_secrets
 from graders import Evaluation
 from graders.isolated import evaluate_isolated
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.lifecycle import move
 from webapp.entries.models import Grade, Reason, Run, RunState, Snapshot
+
+MAX_QUOTED_CHARACTERS = 200  # more than any message quotes of a cell
 
 
 def grade_run(run: Run) -> float | None:
@@ -28,7 +31,7 @@ def grade_run(run: Run) -> float | None:
 
 def _grade_final_file(run: Run) -> None:
     if run.submission:
-        grade = grade_file(run.submission, run.version)
+        grade = without_secrets(grade_file(run.submission, run.version), run)
     else:
         grade = Grade(made=False, above_median=False, problems=[run.submission_problem])
     with transaction.atomic():
@@ -59,6 +62,20 @@ def grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
         seconds=settings.GRADING_SECONDS,
     )
     return grade_of(evaluation, version)
+
+
+def without_secrets(grade: Grade, run: Run) -> Grade:
+    """Problems and notices are public, and quote the file's cells, whole or cut short."""
+    if run.entry.agent and (grade.problems or grade.notices):
+        starts = [
+            line[:length]
+            for secret in run.entry.agent.secrets().values()
+            for line in secret.splitlines()
+            for length in range(1, min(len(line), MAX_QUOTED_CHARACTERS) + 1)
+        ]
+        grade.problems = [mask_secrets(text, starts) for text in grade.problems]
+        grade.notices = [mask_secrets(text, starts) for text in grade.notices]
+    return grade
 
 
 def grade_of(evaluation: Evaluation, version: CompetitionVersion) -> Grade:

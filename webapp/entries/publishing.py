@@ -31,7 +31,7 @@ def update_entry(*, user: User, entry: Entry, **changes: str | bool) -> None:
     replaced = [
         f"Before, on {entry.title_of(name)}: {getattr(entry, name)}"
         for name in DISCLOSURES
-        if name in changes and getattr(entry, name) not in ("", changes[name])
+        if name in changes and getattr(entry, name).split() not in ([], str(changes[name]).split())
     ]
     if replaced and not entry.is_private:
         record_by_team(user, entry, Action.DISCLOSED, "\n".join(replaced))

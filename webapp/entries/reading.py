@@ -6,6 +6,7 @@ from enum import StrEnum
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 
+from benchmark.sandbox.masking import mask_secrets
 from webapp.accounts.models import User
 from webapp.core.encryption import Undecryptable
 from webapp.entries.models import Entry
@@ -27,7 +28,8 @@ class Reader:
     def records(self) -> set[Record]:
         entry = self.entry
         if entry.is_open_to(self.user):
-            return set(Record)
+            # An upload of the submission would tell its score.
+            return set(Record) - ({Record.SUBMISSION} if entry.is_sealed else set())
         shared = {
             Record.CODE: entry.shares_code,
             Record.LOGS: entry.shares_logs,
@@ -39,12 +41,13 @@ class Reader:
         return not self.records.isdisjoint(any_of)
 
     def readable(self, sizes: dict[str, int]) -> dict[str, int]:
-        """Of a run's kept files, by name."""
-        records = self.records
+        """Of a run's kept files, by name. One with a secret in its name is left out."""
+        records, secrets = self.records, self.secrets_to_mask()
         return {
             name: size
             for name, size in sizes.items()
             if (Record.CODE if name.startswith("code/") else Record.LOGS) in records
+            and mask_secrets(name, secrets) == name
         }
 
     def secrets_to_mask(self) -> list[str]:

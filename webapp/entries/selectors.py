@@ -1,7 +1,7 @@
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from webapp.accounts.models import User
+from webapp.accounts.models import Membership, User
 from webapp.accounts.parties import belonging_to
 from webapp.boards.models import CompetitionStanding, competition_standings_of
 from webapp.entries.models import Agent, Entry, Run
@@ -48,7 +48,19 @@ def other_entries(entry: Entry) -> QuerySet[Entry]:
     shared = CompetitionStanding.unfiltered.filter(
         entry=OuterRef("pk"), version__competition__in=competitions
     )
-    return Entry.objects.filter(entry.party.related(), Exists(shared)).exclude(pk=entry.pk)
+    people = User.objects.filter(
+        Q(pk=entry.owner_id)
+        | Q(pk__in=entry.runs.values("uploader"))
+        | Q(pk__in=Membership.objects.filter(team=entry.team_id).values("user"))
+    )
+    theirs = entry.party.related() | made_by(people)
+    return Entry.objects.filter(theirs, Exists(shared)).exclude(pk=entry.pk)
+
+
+def made_by(people: QuerySet[User] | list[User]) -> Q:
+    """The entries that they began or uploaded to, whichever teams they are in now."""
+    uploaded = Run.objects.filter(uploader__in=people).values("entry")
+    return Q(owner__in=people) | Q(pk__in=uploaded)
 
 
 def count_others(entry: Entry) -> dict[str, int]:

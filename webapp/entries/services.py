@@ -21,7 +21,7 @@ from benchmark.upstream.reports import parse_report
 from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import Team, User
-from webapp.accounts.parties import Party
+from webapp.accounts.parties import Party, belonging_to
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import require_open
@@ -92,7 +92,7 @@ def submit_file(
 
 
 def _entry_for_uploads(party: Party, name: str, *, private: bool) -> Entry:
-    entry, _ = (
+    entry, is_new = (
         Entry.objects.select_for_update()
         .filter(party.owned())
         .get_or_create(
@@ -105,6 +105,10 @@ def _entry_for_uploads(party: Party, name: str, *, private: bool) -> Entry:
     if private and not entry.is_private:
         why = "The entry of this name is public, and stays so. Choose another name."
         raise ValidationError({"private": why})
+    namesakes = Entry.objects.filter(belonging_to(party.user), name=name, takes_uploads=True)
+    if is_new and not private and (meant := namesakes.filter(is_private=True).first()):
+        why = f"{meant.author} has a private entry of this name, and this would be a public one."
+        raise ValidationError({"team": f"{why} Choose that entry's team, or another name."})
     return entry
 
 
@@ -175,9 +179,7 @@ def launch_entry(
     """Queue a run of the agent for every competition × seed. The sweep places them."""
     party = launching_party(owner, agent, team)
     party.lock()
-    agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)  # or its image may go
-    if agent.state == AgentState.REJECTED:
-        raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
+    _require_usable(agent)
     if time_limit_s is not None and not owner.is_staff:
         raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
     if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
@@ -193,6 +195,7 @@ def launch_entry(
         require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
     time_limit_s = time_limit_s or track.time_limit_s
     cost = cost_of(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
+    _require_usable(Agent.objects.select_for_update(no_key=True).get(pk=agent.pk))  # or it may go
 
     entry = Entry.objects.create(
         is_metered=require_hours(party, cost),
@@ -238,6 +241,11 @@ def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
     party = Party(owner, team)
     party.require_membership()
     return party
+
+
+def _require_usable(agent: Agent) -> None:
+    if agent.state == AgentState.REJECTED:
+        raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
 
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:

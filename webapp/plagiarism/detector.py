@@ -93,7 +93,7 @@ def _conclusion(code: RunCode, notebooks: Findings, runs: Findings) -> tuple[Out
     ]
     if best:
         share, kind = max(best, key=lambda each: each[0])
-        return Outcome.FLAGGED, f"Its code matches {kind} by {share:.0%}, among {compared}."
+        return Outcome.FLAGGED, f"Its code matches {kind} by {share:.0%}. Compared: {compared}."
     if not notebooks.compared and not runs.compared:
         return Outcome.UNCHECKED, (
             "There was nothing to compare with: no reference notebook, "

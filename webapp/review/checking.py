@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from webapp.core.encryption import Undecryptable
 from webapp.entries.models import Run
+from webapp.entries.models.run import NOT_ALL_KEPT
 from webapp.plagiarism import detector as plagiarism
 from webapp.review.detectors import duplicate, network, rules, too_good, validator
 from webapp.review.inspecting import check_again
@@ -33,8 +34,6 @@ COLLECTING_SECONDS = 2
 LAST_USAGE_WITHIN = timedelta(minutes=1)
 OUR_FAULT = "It failed on our side. The server's log says why."
 READING_KINDS = (Kind.PLAGIARISM, Kind.RULES)
-# In a run's reason, which is the only record of it.
-NOT_ALL_KEPT = "Some of its logs or code were past the size limit, and were not kept."
 
 
 def inspect(inspection: Inspection) -> float | None:
@@ -82,7 +81,7 @@ def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict
     except Exception:  # its words may quote a secret or the answers, so they stay in the log
         logger.exception("The %s check of run %s failed", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, OUR_FAULT)
-    if verdict.outcome == Outcome.CLEAN and kind in READING_KINDS and NOT_ALL_KEPT in run.reason:
+    if verdict.outcome == Outcome.CLEAN and kind in READING_KINDS and run.lost_records:
         return replace(verdict, outcome=Outcome.UNCHECKED, note=f"{NOT_ALL_KEPT} {verdict.note}")
     return verdict
 

@@ -3,19 +3,24 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
+from webapp.core.forms import Paragraphs
 from webapp.review.models import Action, Flag, FlagState, Kind
 from webapp.review.models.decision import MAX_REASON_CHARACTERS
 from webapp.review.moderating import ON_FLAGS
 
 
-class Statement(forms.CharField):
+class Statement(Paragraphs):
     def __init__(self, **kwargs: Any) -> None:
         widget = forms.Textarea({"rows": 3})
         super().__init__(max_length=MAX_REASON_CHARACTERS, widget=widget, **kwargs)
 
-    def to_python(self, value: Any) -> str | None:
-        """A browser counts a line break as one character, and sends two."""
-        return super().to_python(value and value.replace("\r\n", "\n"))
+
+class TickedFlags(forms.ModelMultipleChoiceField[Flag]):
+    def clean(self, value: Any) -> QuerySet[Flag]:
+        try:
+            return super().clean(value)
+        except OverflowError:  # SQLite's word for an id past 64 bits
+            raise forms.ValidationError("There is no such flag.") from None
 
 
 class ReasonForm(forms.Form):
@@ -33,7 +38,7 @@ class FlagsForm(ReasonForm):
 
     def __init__(self, *args: Any, among: QuerySet[Flag], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["flags"] = forms.ModelMultipleChoiceField(
+        self.fields["flags"] = TickedFlags(
             among, error_messages={"required": "Tick at least one flag."}
         )
 

@@ -1,12 +1,12 @@
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from webapp.accounts.models import User
 from webapp.accounts.parties import belonging_to
 from webapp.entries.models import Entry, Provenance, Run
-from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.entries.selectors import LARGE_VERSION_FIELDS, made_by
 from webapp.review.inspecting import kinds_for
 from webapp.review.models import Check, Decision, Flag, Outcome
 from webapp.review.models.decision import BY_REVIEWERS
@@ -16,19 +16,16 @@ LARGE_FIELDS = [f"run__{name}" for name in LARGE_VERSION_FIELDS]
 
 
 def may_judge(user: User | AnonymousUser, entry: Entry) -> bool:
-    """No reviewer judges their own entry. An operator may: a small site has no one else."""
-    if not (user.is_authenticated and user.can_review):
-        return False
-    return user.is_staff or not (entry.belongs_to(user) or entry.owner_id == user.pk)
+    return user.is_authenticated and judged_by(user).filter(pk=entry.pk).exists()
 
 
 def judged_by(user: User) -> QuerySet[Entry]:
-    """`may_judge`, as a filter."""
+    """No reviewer judges their own work. An operator may: a small site has no one else."""
     if user.is_staff:
         return Entry.objects.all()
     if not user.is_reviewer:
         return Entry.objects.none()
-    own = Entry.objects.filter(belonging_to(user)) | user.entries.all()
+    own = Entry.objects.filter(belonging_to(user) | made_by([user]) | Q(agent__owner=user))
     return Entry.objects.exclude(pk__in=own.values("pk"))
 
 

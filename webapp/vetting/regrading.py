@@ -17,7 +17,7 @@ from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
 from webapp.core.steps import schedule
-from webapp.entries.grading import grade_file, grade_of
+from webapp.entries.grading import grade_file, grade_of, without_secrets
 from webapp.entries.models import Entry, Grade, Reason, Run, RunState
 from webapp.entries.models.run import RunQuerySet
 from webapp.entries.selectors import LARGE_VERSION_FIELDS
@@ -142,7 +142,7 @@ def _judge_next(regrade: Regrade) -> None:
     if result is None:
         _move(regrade, [RegradeState.GRADING], RegradeState.READY)
         return
-    _note(result, grade_file(result.run.submission, regrade.version))
+    _note(result, without_secrets(grade_file(result.run.submission, regrade.version), result.run))
     result.is_judged = True
     result.save()
 

@@ -16,6 +16,7 @@ from benchmark.sandbox.job import Ending, Records, Result, SubmissionFound
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.core.uploads import sha256_of, stored
 from webapp.entries.models import Entry, Reason, Run, Snapshot
+from webapp.entries.models.run import NOT_ALL_KEPT
 from webapp.workers import outcomes
 from webapp.workers.jobs import limits_of
 from webapp.workers.models import Attempt, AttemptState
@@ -44,7 +45,7 @@ def record_result(attempt: Attempt, result: Result) -> None:
     code, sentence = _explain(result)
     assert attempt.started_at is not None
     lifetime = math.ceil((result.ended_at - attempt.started_at) / timedelta(seconds=1))
-    changes = {
+    changes: dict[str, object] = {
         "reason_code": code,
         "reason": sentence,
         "final_at_s": min(max(lifetime, 0), limits_of(run.entry).time_limit_s),
@@ -78,12 +79,13 @@ def record_cancellation(attempt: Attempt, records: Records | None) -> None:
             outcomes.stop(attempt, "The run was cancelled.")
 
 
-def _stored_records(run: Run, records: Records, files: ExitStack) -> dict[str, str]:
+def _stored_records(run: Run, records: Records, files: ExitStack) -> dict[str, object]:
     assert run.entry.agent is not None
     log = ContentFile(run.entry.agent.masked(records.log).encode())
     return {
         "log": files.enter_context(stored(log, "logs")),
         "kept_files": _store(records.kept_files, "kept", files),
+        "lost_records": not records.kept_whole,
         "transcript": _store(records.transcript, "transcripts", files),
     }
 
@@ -131,5 +133,5 @@ def _explain(result: Result) -> tuple[str, str]:
     else:
         code, sentence = Reason.EXITED, "The agent exited normally."
     if not result.records.kept_whole:
-        sentence += " Some of its logs or code were past the size limit, and were not kept."
+        sentence += f" {NOT_ALL_KEPT}"
     return code, sentence

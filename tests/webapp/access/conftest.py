@@ -29,7 +29,7 @@ from webapp.vetting.models import Candidate, Job, Regrade
 from webapp.workers.models import Worker
 
 ANSWER = "424242"
-AGENT_SECRET = "agent-secret-canary"
+AGENT_SECRET = "agent-secret-canary" + "-and-more" * 10  # long enough to be quoted in part
 PROVIDER_KEY = "provider-key-canary"
 RECORDS = "records-canary"  # in logs, code and transcripts
 UNLISTED_NAME = "unlisted-canary"
@@ -89,6 +89,9 @@ def world(owner, teammate, stranger, reviewer, operator, team, agent, fruit, app
     private, (private_run, _) = launch(UNLISTED_NAME, private=True)
     _, (_, running) = launch(UNLISTED_NAME, private=True, unfinished=2)
     running.attempts.create(number=1, worker=worker)
+    _, (refused_run, last) = launch("refused", unfinished=2)
+    finish(refused_run, AGENT_SECRET)
+    finish(last, 9)
     Entry.objects.filter(name=UNLISTED_NAME).update(shares_logs=True, shares_code=True)
     judged = {"reviewer": reviewer.user, "reason": "A reason."}
     set_hidden(entry=hidden, hidden=True, **judged)
@@ -103,6 +106,7 @@ def world(owner, teammate, stranger, reviewer, operator, team, agent, fruit, app
         "private": private,
         "run": run,
         "sealed_run": sealed_run,
+        "refused_run": refused_run,
         "waiting_run": waiting_run,
         "hidden_run": hidden_run,
         "private_run": private_run,
@@ -132,7 +136,9 @@ def _add_records(run, worker):
     asked = json.dumps({"messages": [{"role": "user", "content": said}]}).encode()
     line = transcript_line(datetime.now(UTC), "/v1/chat", 200, {}, asked) + b"\n"
     run.log.save("file", ContentFile(RECORDS.encode()))  # masked when it is stored
-    run.kept_files.save("file", ContentFile(zip_of({"code/a.py": said})))
+    run.kept_files.save(
+        "file", ContentFile(zip_of({"code/a.py": said, f"code/{AGENT_SECRET}": ""}))
+    )
     run.transcript.save("file", ContentFile(line))
     usage = Usage(hosts={f"{RECORDS}.example.org": HostUsage(refused=1)})
     run.attempts.create(number=1, worker=worker, state="ended", usage_json=usage.to_json())

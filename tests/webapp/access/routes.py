@@ -92,6 +92,8 @@ PAGES = {
     "GET /entries/{hidden}/restore/": reviewers(),
     # Runs
     "GET /runs/{run}/": everyone(),
+    "GET /runs/{refused_run}/": everyone(),
+    "GET /runs/{refused_run}/submission/": insiders(),
     "GET /runs/{private_run}/": UNLISTED,
     "GET /runs/{hidden_run}/": UNLISTED,
     "GET /runs/{run}/load/": everyone(),
@@ -99,6 +101,7 @@ PAGES = {
     "GET /runs/{run}/log/": insiders(),
     "GET /runs/{private_run}/log/": insiders(others=404),  # though it shares its logs
     "GET /runs/{run}/submission/": insiders(),
+    "GET /runs/{sealed_run}/submission/": users(403),
     "GET /runs/{run}/files/": insiders(),
     "GET /runs/{run}/files/browse/": insiders(),
     "GET /runs/{run}/files/browse/?name=code/a.py": insiders(),
@@ -235,6 +238,7 @@ API = {
     "POST entries/{entry}/replies/": team(400, anonymous=401),
     # Runs
     "GET runs/{run}/": everyone(),
+    "GET runs/{refused_run}/": everyone(),
     "GET runs/{private_run}/": UNLISTED,
     "GET runs/99999999999999999999999/": everyone(404),
     "GET runs/{run}/attempts/": everyone(),

@@ -66,7 +66,7 @@ def test_no_reply_holds_what_its_reader_must_not_see(world, settings):
     }
     for secret in (PROVIDER_KEY, settings.SECRET_KEY, settings.ENCRYPTION_KEY):
         assert holders(texts, secret) == set()
-    assert roles_of(holders(texts, AGENT_SECRET)) == {"owner"}  # who gave it
+    assert roles_of(holders(texts, AGENT_SECRET[:12])) == {"owner"}  # who gave it
     assert roles_of(holders(texts, "owner@example.org")) == {"owner", "operator"}
     for canary in (RECORDS, UNLISTED_NAME):
         assert roles_of(holders(texts, canary)) == set(ROLES) - set(OUTSIDERS)

@@ -192,14 +192,13 @@ def test_what_a_real_gateway_refuses_is_flagged_on_every_track(apples, tmp_path,
     assert facts_of(run, "network") == {"labels.test": "refused 1 time"}
 
 
-@pytest.mark.parametrize("network", Network)
-def test_a_quiet_run_is_told_what_cannot_be_seen(apples, network):
-    run = ended_run(launched_by("owner", network=network), apples)
-    add_attempt(run)
+@pytest.mark.parametrize(("direct", "outcome"), [(0, "clean"), (3, "flagged"), (None, "unchecked")])
+def test_a_run_is_clean_only_if_its_direct_attempts_were_counted(apples, direct, outcome):
+    run = ended_run(launched_by("owner"), apples)
+    add_attempt(run, Usage(unrouted=0), state="lost")
+    add_attempt(run, Usage(unrouted=direct))
     inspect(run)
-    check = check_of(run, "network")
-    assert (check.outcome, "is not seen" in check.note) == ("clean", True)
-    assert ("no proxy" in check.note) == (network != "allowlist")
+    assert check_of(run, "network").outcome == outcome
 
 
 @pytest.mark.parametrize(("refused", "outcome"), [(400, "clean"), (401, "flagged")])

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from tests.inspections import inspect
 from tests.webapp.conftest import letters, with_address
 from webapp.entries.models import Entry, Run
 from webapp.review.models import Check, Decision, Flag, Inspection
@@ -190,3 +191,29 @@ def test_lists_make_the_same_queries_however_long(reviewer, stranger, apples, up
         decide(reviewer, more[:1], "disqualified")
     Check.objects.update(outcome="unchecked")
     assert counts() == before
+
+
+@pytest.mark.parametrize("is_sent_first", [True, False])
+def test_sending_a_disqualified_file_again_is_flagged(reviewer, apples, upload, is_sent_first):
+    run = upload(apples, 1.5)
+    again = upload(apples, "1.50", name="again") if is_sent_first else None
+    inspect()
+    assert not Flag.objects.exists()
+    reviewer.post(f"/runs/{run.pk}/disqualify/", {"reason": "Typed by hand."})
+    again = again or upload(apples, "1.50", name="again")
+    inspect()
+    flag = Flag.objects.get()
+    assert (flag.run, flag.evidence["runs"], "voided" in flag.summary) == (again, [run.pk], True)
+
+
+def test_leaving_the_team_does_not_make_a_reviewer_an_outsider(reviewer, team, apples, upload):
+    team.memberships.create(user=reviewer.user)
+    upload(apples, 9, team=team)
+    run = upload(apples, 1, team=team, by=reviewer)
+    team.memberships.filter(user=reviewer.user).delete()
+    assert reviewer.post(f"/runs/{run.pk}/reinstate/", {"reason": "Mine."}).status_code == 403
+
+
+def test_an_absurd_id_is_refused(reviewer, flags):
+    page = reviewer.post(QUEUE, {"flags": "9" * 25, "action": "cleared", "reason": "?"})
+    assert (page.status_code, "callout error" in page.text) == (200, True)

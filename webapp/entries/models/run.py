@@ -22,6 +22,7 @@ class RunState(models.TextChoices):
 
 
 FINAL_STATES = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
+NOT_ALL_KEPT = "Some of its logs or code were past the size limit, and were not kept."
 
 
 class Reason(models.TextChoices):
@@ -90,6 +91,7 @@ class Run(Stepped):
     submission_problem = models.TextField(blank=True)  # why there is no file to grade
     log = models.FileField(blank=True)
     kept_files = models.FileField(blank=True)  # logs and code, as a zip
+    lost_records = models.BooleanField(default=False)  # some were past the size limit
     transcript = models.FileField(blank=True)  # its model calls, as JSON lines
     final_at_s = models.PositiveIntegerField(null=True, blank=True)  # when its file was taken
 

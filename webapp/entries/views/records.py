@@ -62,7 +62,7 @@ def run_log(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
 
 @reads(Record.SUBMISSION)
 def run_submission(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
-    return downloads.submission(run)
+    return downloads.submission(run, reader)
 
 
 @reads(Record.CODE, Record.LOGS)

@@ -94,10 +94,15 @@ def _before(run: Run) -> Q:
 
 
 def _earlier(run: Run, digest: str) -> QuerySet[Run]:
-    """Than its party's first such run: an author does not copy from someone who copied them."""
+    """Than its party's first such run: an author does not copy from someone who copied them.
+
+    Its party's own runs count once reviewers have voided them, or a second upload would undo that.
+    """
     own, others = _matches(run, digest)
     first = own.filter(_before(run)).select_related("entry").first() or run
-    return others.filter(_before(first), entry__is_sealed=False)
+    voided = Q(is_disqualified=True) | (Q(entry__is_hidden=True) & ~Q(entry=run.entry_id))
+    earlier = others.filter(_before(first)) | own.filter(_before(run), voided)
+    return earlier.filter(entry__is_sealed=False)
 
 
 def _to_recheck(run: Run, digest: str) -> tuple[int, ...]:
@@ -122,7 +127,10 @@ def _flagged(
     earlier = _earlier(run, inspection.predictions_digest)
     total = earlier.count()
     same_bytes = earlier.filter(submission_sha256=run.submission_sha256).count()
-    note = f"It has the same predictions as {counted(total, 'earlier run')} by others."
+    assert run.entry.party is not None
+    has_own = earlier.filter(run.entry.party.related("entry__")).exists()
+    whose = ", among them its own team's that reviewers voided" if has_own else " by others"
+    note = f"It has the same predictions as {counted(total, 'earlier run')}{whose}."
     facts = [
         ("The same file, byte for byte", counted(same_bytes, "run")),
         ("The same predictions, written another way", counted(total - same_bytes, "run")),

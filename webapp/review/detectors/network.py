@@ -1,8 +1,7 @@
-"""Connections that the gateway's proxy refused."""
+"""Connections that the gateway's proxy refused, and direct ones that had no route."""
 
 from collections import Counter
 
-from benchmark.sandbox.access import Network
 from benchmark.sandbox.masking import mask_secrets
 from graders.report import counted
 from webapp.entries.models import Run
@@ -13,21 +12,22 @@ MAX_NAMED_HOSTS = 30
 
 
 def check(run: Run) -> Verdict:
-    attempts = list(run.attempts.all())
+    usages = [attempt.usage for attempt in run.attempts.exclude(started_at=None)]
     refused: Counter[str] = Counter()
-    for attempt in attempts:
-        refused += Counter({host: use.refused for host, use in attempt.usage.hosts.items()})
-    if refused:
-        return _flagged(run, refused)
-    if not any(attempt.started_at for attempt in attempts):
+    for usage in usages:
+        refused += Counter({host: use.refused for host, use in usage.hosts.items()})
+    direct = sum(usage.unrouted or 0 for usage in usages)
+    if refused or direct:
+        return _flagged(run, refused, direct)
+    if not usages:
         return Verdict(Outcome.UNCHECKED, "The agent never started.")
-    note = "The proxy refused nothing. A direct connection fails in the kernel, and is not seen."
-    if run.entry.track and run.entry.track.network != Network.ALLOWLIST:
-        note += " This track announces no proxy, so most attempts would be direct."
-    return Verdict(Outcome.CLEAN, note)
+    if any(usage.unrouted is None for usage in usages):
+        note = "The proxy refused nothing, but its sandbox did not count direct connections."
+        return Verdict(Outcome.UNCHECKED, note)
+    return Verdict(Outcome.CLEAN, "The proxy refused nothing, and no direct connection was tried.")
 
 
-def _flagged(run: Run, refused: Counter[str]) -> Verdict:
+def _flagged(run: Run, refused: Counter[str], direct: int) -> Verdict:
     secrets = run.entry.agent.secrets().values() if run.entry.agent else ()
     lowered = [secret.lower() for secret in secrets]  # as the proxy notes a host
     facts = [
@@ -37,5 +37,8 @@ def _flagged(run: Run, refused: Counter[str]) -> Verdict:
     if len(refused) > len(facts):
         facts.append(("Further hosts", f"{len(refused) - len(facts):,}"))
     connections, hosts = counted(refused.total(), "connection"), counted(len(refused), "host")
-    note = f"The proxy refused {connections}, to {hosts}."
-    return Verdict(Outcome.FLAGGED, note, {"facts": facts})
+    notes = [f"The proxy refused {connections}, to {hosts}."] * bool(refused)
+    if direct:
+        notes.append(f"It tried {counted(direct, 'time')} to connect or look up a name directly.")
+        facts.append(("Direct attempts", f"{direct:,}; the kernel does not say where to"))
+    return Verdict(Outcome.FLAGGED, " ".join(notes), {"facts": facts})
