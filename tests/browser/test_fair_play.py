@@ -9,14 +9,14 @@ from tests import images
 from tests.browser.conftest import signed_in
 from tests.pages import assert_sound
 from tests.site import wait_for
-from webapp.entries import services
+from webapp.entries import launching
 
 SCORE = re.compile(r"\d\.\d{5}")
 # Seed 2 waits to be cancelled. Any long program will do as the code that both agents ship.
 # The address is reserved for documentation, and the sandbox has no route to it.
 AGENT = f"""
 cat > /home/code/solution.py <<'THE END'
-{Path(services.__file__).read_text()}
+{Path(launching.__file__).read_text()}
 THE END
 cp /home/data/sample_submission.csv /home/submission/submission.csv
 nc -w 1 192.0.2.7 80

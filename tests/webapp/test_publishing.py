@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from tests.archives import zip_of
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Entry
+from webapp.entries.tracks import local_track
 
 JSON = {"content_type": "application/json"}
 BOARDS = ("/api/v1/suites/fruit/leaderboard/", "/api/v1/competitions/apples/leaderboard/")
@@ -113,7 +114,7 @@ def test_a_changed_disclosure_stays_in_the_history(client, owner, apples, upload
 def test_the_launch_form_shows_the_cost_and_launches_nothing(owner, agent, fruit):
     owner.user.has_quotas = True
     owner.user.save()
-    track = services.local_track()
+    track = local_track()
     chosen = {"name": "x", "suite": "fruit", "seeds": 3, "track": track.pk}
     hours = 6 * track.cpus * track.time_limit_s / 3600
     for url, more in (

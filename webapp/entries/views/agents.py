@@ -13,6 +13,7 @@ from webapp.core.forms import refusals_on
 from webapp.core.staff import refusals_as_messages
 from webapp.entries import agents, services
 from webapp.entries.forms import LaunchForm
+from webapp.entries.launching import launching_party
 from webapp.entries.models import Agent
 from webapp.entries.selectors import agents_for
 from webapp.quotas.hours import balance_of, cost_of
@@ -79,7 +80,7 @@ def _estimate(form: LaunchForm, user: User, agent: Agent) -> dict[str, Any] | No
         return None
     time_limit_s = chosen.get("time_limit_s") or track.time_limit_s
     cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
-    party = services.launching_party(user, agent, chosen.get("team"))
+    party = launching_party(user, agent, chosen.get("team"))
     left = balance_of(party, cost.unit).left if user.is_limited else None
     return {
         "runs": runs,

@@ -1,0 +1,127 @@
+"""Launching an agent. A refusal is a `ValidationError`, keyed by the field at fault."""
+
+from collections.abc import Mapping, Sequence
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from benchmark.sandbox.access import Network
+from webapp.accounts.models import Team, User
+from webapp.accounts.parties import Party
+from webapp.boards.standings import refresh_standings
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.selectors import require_open
+from webapp.entries.models import (
+    DISCLOSURES,
+    Agent,
+    AgentState,
+    Entry,
+    Provenance,
+    Reason,
+    Run,
+    RunState,
+    Track,
+)
+from webapp.entries.tracks import local_track
+from webapp.providers.services import require_models
+from webapp.quotas.hours import cost_of, require_hours
+
+MAX_SEEDS = 100
+MAX_BUDGET_USD = 10**6
+MAX_BUDGET_TOKENS = 10**12
+
+
+@transaction.atomic
+def launch_entry(
+    *,
+    owner: User,
+    agent: Agent,
+    seeds: Sequence[int],
+    suite: Suite | None = None,
+    versions: Sequence[CompetitionVersion] = (),
+    name: str = "",
+    track: Track | None = None,
+    time_limit_s: int | None = None,
+    obfuscated: bool = False,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
+    team: Team | None = None,
+    private: bool = False,
+    disclosures: Mapping[str, str] | None = None,
+) -> Entry:
+    """Queue a run of the agent for every competition × seed. The sweep places them."""
+    party = launching_party(owner, agent, team)
+    party.lock()
+    _require_usable(agent)
+    if time_limit_s is not None and not owner.is_staff:
+        raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
+    if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
+        raise ValidationError({"seeds": f"Give 1 to {MAX_SEEDS} different seeds."})
+    if bool(suite) == bool(versions):
+        raise ValidationError("Choose either a suite or some competitions.")
+    versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
+    require_open(versions, field="suite" if suite else "competitions")
+    if obfuscated:
+        _require_obfuscated(versions)
+    track = track or local_track()
+    if track.network != Network.OFFLINE:
+        require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
+    time_limit_s = time_limit_s or track.time_limit_s
+    cost = cost_of(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
+    _require_usable(Agent.objects.select_for_update(no_key=True).get(pk=agent.pk))  # or it may go
+
+    entry = Entry.objects.create(
+        is_metered=require_hours(party, cost),
+        is_private=private,
+        is_sealed=True,
+        owner=owner,
+        team=party.team,
+        name=name or agent.name,
+        provenance=Provenance.VERIFIED,
+        agent=agent,
+        suite=suite,
+        track=track,
+        time_limit_s=time_limit_s,
+        is_obfuscated=obfuscated,
+        budget_usd=budget_usd,
+        budget_tokens=budget_tokens,
+        hardware=track.hardware,
+        scaffold=agent.scaffold,
+        model=agent.model,
+        source_url=agent.source_url,
+        **{name: (disclosures or {}).get(name, "") for name in DISCLOSURES},
+    )
+    waiting = {
+        "reason_code": Reason.WAITING_FOR_ROOM,
+        "reason": "Waiting for a worker.",
+        "needs_attempt": True,
+    }
+    Run.objects.bulk_create(
+        Run(entry=entry, version=version, seed=seed, state=RunState.QUEUED, **waiting)
+        for seed in sorted(seeds)
+        for version in versions
+    )
+    refresh_standings(entry.pk)
+    return entry
+
+
+def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
+    """A team's agent runs for that team, so that no member can take it elsewhere."""
+    if agent.team and owner.memberships.filter(team=agent.team).exists():
+        if team not in (None, agent.team):
+            raise ValidationError({"team": f"This agent runs only for its team, {agent.team}."})
+        return Party(owner, agent.team)
+    party = Party(owner, team)
+    party.require_membership()
+    return party
+
+
+def _require_usable(agent: Agent) -> None:
+    if agent.state == AgentState.REJECTED:
+        raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
+
+
+def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:
+    if lacking := [str(version) for version in versions if not version.obfuscated_description]:
+        named = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3} more" * (len(lacking) > 3))
+        raise ValidationError({"obfuscated": f"There is no obfuscated description of {named}."})
