@@ -26,7 +26,7 @@ def test_the_time_that_a_reading_takes_does_not_inflate_the_load(owner, agent, a
         attempt.started_at -= timedelta(hours=1)
         return Load(cpu_seconds=7200, memory_bytes=0)
 
-    sandbox = Mock(load=read_an_hour_later, usage=Usage, bytes_in_home=int)
+    sandbox = Mock(load=read_an_hour_later, usage=Usage, bytes_in_home=int, unrouted=int)
     sandbox.log.return_value = ""
     look_in(attempt, sandbox)
     assert attempt.samples.get().cpus == pytest.approx(1, abs=0.05)
