@@ -13,6 +13,7 @@ from webapp.accounts.services import signed_in
 from webapp.accounts.throttles import spend
 from webapp.core.forms import refusals_on
 from webapp.core.staff import PAGE_ROWS, form_for, refusals_as_messages
+from webapp.entries.selectors import visible_to
 
 OWN_ACTIONS = {
     "accept": (teams.accept, "You have joined {team}."),
@@ -91,9 +92,7 @@ def member(request: HttpRequest, pk: int, user_id: int) -> HttpResponse:
 def _team_page(request: HttpRequest, team: Team, form: InviteForm) -> HttpResponse:
     memberships = list(team.memberships.select_related("user"))
     own = next((each for each in memberships if each.user == request.user), None)
-    entries = team.entries.all()
-    if not (own or (request.user.is_authenticated and request.user.can_review)):
-        entries = entries.filter(is_private=False, is_hidden=False)
+    entries = team.entries.filter(visible_to(request.user))
     context = {
         "team": team,
         "own": own,

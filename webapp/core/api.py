@@ -32,11 +32,6 @@ def valid_data(serializer: type[Serializer[Any]], data: Any, request: Request) -
     return dict(bound.validated_data)
 
 
-def declared_length(request: Request) -> int:
-    length = str(request.META.get("CONTENT_LENGTH"))
-    return int(length) if length.isdecimal() else 0
-
-
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error has a `detail` sentence; a refused input also has `errors`, by field."""
     # Importing DRF's views reads its settings, which name this module's parser.

@@ -45,11 +45,15 @@ class BodyLimitMiddleware(MiddlewareMixin):
             return redirect_to_login(request.get_full_path())
         if getattr(view, "operators_upload", False) and not request.user.is_staff:
             raise PermissionDenied
-        length = str(request.META.get("CONTENT_LENGTH") or 0)
-        if length.isdecimal() and int(length) > upload_bytes + MAX_PLAIN_BODY_BYTES:
+        if declared_length(request) > upload_bytes + MAX_PLAIN_BODY_BYTES:
             message = _too_large(upload_bytes or MAX_PLAIN_BODY_BYTES)
             return error_response(request, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         return None
+
+
+def declared_length(request: HttpRequest) -> int:
+    length = str(request.META.get("CONTENT_LENGTH"))
+    return int(length) if length.isdecimal() else 0
 
 
 def check_size(file: File[Any], max_bytes: int, *, field: str) -> None:

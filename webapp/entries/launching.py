@@ -68,7 +68,8 @@ def launch_entry(
         require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
     time_limit_s = time_limit_s or track.time_limit_s
     cost = cost_of(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
-    _require_usable(Agent.objects.select_for_update(no_key=True).get(pk=agent.pk))  # or it may go
+    # Again, under a lock: its image may be being removed.
+    _require_usable(Agent.objects.select_for_update(no_key=True).get(pk=agent.pk))
 
     entry = Entry.objects.create(
         is_metered=require_hours(party, cost),

@@ -7,8 +7,7 @@ from rest_framework.request import Request
 
 from webapp.accounts.fields import OwnTeam
 from webapp.accounts.services import signed_in
-from webapp.core.api import declared_length
-from webapp.core.uploads import MAX_PLAIN_BODY_BYTES
+from webapp.core.uploads import MAX_PLAIN_BODY_BYTES, declared_length
 from webapp.quotas.uploads import require_storage
 
 

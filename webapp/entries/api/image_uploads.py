@@ -15,8 +15,8 @@ from rest_framework.response import Response
 from benchmark.sandbox.free_disk import NoRoom
 from webapp.accounts.authentication import BearerAuthentication
 from webapp.accounts.services import signed_in
-from webapp.core.api import JSONParser, declared_length, valid_data
-from webapp.core.uploads import accepts_upload
+from webapp.core.api import JSONParser, valid_data
+from webapp.core.uploads import accepts_upload, declared_length
 from webapp.entries import image_uploads
 from webapp.entries.models import ImageUpload
 from webapp.entries.models.image_upload import sha256_hex
