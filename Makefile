@@ -2,13 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve test lint familiarity pins
+.PHONY: serve test test-postgresql lint familiarity pins
 
 serve: $(VENV)/.runtime
 	@exec $(BIN)/medalboard serve $(if $(PORT),--port $(PORT))
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+# The site's tests again, on a server that this starts. The rest need no database, start their own
+# PostgreSQL, or assume SQLite: installing, upgrading, the defaults and the doctor's fixtures.
+ON_POSTGRESQL := tests/webapp tests/browser tests/medalboard/client tests/deploy/test_https.py \
+	$(patsubst %,tests/medalboard/test_%.py,commands prepare upstream_commands) \
+	$(patsubst %,tests/system/test_%.py,monitoring quotas serve workers) tests/test_site_databases.py
+
+test-postgresql: $(VENV)/.dev
+	$(BIN)/python -m tests.on_postgresql $(or $(ARGS),$(ON_POSTGRESQL))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -25,7 +34,9 @@ pins:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra kaggle --extra postgres -c requirements.txt pyproject.toml \
+		--extra cluster -c requirements.txt pyproject.toml -o requirements-cluster.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev --extra kaggle --extra cluster -c requirements-cluster.txt pyproject.toml \
 		-o requirements-dev.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra familiarity -c requirements-dev.txt pyproject.toml -o requirements-familiarity.txt

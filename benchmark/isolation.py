@@ -1,22 +1,19 @@
 """Slow work in a child process: under a memory cap, with its progress, and stoppable."""
 
-import contextlib
 import multiprocessing
-import os
-import threading
 import time
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any, TypeVar
 
-import psutil
-
+from benchmark.progress import Progress
 from graders.limits import describe_bytes
+from graders.process import become_expendable, resident_bytes
+
+__all__ = ["Progress", "WorkFailed", "call_in_child"]
 
 Value = TypeVar("Value")
-Progress = Callable[[str, int, int], object]
 
 POLL_SECONDS = 0.05
 REPORT_SECONDS = 0.5
@@ -43,8 +40,9 @@ def call_in_child(
     with ours:
         with theirs:
             child.start()
+        assert child.pid is not None
         try:
-            result: Value = _await(ours, psutil.Process(child.pid), memory_bytes, on_progress)
+            result: Value = _await(ours, child.pid, memory_bytes, on_progress)
         except EOFError:
             child.join()
             raise WorkFailed(
@@ -57,7 +55,7 @@ def call_in_child(
     return result
 
 
-def _await(pipe: Connection, child: psutil.Process, memory_bytes: int, report: Progress) -> Any:
+def _await(pipe: Connection, pid: int, memory_bytes: int, report: Progress) -> Any:
     progress, reported_at = ("Starting", 0, 0), 0.0
     while True:
         if pipe.poll(POLL_SECONDS):
@@ -70,9 +68,8 @@ def _await(pipe: Connection, child: psutil.Process, memory_bytes: int, report: P
                     raise WorkFailed(message)
                 case _, details:
                     raise RuntimeError(f"A child process failed:\n{details}")
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if child.memory_info().rss > memory_bytes:
-                raise WorkFailed(f"It passed its memory cap of {describe_bytes(memory_bytes)}.")
+        if resident_bytes(pid) > memory_bytes:
+            raise WorkFailed(f"It passed its memory cap of {describe_bytes(memory_bytes)}.")
         if time.monotonic() - reported_at > REPORT_SECONDS:
             report(*progress)
             reported_at = time.monotonic()
@@ -81,10 +78,9 @@ def _await(pipe: Connection, child: psutil.Process, memory_bytes: int, report: P
 def _serve(
     work: Callable[[Progress], object], refusals: tuple[type[Exception], ...], pipe: Connection
 ) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    # When the machine runs short of memory, Linux should end this process and not the site.
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    become_expendable(parent.join)
     sent_stage, sent_at = "", 0.0
 
     def report(stage: str, done: int, total: int) -> None:
@@ -99,10 +95,3 @@ def _serve(
         pipe.send(("refusal", str(refusal)))
     except BaseException:  # noqa: BLE001 (the parent raises it)
         pipe.send(("crash", traceback.format_exc()))
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)

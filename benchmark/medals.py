@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-SCORE_DECIMALS = 5
+from graders.evaluation import SCORE_DECIMALS
+
+__all__ = ["SCORE_DECIMALS", "Medal", "MedalRanks", "Thresholds", "medal_ranks"]
 
 
 class Medal(StrEnum):

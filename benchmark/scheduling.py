@@ -1,19 +1,26 @@
 """Which waiting run starts where. Pure, so that it can be tested and simulated at any size.
 
-Teams take turns: the one that holds the fewest GPUs, then the fewest runs, then has waited the
-longest goes first, with its oldest entry. A run that must wait has its needs set aside on one host,
-so that smaller runs use what is left over and cannot starve it.
+Teams take turns, each with its oldest entry, and those that hold the least go first. A run that
+must wait spends its turn on having its needs set aside on a host, so that smaller runs use what is
+left over and cannot starve it.
 """
 
 import heapq
+import math
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from benchmark.sandbox.gpus import Gpu
+
+# Of one plan, to keep its transaction short. The rest are placed in the next round.
+MAX_PLACEMENTS = 100
+# A draining host is half idle, so only this few of them drain for one kind of run.
+HOSTS_PER_SET_ASIDE = 12
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,7 @@ class Needs:
     architecture: str = "amd64"
 
     def usable(self, gpus: Iterable[Gpu]) -> list[Gpu]:
-        """The model must be whole words of a GPU's name: an A100 is no A10."""
-        words = f" {_words(self.gpu_model)} "
-        return [gpu for gpu in gpus if not self.gpu_model or words in f" {_words(gpu.name)} "]
+        return [gpu for gpu in gpus if _is_model(gpu.name, self.gpu_model)]
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,13 @@ class Room:
         )
 
     def fits(self, needs: Needs) -> bool:
-        return not any(self.shortfall(needs))
+        return (
+            len(self.gpus) >= needs.gpus
+            and self.cpus >= needs.cpus
+            and self.memory_mb >= needs.memory_mb
+            and self.disk_mb >= needs.disk_mb
+            and (not needs.gpus or len(needs.usable(self.gpus)) >= needs.gpus)
+        )
 
 
 @dataclass
@@ -88,6 +99,7 @@ class Share(NamedTuple):
     gpus: int = 0
     runs: int = 0
     last_turn: float = 0
+    runs_without_gpus: int = 0
 
 
 class Wait(Enum):
@@ -109,34 +121,94 @@ class Plan:
 
 
 def plan(lines: Iterable[Line], hosts: Iterable[Host], shares: Mapping[int, Share]) -> Plan:
-    hosts = [replace(host) for host in hosts]
+    lines, result = sorted(lines, key=lambda line: line.entry), Plan()
+    hosts = [Host(host.name, host.architecture, host.whole, host.free) for host in hosts]
+    plain = [host for host in hosts if not host.whole.gpus]
+    pool = cache(partial(_Pool, hosts))
+
+    @cache
+    def has_plain_host(needs: Needs) -> bool:
+        return not needs.gpus and any(host.could_run(needs) for host in plain)
+
+    # On a GPU host, a run without GPUs can take the CPUs that a GPU needs to be of use. So, if
+    # it has hosts of its own, it takes turns for those, and for GPU hosts that no one waits for.
+    first = [line for line in lines if not has_plain_host(line.needs)]
+    _take_turns(first, pool, shares, result)
+    if second := [line for line in lines if has_plain_host(line.needs)]:
+        waiting = {line.needs for line in first if line.entry in result.waits}
+        wanted = {host.name for needs in waiting for host in pool(needs).hosts if host.whole.gpus}
+        spare = [host for host in hosts if host.name not in wanted]
+        own = {
+            team: Share(0, each.runs_without_gpus, each.last_turn) for team, each in shares.items()
+        }
+        _take_turns(second, cache(partial(_Pool, spare)), own, result)
+    return result
+
+
+class _Pool:
+    """The hosts that could run one kind of run, during one plan."""
+
+    def __init__(self, hosts: Sequence[Host], needs: Needs) -> None:
+        self.needs = needs
+        self.hosts = [host for host in hosts if host.could_run(needs)]
+        self.wait = Wait.FOR_ROOM if self.hosts else _why_no_host(hosts, needs)
+        self._fitting = self.hosts
+        self._may_set_aside = math.ceil(len(self.hosts) / HOSTS_PER_SET_ASIDE)
+
+    def tightest_fit(self) -> Host | None:
+        """Filling hosts one by one, the smallest first, keeps others whole for large runs."""
+        self._fitting = [host for host in self._fitting if host.free.fits(self.needs)]
+        return min(self._fitting, key=_tightness) if self._fitting else None
+
+    def set_aside(self) -> bool:
+        """On the host that lacks the least. False when enough are draining for this kind."""
+        if not self._may_set_aside:
+            return False
+        self._may_set_aside -= 1
+        self._nearest.pop().take(self.needs)
+        return True
+
+    @cached_property
+    def _nearest(self) -> list[Host]:
+        return sorted(self.hosts, key=lambda host: host.free.shortfall(self.needs))[::-1]
+
+
+def _take_turns(
+    lines: Sequence[Line],
+    pool_for: Callable[[Needs], _Pool],
+    shares: Mapping[int, Share],
+    result: Plan,
+) -> None:
     queues: dict[int, deque[Line]] = {}
-    for line in sorted(lines, key=lambda line: line.entry):
+    for line in lines:
         queues.setdefault(line.team, deque()).append(line)
-    turns = [(shares.get(team, Share()), queue[0].entry, team) for team, queue in queues.items()]
-    heapq.heapify(turns)
+    held = {team: shares.get(team, Share()) for team in queues}
+    mean_gpus = sum(share.gpus for share in held.values()) / max(len(held), 1)
     clock = max((share.last_turn for share in shares.values()), default=0)
 
-    result = Plan()
-    blocked: dict[Needs, Wait] = {}
+    def turn(team: int) -> tuple[bool, int, int, int, float, int, int]:
+        # Of those who are owed GPUs, large runs go first: a host takes hours to drain, and a
+        # small run that took one of its GPUs could have had the next that came free.
+        share, line = held[team], queues[team][0]
+        owed = line.needs.gpus if 0 < share.gpus < mean_gpus else 0
+        return share.gpus > 0, -owed, share.gpus, share.runs, share.last_turn, line.entry, team
+
+    turns = sorted(map(turn, queues))
     while turns:
-        share, _, team = heapq.heappop(turns)
-        queue = queues[team]
-        line = queue.popleft()
-        needs = line.needs
-        if needs not in blocked and (host := _tightest_fit(hosts, needs)):
-            result.placements.append(Placement(line.entry, host.name, host.take(needs)))
-            clock += 1
-            share = Share(share.gpus + needs.gpus, share.runs + 1, clock)
-            if line.length > 1:
-                queue.appendleft(replace(line, length=line.length - 1))
+        team = heapq.heappop(turns)[-1]
+        line = queues[team].popleft()
+        pool = pool_for(line.needs)
+        if host := pool.tightest_fit():
+            result.placements.append(Placement(line.entry, host.name, host.take(line.needs)))
         else:
-            if needs not in blocked:
-                blocked[needs] = _set_aside(hosts, needs)
-            result.waits[line.entry] = blocked[needs]
-        if queue:
-            heapq.heappush(turns, (share, queue[0].entry, team))
-    return result
+            result.waits[line.entry] = pool.wait
+        if host or pool.set_aside():  # either is a turn
+            clock += 1
+            held[team] = Share(held[team].gpus + line.needs.gpus, held[team].runs + 1, clock)
+            if line.length > 1:
+                queues[team].appendleft(replace(line, length=line.length - 1))
+        if queues[team]:
+            heapq.heappush(turns, turn(team))
 
 
 def position(lines: Sequence[Line], shares: Mapping[int, Share], line: Line, ahead: int = 0) -> int:
@@ -162,24 +234,19 @@ def position(lines: Sequence[Line], shares: Mapping[int, Share], line: Line, ahe
     return 1 + ahead + others
 
 
-def _tightest_fit(hosts: Sequence[Host], needs: Needs) -> Host | None:
-    """Filling hosts one by one keeps others whole for large runs, and GPU hosts for GPU runs."""
-    fitting = [
-        host for host in hosts if host.architecture == needs.architecture and host.free.fits(needs)
-    ]
-    return min(
-        fitting,
-        key=lambda host: (bool(host.whole.gpus), len(host.free.gpus), host.free.cpus),
-        default=None,
-    )
+def _tightness(host: Host) -> tuple[int, int, int]:
+    return len(host.whole.gpus), len(host.free.gpus), host.free.cpus
 
 
-def _set_aside(hosts: Sequence[Host], needs: Needs) -> Wait:
-    if able := [host for host in hosts if host.could_run(needs)]:
-        min(able, key=lambda host: host.free.shortfall(needs)).take(needs)
-        return Wait.FOR_ROOM
+def _why_no_host(hosts: Sequence[Host], needs: Needs) -> Wait:
     diskless = replace(needs, disk_mb=0)
     return Wait.FOR_DISK if any(host.could_run(diskless) for host in hosts) else Wait.FOR_HOST
+
+
+@lru_cache(maxsize=1024)
+def _is_model(name: str, model: str) -> bool:
+    """The model must be whole words of a GPU's name: an A100 is no A10."""
+    return not model or f" {_words(model)} " in f" {_words(name)} "
 
 
 def _words(name: str) -> str:

@@ -3,7 +3,7 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -12,13 +12,17 @@ END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 
 def tar_member(name: str, content: IO[bytes]) -> Iterator[bytes]:
-    info = tarfile.TarInfo(name)
-    info.size = content.seek(0, io.SEEK_END)
+    size = content.seek(0, io.SEEK_END)
     content.seek(0)
+    yield from streamed_member(name, size, iter(lambda: content.read(BLOCK_BYTES), b""))
+
+
+def streamed_member(name: str, size: int, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    info = tarfile.TarInfo(name)
+    info.size = size
     yield info.tobuf(tarfile.GNU_FORMAT)
-    while block := content.read(BLOCK_BYTES):
-        yield block
-    if padding := -info.size % tarfile.BLOCKSIZE:  # an empty block would end a chunked request
+    yield from blocks
+    if padding := -size % tarfile.BLOCKSIZE:  # an empty block would end a chunked request
         yield bytes(padding)
 
 

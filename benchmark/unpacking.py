@@ -7,7 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
+
+from graders.reading.unpacking import inflates_in_bounds
+
+Member = TypeVar("Member")
 
 GIB = 1024**3
 MAX_ARCHIVE_BYTES = 20 * GIB
@@ -45,19 +49,18 @@ class BoundedTarInfo(tarfile.TarInfo):
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's regular files under `folder`. Links and devices are left out."""
     room = MAX_UNPACKED_BYTES
-    try:
-        for count, (name, size, content) in enumerate(_members(archive)):
+    with archive.open("rb") as file:
+        members = _zip_members(file) if _is_zip(file) else _tar_members(file, folder)
+        for count, (name, size, content) in enumerate(_naming_damage(members)):
             room -= size  # neither reader gives more than the size that a member states
             if room < 0:
                 raise BadArchive(f"It unpacks to more than {MAX_UNPACKED_BYTES // GIB} GiB.")
             if count >= MAX_MEMBERS:
                 raise _too_many(MAX_MEMBERS)
             if content:
-                with _create(folder, name) as file:
+                with _create(folder, name) as target:
                     while block := _read(content):
-                        file.write(block)
-    except DAMAGE:
-        raise BadArchive(_DAMAGED) from None
+                        target.write(block)
 
 
 def unpack_strictly(
@@ -79,7 +82,7 @@ def unpack_strictly(
         for name, content in _naming_damage(members(file, max_members, on_member)):
             if not skip(name):
                 with _create(folder, name) as target:
-                    while block := _read_or_refuse(content):
+                    while block := _read(content):
                         target.write(block)
                         on_read(file.tell())
 
@@ -91,19 +94,26 @@ def zip_is_within(file: IO[bytes], max_members: int) -> bool:
     return bool(members <= max_members and directory_bytes <= max_members * ZIP_ENTRY_BYTES)
 
 
+def _open_zip(file: IO[bytes], max_members: int) -> zipfile.ZipFile:
+    if not zip_is_within(file, max_members):
+        raise _too_many(max_members)
+    return zipfile.ZipFile(file)
+
+
+def _require_deflate(member: zipfile.ZipInfo) -> None:
+    if not inflates_in_bounds(member):
+        raise BadArchive("It must use ordinary (deflate) compression. Pack it again.")
+
+
 def _strict_zip(
     file: IO[bytes], max_members: int, on_member: Callable[[int], object]
 ) -> Iterator[tuple[str, IO[bytes]]]:
-    if not zip_is_within(file, max_members):
-        raise _too_many(max_members)
-    with zipfile.ZipFile(file) as zipped:
+    with _open_zip(file, max_members) as zipped:
         for info in zipped.infolist():
             _relative(info.filename)
             if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
                 raise _irregular(info.filename)
-            # zipfile inflates the other methods without a bound on each read.
-            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise BadArchive("It must use ordinary (deflate) compression. Pack it again.")
+            _require_deflate(info)
             on_member(info.file_size)
         for info in zipped.infolist():
             if not info.filename.endswith(("/", "\\")):
@@ -132,18 +142,11 @@ def _strict_tar(
         tarred.fileobj.read(BLOCK_BYTES)  # gzip checks its CRC only at the end
 
 
-def _naming_damage(members: Iterator[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, IO[bytes]]]:
+def _naming_damage(members: Iterator[Member]) -> Iterator[Member]:
     """Only for faults in reading, so that a full disk is not blamed on the archive."""
     try:
         yield from members
     except (*DAMAGE, OSError, OverflowError, ValueError):
-        raise BadArchive(_DAMAGED) from None
-
-
-def _read_or_refuse(content: IO[bytes]) -> bytes:
-    try:
-        return _read(content)
-    except DAMAGE:
         raise BadArchive(_DAMAGED) from None
 
 
@@ -156,40 +159,45 @@ def _irregular(name: str) -> BadArchive:
 
 
 def _is_zip(file: IO[bytes]) -> bool:
-    is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
+    try:
+        is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
+    except zipfile.BadZipFile:  # one part of a zip that spans several
+        raise BadArchive(_DAMAGED) from None
     file.seek(0)
     return is_zip
 
 
-def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    with archive.open("rb") as file:
-        if _is_zip(file):
-            with zipfile.ZipFile(file) as zipped:
-                for info in zipped.infolist():
-                    irregular = info.is_dir() or stat.S_ISLNK(info.external_attr >> 16)
-                    yield info.filename, info.file_size, None if irregular else zipped.open(info)
-        else:
-            with tarfile.open(fileobj=file, mode="r:*", tarinfo=BoundedTarInfo) as tarred:
-                for member in tarred:
-                    yield _tar_member(tarred, member)
+def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    """Each one's name, size and content. Only regular files have content."""
+    with _open_zip(file, MAX_MEMBERS) as zipped:
+        for info in zipped.infolist():
+            if info.is_dir() or stat.S_ISLNK(info.external_attr >> 16):
+                yield info.filename, info.file_size, None
+            else:
+                _require_deflate(info)
+                yield info.filename, info.file_size, zipped.open(info)
 
 
-def _tar_member(
-    archive: tarfile.TarFile, member: tarfile.TarInfo
-) -> tuple[str, int, IO[bytes] | None]:
-    # tar stores the second name of a hard-linked file as a link to the first.
-    try:
-        stored = archive.getmember(member.linkname) if member.islnk() else member
-    except KeyError:
-        stored = member
-    return member.name, stored.size, archive.extractfile(stored) if stored.isreg() else None
+def _tar_members(file: IO[bytes], folder: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    sizes: dict[str, int] = {}
+    with tarfile.open(fileobj=file, mode="r:*", tarinfo=BoundedTarInfo) as tarred:
+        for member in tarred:
+            if member.isreg():
+                sizes[member.name] = member.size
+                yield member.name, member.size, tarred.extractfile(member)
+            elif member.islnk() and member.linkname in sizes:
+                # A file's second name. tarfile would inflate the archive anew for each of these.
+                with (folder / _relative(member.linkname)).open("rb") as first:
+                    yield member.name, sizes[member.linkname], first
+            else:
+                yield member.name, member.size, None
 
 
 def _read(content: IO[bytes]) -> bytes:
     try:
         return content.read(BLOCK_BYTES)
-    except OSError as error:  # how gzip and bzip2 report damage
-        raise EOFError from error
+    except (*DAMAGE, OSError):  # the last is how gzip and bzip2 report damage
+        raise BadArchive(_DAMAGED) from None
 
 
 def _relative(name: str) -> PurePosixPath:

@@ -1,18 +1,17 @@
 """The process that `graders.isolated` starts: one request in, one reply out."""
 
-import contextlib
 import dataclasses
 import json
 import math
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from graders import Evaluation, Grader, GradingFault, evaluate, validate
 from graders.digest import Digest, digest_predictions
+from graders.process import become_expendable, short_lived
 
 _ALARM_MARGIN_SECONDS = 5
 _TASKS: dict[str, Callable[[Grader, Path, Path], Evaluation | Digest | None]] = {
@@ -23,13 +22,10 @@ _TASKS: dict[str, Callable[[Grader, Path, Path], Evaluation | Digest | None]] = 
 
 
 def main(request_path: Path, reply_path: Path) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    become_expendable(lambda: os.read(sys.stdin.fileno(), 1))
     request = json.loads(request_path.read_text())
-    # The thread cannot run while C code holds the interpreter; an alarm ends the process anyway.
+    # While C code holds the interpreter, no thread sees the parent go. An alarm ends us anyway.
     signal.alarm(math.ceil(request["seconds"]) + _ALARM_MARGIN_SECONDS)
-    # When the machine runs short of memory, Linux should end this process and not the site.
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
     task = _TASKS[request["task"]]
     grader = Grader.from_dict(request["grader"])
     try:
@@ -40,10 +36,7 @@ def main(request_path: Path, reply_path: Path) -> None:
     reply_path.write_text(json.dumps(reply))
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    with short_lived():
+        main(Path(sys.argv[1]), Path(sys.argv[2]))
+        os._exit(0)  # the reply is written, and taking the interpreter apart is slow

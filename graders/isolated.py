@@ -1,10 +1,9 @@
 """Grade in a fresh process under a memory and a time cap.
 
-The child is spawned, never forked: polars' threads do not survive a fork. Memory is capped by
-watching the resident size, since polars reserves far more address space than it uses.
+The child is spawned, never forked, not even from an idle process that has the libraries loaded:
+polars starts threads as it is imported, and they do not survive a fork.
 """
 
-import contextlib
 import json
 import os
 import signal
@@ -15,13 +14,12 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
-
 from graders.declaration import Grader
 from graders.digest import Digest
 from graders.errors import GradingFault
 from graders.evaluation import Evaluation
 from graders.limits import describe_bytes
+from graders.process import resident_bytes
 
 _POLL_SECONDS = 0.01
 _CRASH_DETAIL_BYTES = 2_000
@@ -96,10 +94,8 @@ def _watch(child: subprocess.Popen[bytes], memory_bytes: int, seconds: float) ->
     while child.poll() is None:
         if time.monotonic() > deadline:
             raise GradingFault(f"Grading passed its time cap of {seconds:g} seconds.")
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if psutil.Process(child.pid).memory_info().rss > memory_bytes:
-                cap = describe_bytes(memory_bytes)
-                raise GradingFault(f"Grading passed its memory cap of {cap}.")
+        if resident_bytes(child.pid) > memory_bytes:
+            raise GradingFault(f"Grading passed its memory cap of {describe_bytes(memory_bytes)}.")
         time.sleep(_POLL_SECONDS)
 
 

@@ -2,7 +2,6 @@
 
 import http.client
 import os
-import shutil
 import socket
 import sys
 from contextlib import closing, nullcontext
@@ -12,13 +11,17 @@ from django.conf import settings
 from django.core.management import call_command
 
 from medalboard.errors import Refused
+from medalboard.services import SERVICES, module_arguments
 from medalboard.site import locked
 from medalboard.supervisor import Supervisor
 from medalboard.working import being_the_worker, describe, start_worker
 from webapp.accounts.services import OPERATOR_NAME, first_operator_password
-from webapp.celery import WORKER_ARGUMENTS
 from webapp.competitions.starter import has_starter_suite
 from webapp.core.broker import prepare_broker
+from webapp.core.files import StorageOutage
+from webapp.core.moving import copy_files_to_bucket
+from webapp.workers.membership import mark_site
+from webapp.workers.models import Worker
 
 HOST = "127.0.0.1"
 
@@ -35,11 +38,31 @@ def serve(*, port: int, keep_runs: bool, with_worker: bool = True) -> None:
             print("Stopping.", flush=True)
 
 
+def set_up() -> None:
+    """What `serve` does before it starts the services, for a site that starts them itself."""
+    with Supervisor(Path(settings.HOME)) as supervisor:
+        _prepare(supervisor)
+        if supervisor.stopping:
+            raise Refused("The setup was stopped. Run it again to finish it.")
+    print(f"The site is set up. Sign in {_how_to_sign_in(first_operator_password())}")
+    if not Worker.objects.exists():
+        how = (
+            "worker-env` prints what one needs"
+            if settings.HAS_SHARED_SERVICES
+            else "worker` is one"
+        )
+        print(f"Uploads are graded, but agents wait for a worker. `medalboard {how}.")
+
+
 def _prepare(supervisor: Supervisor) -> None:
-    shutil.rmtree(settings.SCRATCH_DIR, ignore_errors=True)  # uploads that a crash cut short
-    Path(settings.SCRATCH_DIR).mkdir(mode=0o700, exist_ok=True)
-    call_command("collectstatic", interactive=False, clear=True, verbosity=0)
+    options = {"clear": True, "ignore_patterns": ["rest_framework"]}  # its browsable API is off
+    call_command("collectstatic", interactive=False, verbosity=0, **options)
     prepare_broker()
+    mark_site()
+    try:
+        copy_files_to_bucket()
+    except StorageOutage as outage:
+        raise Refused(f"The bucket cannot be used: {outage}") from outage
     if not has_starter_suite():
         # In a process of its own, so that this one never holds scikit-learn or polars' threads.
         supervisor.run_once("starter suite's build", "django", "load_starter")
@@ -47,34 +70,8 @@ def _prepare(supervisor: Supervisor) -> None:
 
 def _run(supervisor: Supervisor, port: int, with_worker: bool) -> None:
     password = first_operator_password()
-    supervisor.start(
-        "web server",
-        "gunicorn",
-        "webapp.wsgi",
-        f"--bind={HOST}:{port}",
-        "--workers=2",
-        "--worker-class=gthread",  # a sync worker is killed during a long upload
-        "--threads=8",
-        "--graceful-timeout=3",
-        "--no-control-socket",
-        "--log-level=warning",
-    )
-    supervisor.start(
-        "grader",
-        "celery",
-        "--app=webapp.celery",
-        *WORKER_ARGUMENTS,
-        f"--concurrency={min(max(os.cpu_count() or 1, 4), 8)}",
-    )
-    supervisor.start(
-        "inspector",
-        "celery",
-        "--app=webapp.celery",
-        *WORKER_ARGUMENTS,
-        f"--queues={settings.REVIEW_QUEUE}",
-        "--concurrency=2",
-    )
-    supervisor.start("sweep", "django", "sweep")
+    for service, name in SERVICES.items():
+        supervisor.start(name, *module_arguments(service, bind=f"{HOST}:{port}"))
     agents = describe(start_worker(supervisor)) if with_worker else "left to `medalboard worker`"
     while not (supervisor.stopping or _answers(port)):
         supervisor.tend()
@@ -101,15 +98,17 @@ def _answers(port: int) -> bool:
         return False
 
 
-def _welcome(port: int, password: str | None, agents: str) -> str:
-    program = sys.argv[0] if Path(sys.argv[0]).name == "medalboard" else "medalboard"
+def _how_to_sign_in(password: str | None) -> str:
     if password:
-        sign_in = f"as {OPERATOR_NAME}, with the password {password}"
-    else:
-        sign_in = f"as {OPERATOR_NAME} (new password: {program} password {OPERATOR_NAME})"
+        return f"as {OPERATOR_NAME}, with the password {password}"
+    program = sys.argv[0] if Path(sys.argv[0]).name == "medalboard" else "medalboard"
+    return f"as {OPERATOR_NAME} (new password: {program} password {OPERATOR_NAME})"
+
+
+def _welcome(port: int, password: str | None, agents: str) -> str:
     return (
         f"\nMedalboard is at http://{HOST}:{port}/\n\n"
-        f"  Sign in  {sign_in}\n"
+        f"  Sign in  {_how_to_sign_in(password)}\n"
         f"  Agents   {agents}\n"
         f"  State    {settings.HOME}\n\n"
         "Press Ctrl-C to stop.\n"

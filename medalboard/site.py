@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,28 +10,60 @@ from pathlib import Path
 from medalboard.errors import Refused
 from webapp.home import home_path
 
+SETUP_LOCK = "setup.lock"
 
-def open_site() -> None:
-    """Start Django, and bring the database up to date. Any command may be the first to run."""
-    import django
+
+def read_settings() -> None:
+    """Check every variable, which is quick. Nothing is asked of the database."""
+    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import call_command
-    from django.db import DatabaseError
 
     home = home_path()
     os.environ["MEDALBOARD_HOME"] = str(home)  # absolute, for the processes that we start
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+    if settings.configured:
+        return
     try:
-        django.setup()
+        settings.HOME  # noqa: B018 (the first use reads them all)
     except OSError as error:
         raise Refused(f"MEDALBOARD_HOME cannot be {home}: {error.strerror}.") from error
     except (ImproperlyConfigured, ValueError) as error:
         raise Refused(f"A MEDALBOARD_ variable cannot be used: {error}") from error
 
+    from webapp.settings import env
+
+    for name, meant in env.unknown().items():
+        guess = f" Did you mean {meant}?" if meant else ""
+        print(f"Warning: {name} is set, but is not a setting.{guess}", file=sys.stderr)
+
+
+def start_django() -> None:
+    import django
+
+    read_settings()
+    django.setup()
+
+
+def open_site(*, starting: bool = False) -> None:
+    """Start Django, and bring the database up to date. Any command may be the first to run.
+
+    One that is `starting` the site also clears what a crash left.
+    """
+    from webapp.core.scratch import share_scratch
+
+    start_django()
+    share_scratch(clear_if_alone=starting)
+    update_database()
+
+
+def update_database() -> None:
+    from django.core.management import call_command
+    from django.db import DatabaseError
+
     from webapp.competitions.catalog import load_catalog
     from webapp.entries.tracks import load_tracks
 
-    with locked(home / "setup.lock"):
+    with locked(home_path() / SETUP_LOCK):
         try:
             call_command("migrate", verbosity=0, skip_checks=True)
         except DatabaseError as error:

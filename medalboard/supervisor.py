@@ -1,6 +1,7 @@
 """Runs several processes as one: restarts one that dies, and stops them all together."""
 
 import ctypes
+import logging
 import os
 import signal
 import subprocess
@@ -12,6 +13,9 @@ from pathlib import Path
 from typing import Self
 
 from medalboard.errors import Refused
+from medalboard.services import python_command
+
+logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
 MAX_DEATHS_A_MINUTE = 5
@@ -21,8 +25,7 @@ PR_SET_PDEATHSIG = 1
 class Process:
     def __init__(self, name: str, module_arguments: Sequence[str], folder: Path) -> None:
         self.name = name
-        # -P: a `benchmark` folder in the working directory must not shadow ours.
-        self._command = [sys.executable, "-P", "-m", *module_arguments]
+        self._command = python_command(*module_arguments)
         self._folder = folder
         self._deaths: list[float] = []
         self.child = self._spawn()
@@ -36,7 +39,7 @@ class Process:
         self._deaths = [*(moment for moment in self._deaths if now - moment < 60), now]
         if len(self._deaths) >= MAX_DEATHS_A_MINUTE:
             raise Refused(f"The {self.name} keeps stopping. Its last words are above.")
-        print(f"The {self.name} stopped with status {status}. Restarting it.", file=sys.stderr)
+        logger.warning("The %s stopped with status %s. Restarting it.", self.name, status)
         self.child = self._spawn()
 
     def signal_group(self, number: int) -> None:
@@ -91,11 +94,16 @@ class Supervisor:
         if status:
             raise Refused(f"The {name} failed. The cause is above.")
 
-    def tend(self) -> None:
-        time.sleep(0.1)
-        for process in self._processes:
-            if not self.stopping:
-                process.revive()
+    def tend(self, seconds: float = 0) -> None:
+        """For that long, and for a moment at least, unless a stop is asked for."""
+        until = time.monotonic() + seconds
+        while True:
+            time.sleep(0.1)
+            for process in self._processes:
+                if not self.stopping:
+                    process.revive()
+            if self.stopping or time.monotonic() >= until:
+                return
 
     def _ask_to_stop(self, *_: object) -> None:
         self.stopping = True

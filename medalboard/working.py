@@ -6,24 +6,36 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
+from django.db import OperationalError, connection
 
+from medalboard.errors import Refused
+from medalboard.joining import confirm_membership, join
 from medalboard.site import locked
 from medalboard.supervisor import Supervisor
 from webapp.core.broker import prepare_broker
 from webapp.core.templatetags.formatting import mebibytes
 from webapp.workers.hosting import send_heartbeat
+from webapp.workers.membership import CannotJoin
 from webapp.workers.models import Worker
 from webapp.workers.models.worker import queue_of
 from webapp.workers.shutdown import sign_off, stop_sandboxes
 
+CONFIRM_SECONDS = 5
+
 
 def work(*, keep_runs: bool) -> None:
-    with being_the_worker(keep_runs=keep_runs), Supervisor(Path(settings.HOME)) as supervisor:
-        worker = start_worker(supervisor)
-        print(f"Worker {worker.name}: {describe(worker)}.\nPress Ctrl-C to stop.", flush=True)
-        while not supervisor.stopping:
-            supervisor.tend()
-        print("Stopping.", flush=True)
+    try:
+        has_own_home = join()
+        with being_the_worker(keep_runs=keep_runs), Supervisor(Path(settings.HOME)) as supervisor:
+            worker = start_worker(supervisor)
+            print(f"Worker {worker.name}: {describe(worker)}.\nPress Ctrl-C to stop.", flush=True)
+            while not supervisor.stopping:
+                supervisor.tend(CONFIRM_SECONDS)
+                if has_own_home and not supervisor.stopping:
+                    confirm_membership()
+            print("Stopping.", flush=True)
+    except CannotJoin as refusal:
+        raise Refused(str(refusal)) from None
 
 
 @contextmanager
@@ -32,17 +44,25 @@ def being_the_worker(*, keep_runs: bool) -> Iterator[None]:
     name = settings.WORKER_NAME
     with locked(Path(settings.HOME) / f"worker-{name}.lock", holder=f"A worker named {name}"):
         yield
-        sign_off()
-        if not keep_runs and (stopped := stop_sandboxes()):
-            print(f"Agent runs that were cut short, and will begin again: {stopped}.")
+        connection.close()  # the database may have restarted since this one was last used
+        try:
+            sign_off()
+            if not keep_runs and (stopped := stop_sandboxes()):
+                print(f"Agent runs that were cut short, and will begin again: {stopped}.")
+        except OperationalError:
+            print("The database does not answer, so any agents here were left running.")
 
 
 def start_worker(supervisor: Supervisor) -> Worker:
     prepare_broker(queue_of(settings.WORKER_NAME))  # before anyone can send to it
+    try:
+        worker = send_heartbeat()  # which claims the name, before any of its messages is taken
+    except CannotJoin as refusal:
+        raise Refused(str(refusal)) from None
     supervisor.start("worker", "django", "work")
     if sys.platform == "linux":
         supervisor.start("gateway", "django", "gateway")
-    return send_heartbeat()
+    return worker
 
 
 def describe(worker: Worker) -> str:

@@ -41,3 +41,9 @@ def image_archive(*, layer=LAYER, images=1, tags=(), **config):
             "manifest.json": json.dumps([manifest] * images).encode(),
         }
     )
+
+
+def grading_report(competition_id):
+    result = {"score": 0.5, "submission_exists": True, "valid_submission": True}
+    reports = [{"competition_id": competition_id, **result}]
+    return json.dumps({"competition_reports": reports}).encode()

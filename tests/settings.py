@@ -14,3 +14,4 @@ from webapp.settings import *  # noqa: E402, F403
 ALLOWED_HOSTS = ["testserver"]
 SITE_URL = "http://testserver"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+API_VISITOR_RATE = API_USER_RATE = 0  # or tests would add to each other's counts

@@ -14,6 +14,7 @@ import psutil
 import requests
 
 from tests import needs
+from tests.site_databases import database_variables
 
 FINAL_STATES = ("finished", "failed", "cancelled")
 
@@ -49,7 +50,8 @@ class Site:
             for name, value in os.environ.items()
             if not name.startswith(("MEDALBOARD_", "DJANGO_"))
         }
-        self.environment = {**inherited, "MEDALBOARD_HOME": str(home), **variables}
+        database = database_variables(home, copy_of)
+        self.environment = {**inherited, "MEDALBOARD_HOME": str(home), **database, **variables}
         self.process = None
         self._token = None
 

@@ -5,6 +5,8 @@ import os
 from celery import Celery
 from kombu.transport import sqlalchemy
 
+from webapp.core.health import ShowHealth
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 
 # As a transport option this would be passed on to SQLAlchemy, which refuses it.
@@ -22,3 +24,8 @@ WORKER_ARGUMENTS = [
 app = Celery("medalboard")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+app.steps["consumer"].add(ShowHealth)
+
+
+def worker_arguments(threads: int, *queues: str) -> list[str]:
+    return [*WORKER_ARGUMENTS, f"--queues={','.join(queues)}", f"--concurrency={threads}"]

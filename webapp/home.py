@@ -10,11 +10,12 @@ from tempfile import NamedTemporaryFile
 WORKER_NAME_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,59}")  # it names a folder and a queue
 
 
+def default_home() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "medalboard")
+
+
 def home_path() -> Path:
-    data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return (
-        Path(os.environ.get("MEDALBOARD_HOME") or data_home / "medalboard").expanduser().resolve()
-    )
+    return Path(os.environ.get("MEDALBOARD_HOME") or default_home()).expanduser().resolve()
 
 
 def create_home(home: Path) -> None:

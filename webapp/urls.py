@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("webapp.review.urls")),
     path("", include("webapp.plagiarism.urls")),
     path("", include("webapp.accounts.site_urls")),
+    path("", include("webapp.operations.urls")),
     path("account/keys/", include("webapp.providers.urls")),
     path("account/", include("webapp.accounts.urls")),
     path("admin/", admin.site.urls),
@@ -25,3 +26,4 @@ urlpatterns = [
 
 handler400 = views.bad_request
 handler404 = views.not_found
+handler500 = views.server_error

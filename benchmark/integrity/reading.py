@@ -20,7 +20,8 @@ from benchmark.integrity.sources import (
     suffix_of,
 )
 from benchmark.integrity.winnowing import Fingerprints, Hashes, fingerprint
-from benchmark.isolation import Progress, WorkFailed, call_in_child
+from benchmark.isolation import WorkFailed, call_in_child
+from benchmark.progress import Progress
 
 MAX_FILES = 5000
 MAX_UNPACKED_BYTES = 256 * 1024**2

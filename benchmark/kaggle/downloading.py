@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from benchmark.disk import SPARE_BYTES, room_in
 from benchmark.kaggle.errors import KaggleError
-from benchmark.kaggle.progress import OnProgress, quietly
 from benchmark.kaggle.slugs import page_of, slug_of
-from benchmark.sandbox.free_disk import SPARE_BYTES
+from benchmark.progress import Progress, silently
 from graders.limits import describe_bytes
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ PROGRESS_INTERVAL_S = 0.5
 STEP = "Downloading from Kaggle"
 
 
-def download_data(slug: str, folder: Path, on_progress: OnProgress = quietly) -> Path:
+def download_data(slug: str, folder: Path, on_progress: Progress = silently) -> Path:
     """Write `<slug>.zip` in the folder, whole or not at all. Progress counts bytes."""
     from benchmark.kaggle.api import Refused, signed_in
 
@@ -60,7 +59,7 @@ class _Transfer:
     """Archives reach hundreds of gigabytes, so a cut transfer goes on from where it stopped."""
 
     def __init__(
-        self, api: Api, slug: str, file: IO[bytes], folder: Path, on_progress: OnProgress
+        self, api: Api, slug: str, file: IO[bytes], folder: Path, on_progress: Progress
     ) -> None:
         self._api, self._slug, self._file, self._folder = api, slug, file, folder
         self._on_progress = on_progress
@@ -69,7 +68,7 @@ class _Transfer:
 
     def go_on(self) -> None:
         with self._rest() or self._whole() as response:
-            self._require_room(self._size - self._file.tell())
+            self._require_room(max(self._size - self._file.tell(), 0))
             self._on_progress(STEP, self._file.tell(), self._size)
             reported = time.monotonic()
             for block in response.iter_content(BLOCK_BYTES):
@@ -113,10 +112,9 @@ class _Transfer:
         return response
 
     def _require_room(self, needed: int) -> None:
-        free = shutil.disk_usage(self._folder).free
-        if free - max(needed, 0) < SPARE_BYTES:
+        if needed > (room := room_in(self._folder)):
             raise KaggleError(
                 f"The disk has no room for the data of `{self._slug}`: it needs "
-                f"{describe_bytes(max(needed, 0))} more and {describe_bytes(SPARE_BYTES)} to "
-                f"spare, and {describe_bytes(free)} is free."
+                f"{describe_bytes(needed)} more and {describe_bytes(SPARE_BYTES)} to "
+                f"spare, and {describe_bytes(room + SPARE_BYTES)} is free."
             )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from benchmark.kaggle.errors import KaggleError
 from benchmark.kaggle.leaderboards import MAX_TEAMS, Leaderboard, Standing, leaderboard_of
-from benchmark.kaggle.progress import OnProgress, quietly
 from benchmark.kaggle.slugs import page_of, slug_of
+from benchmark.progress import Progress, silently
 
 if TYPE_CHECKING:
     from benchmark.kaggle.api import Api
@@ -17,7 +17,7 @@ PAGE_SIZE = 200  # the most that Kaggle gives
 STEP = "Fetching the leaderboard"
 
 
-def fetch_leaderboard(slug: str, on_progress: OnProgress = quietly) -> Leaderboard:
+def fetch_leaderboard(slug: str, on_progress: Progress = silently) -> Leaderboard:
     """Progress counts teams."""
     from benchmark.kaggle.api import signed_in
 
@@ -36,7 +36,7 @@ def fetch_leaderboard(slug: str, on_progress: OnProgress = quietly) -> Leaderboa
     return leaderboard_of(standings, notices)
 
 
-def _every_team(api: Api, slug: str, expected: int, on_progress: OnProgress) -> list[Any]:
+def _every_team(api: Api, slug: str, expected: int, on_progress: Progress) -> list[Any]:
     teams: list[Any] = []
     token, tokens = "", set()
     on_progress(STEP, 0, expected)

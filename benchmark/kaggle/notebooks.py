@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from benchmark.kaggle.progress import OnProgress, quietly
 from benchmark.kaggle.slugs import slug_of
+from benchmark.progress import Progress, silently
 
 if TYPE_CHECKING:
     from benchmark.kaggle.api import Api
@@ -29,7 +29,7 @@ class Notebook:
     problem: str = ""  # why there is no content; it follows the title in a sentence
 
 
-def fetch_notebooks(slug: str, on_progress: OnProgress = quietly) -> Iterator[Notebook]:
+def fetch_notebooks(slug: str, on_progress: Progress = silently) -> Iterator[Notebook]:
     """One at a time, so that a caller keeps those that came before a `KaggleError`."""
     from benchmark.kaggle.api import signed_in
 

@@ -1,8 +1,9 @@
-from collections.abc import Callable
+"""Older names for what is in `benchmark.progress`, for programs that import them."""
 
-# What is being done, how much of it is, and of how much: 0 where that is not known.
-OnProgress = Callable[[str, int, int], object]
+from benchmark.progress import Progress, silently
+
+OnProgress = Progress
 
 
 def quietly(step: str, done: int, total: int) -> None:
-    pass
+    silently(step, done, total)

@@ -14,6 +14,7 @@ from typing import IO, Any, BinaryIO, TextIO
 from benchmark.kaggle.errors import KaggleError
 from benchmark.upstream.text_files import LFS_POINTER
 from graders.limits import describe_bytes
+from graders.reading.unpacking import inflates_in_bounds, is_workbook
 from graders.report import quoted, some_of
 
 _BLOCK_BYTES = 64 * 1024
@@ -72,8 +73,7 @@ def _unzipped(file: BinaryIO, max_bytes: int, member: str) -> IO[bytes]:
         chosen = archive.getinfo(_choose(archive.namelist(), member))
         if chosen.file_size > max_bytes:
             raise _unpacks_too_large(max_bytes)
-        # zipfile inflates the other methods without a bound on each read.
-        if chosen.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if not inflates_in_bounds(chosen):
             raise KaggleError("The zip archive must use ordinary (deflate) compression.")
         return archive.open(chosen)
     except (OSError, RuntimeError, ValueError):
@@ -81,7 +81,7 @@ def _unzipped(file: BinaryIO, max_bytes: int, member: str) -> IO[bytes]:
 
 
 def _choose(names: list[str], member: str) -> str:
-    if {"[Content_Types].xml", "content.xml"}.intersection(names):
+    if is_workbook(names):
         raise KaggleError(_WORKBOOK)
     tables = [
         name

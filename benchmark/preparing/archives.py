@@ -7,7 +7,7 @@ from benchmark import unpacking
 from benchmark.preparing import room
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.paths import is_clutter
-from benchmark.preparing.progress import Progress
+from benchmark.progress import Progress
 from graders.limits import describe_bytes
 
 MAX_MEMBERS = 10_000_000

@@ -9,8 +9,8 @@ from benchmark.preparing import room
 from benchmark.preparing.archives import unpack_archive
 from benchmark.preparing.errors import PreparationError, explaining_disk_faults
 from benchmark.preparing.paths import archive_stem, is_table, path_fault
-from benchmark.preparing.progress import Progress, silently
 from benchmark.preparing.staging import staged
+from benchmark.progress import Progress, silently
 from graders.report import quoted
 
 MAX_FILES = 1_000

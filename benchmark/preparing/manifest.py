@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from benchmark.public_files import DESCRIPTION_FILE
+
 MANIFEST = "manifest.json"
-DESCRIPTION = "public/description.md"  # written later, so it is not part of the manifest
+DESCRIPTION = f"public/{DESCRIPTION_FILE}"  # written later, so it is not part of the manifest
 
 
 class FileFacts(NamedTuple):

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmark.preparing.manifest import FileFacts
-from benchmark.preparing.progress import Progress
+from benchmark.progress import Progress
+from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
 from graders.lazy import pl
 
 BLOCK_BYTES = 1024**2
@@ -34,7 +35,7 @@ class Output:
         return self._write(name, _blocks(source))
 
     def finish(self) -> None:
-        self.root.chmod(0o755)
+        self.root.chmod(PUBLIC_FOLDER_MODE)
         for folder in self._folders:
             os.utime(self.root / folder, FIXED_TIME)
 
@@ -68,7 +69,7 @@ class Output:
                 file.write(block)
             self.files[name] = FileFacts(sha256.hexdigest(), file.tell())
         if _is_public(name):
-            path.chmod(0o644)
+            path.chmod(PUBLIC_FILE_MODE)
         os.utime(path, FIXED_TIME)
         return self.files[name]
 
@@ -77,12 +78,11 @@ class Output:
             self._make_folder(name.rpartition("/")[0])
             (self.root / name).mkdir()
             if _is_public(name):
-                (self.root / name).chmod(0o755)
+                (self.root / name).chmod(PUBLIC_FOLDER_MODE)
             self._folders.add(name)
 
 
 def _is_public(name: str) -> bool:
-    """Agents run as another user, so these ignore the umask."""
     return name.partition("/")[0] == "public"
 
 

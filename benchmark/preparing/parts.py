@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.preparing.errors import PreparationError
-from benchmark.preparing.progress import Progress
 from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import Recipe
 from benchmark.preparing.rows import Rows, read_rows
 from benchmark.preparing.splitting import Integers, generator, given_order, split_rows
+from benchmark.progress import Progress
 from graders.lazy import pl
 from graders.report import column_names
 

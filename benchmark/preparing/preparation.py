@@ -12,12 +12,13 @@ from benchmark.preparing.manifest import DESCRIPTION, MANIFEST, Manifest, digest
 from benchmark.preparing.output import Output
 from benchmark.preparing.parts import Part, make_parts
 from benchmark.preparing.paths import is_clutter
-from benchmark.preparing.progress import Progress, silently, tracked
+from benchmark.preparing.progress import tracked
 from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import Recipe
 from benchmark.preparing.side_files import plan_files, would_publish_table
 from benchmark.preparing.staging import staged
 from benchmark.preparing.submission import Submission, plan_submission
+from benchmark.progress import Progress, silently
 from graders.report import quoted
 
 

@@ -1,15 +1,14 @@
-from collections.abc import Callable, Collection, Iterator
+"""Progress through millions of rows or files, without a report for each."""
+
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
-Progress = Callable[[str, int, int], object]  # the stage in words, how much is done, and of what
+from benchmark.progress import Progress, silently
+
+__all__ = ["Progress", "silently", "tracked"]
 
 REPORTS_PER_STAGE = 1_000
-
 Item = TypeVar("Item")
-
-
-def silently(stage: str, done: int, total: int) -> None:
-    pass
 
 
 def tracked(items: Collection[Item], stage: str, on_progress: Progress) -> Iterator[Item]:

@@ -1,19 +1,19 @@
 """Refusing work that the disk or the memory cannot hold, before it starts."""
 
-import shutil
 from pathlib import Path
 
 import psutil
 
+from benchmark.disk import room_in
 from benchmark.preparing.errors import PreparationError
 from graders.limits import describe_bytes
 
-RESERVE_BYTES = 256 * 1024**2  # the site's database may be on the same disk
+RESERVE_BYTES = 256 * 1024**2
 FILE_OVERHEAD_BYTES = 4096
 
 
 def disk_room(folder: Path) -> int:
-    return max(shutil.disk_usage(folder).free - RESERVE_BYTES, 0)
+    return max(room_in(folder, spare_bytes=RESERVE_BYTES), 0)
 
 
 def need_disk(size: int, room: int, *, subject: str) -> None:

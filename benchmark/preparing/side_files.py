@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.parts import Part
 from benchmark.preparing.paths import archive_stem, path_fault
-from benchmark.preparing.progress import Progress, tracked
+from benchmark.preparing.progress import tracked
 from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import FIELD, PART, FileRule, Recipe
+from benchmark.progress import Progress
 from graders import limits
 from graders.lazy import pl
 from graders.report import counted, quoted, some_of

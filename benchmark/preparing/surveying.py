@@ -19,6 +19,7 @@ from graders import limits
 from graders.errors import Unreadable
 from graders.reading.decoding import to_utf8
 from graders.reading.header import SEPARATORS
+from graders.reading.unpacking import inflates_in_bounds
 from graders.report import Report, clipped
 
 MAX_ENTRIES = 200_000  # beyond these, the counts are lower bounds
@@ -103,7 +104,7 @@ def _opening(path: Path) -> bytes | None:
                 for info in archive.infolist()
                 if is_table(info.filename) and not is_clutter(PurePosixPath(info.filename).name)
             ]
-            if len(tables) != 1 or tables[0].compress_type > zipfile.ZIP_DEFLATED:
+            if len(tables) != 1 or not inflates_in_bounds(tables[0]):
                 return None
             return archive.open(tables[0]).read(OPENING_BYTES)
 

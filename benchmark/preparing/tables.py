@@ -109,8 +109,7 @@ def _parse_body(data: bytes, header: Header) -> pl.DataFrame:
     body = None
     quoted = b'"' in data
     if (
-        not data.startswith((b"x\x01", b"x^", b"x\xda"))  # polars would take these for zlib
-        and not is_spaced(header.names)
+        not is_spaced(header.names)
         and layout.is_standard(data, header, quoted=quoted)
         and _is_rectangular(data, header)
     ):

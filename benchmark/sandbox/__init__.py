@@ -1,1 +1,1 @@
-"""Running a hostile image on a competition. docs/sandbox.md describes the design."""
+"""Running a hostile image on a competition. docs/security.md describes the design."""

@@ -1,5 +1,7 @@
 """Taking what an agent leaves, and working out how it ended."""
 
+import signal
+import time
 from pathlib import Path
 
 from docker.models.containers import Container
@@ -7,10 +9,22 @@ from docker.models.containers import Container
 from benchmark.sandbox import container_files, contract
 from benchmark.sandbox.errors import Fault, SandboxFault
 from benchmark.sandbox.job import Ending, Records, Result, Snapshot, SubmissionFound
-from benchmark.sandbox.parts import KILLED, Parts, moment
+from benchmark.sandbox.parts import KILLED, NOTICE_SECONDS, Parts, moment
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.usage import TRANSCRIPT_FILE
-from graders.limits import MAX_SUBMISSION_BYTES
+from graders.limits import MAX_SUBMISSION_BYTES, describe_bytes
+
+KILLED_EXIT_CODE = 128 + signal.SIGKILL
+DYING_SECONDS = 5  # from a kill until a busy engine records the end
+SUBMISSION_PROBLEMS = {
+    SubmissionFound.MISSING: f"The agent left no file at {contract.SUBMISSION}.",
+    SubmissionFound.IRREGULAR: (
+        f"{contract.SUBMISSION} is not a regular file. Links are not followed."
+    ),
+    SubmissionFound.TOO_LARGE: (
+        f"{contract.SUBMISSION} is over {describe_bytes(MAX_SUBMISSION_BYTES)}."
+    ),
+}
 
 
 def result(parts: Parts) -> Result:
@@ -20,12 +34,7 @@ def result(parts: Parts) -> Result:
     late = ended_at.timestamp() >= parts.deadline()
     found, submission = _frozen_submission(parts) if late else _final_submission(parts, agent)
     state = agent.attrs["State"]
-    if late:
-        ending = Ending.DEADLINE
-    elif state["OOMKilled"] and state["ExitCode"] != 0:
-        ending = Ending.OUT_OF_MEMORY
-    else:
-        ending = Ending(parts.space.read(KILLED) or Ending.EXITED)
+    ending = Ending.DEADLINE if late else _early_ending(parts, agent)
 
     # One lost call does not void days of work, unless the agent did not get over it.
     failed = found == SubmissionFound.MISSING or (ending == Ending.EXITED and state["ExitCode"])
@@ -47,6 +56,31 @@ def records(parts: Parts) -> Records:
     kept_whole = container_files.pack_folders(parts.agent(), contract.KEPT_FOLDERS, kept_files)
     transcript = parts.space.folder / TRANSCRIPT_FILE
     return Records(parts.log(), kept_files, kept_whole, transcript if transcript.exists() else None)
+
+
+def _early_ending(parts: Parts, agent: Container) -> Ending:
+    state = agent.attrs["State"]
+    if state["OOMKilled"] and state["ExitCode"] != 0:
+        return Ending.OUT_OF_MEMORY
+    if killed_for := parts.space.read(KILLED):
+        return Ending(killed_for)
+    # A busy engine can lose the kernel's notice when the container ends right after the kill.
+    ended_at = moment(agent, "FinishedAt").timestamp()
+    if state["ExitCode"] == KILLED_EXIT_CODE and _host_killed_for_memory(parts, near=ended_at):
+        return Ending.OUT_OF_MEMORY
+    return Ending.EXITED
+
+
+def _host_killed_for_memory(parts: Parts, *, near: float) -> bool:
+    earliest, latest = near - DYING_SECONDS, near + NOTICE_SECONDS
+    while True:
+        last_look = time.time() > latest
+        moments = (parts.space.read(protocol.MEMORY_KILLS) or "").split()
+        if any(earliest <= float(killed_at) <= latest for killed_at in moments):
+            return True
+        if last_look:
+            return False
+        time.sleep(0.05)
 
 
 def _frozen_submission(parts: Parts) -> tuple[SubmissionFound, Path]:

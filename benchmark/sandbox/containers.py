@@ -6,6 +6,7 @@ import docker
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
+from benchmark.public_files import DESCRIPTION_FILE
 from benchmark.sandbox import contract, sidecar_image
 from benchmark.sandbox.access import announced
 from benchmark.sandbox.gpus import device_files
@@ -14,7 +15,7 @@ from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 
 LABEL = "medalboard.sandbox"
-DESCRIPTION = "description.md"
+DESCRIPTION = DESCRIPTION_FILE  # a job's own, in the control folder
 MIB = 1024**2
 # The engine keeps two files of this size, and drops the older when both are full.
 LOG_FILE_BYTES = 8 * MIB
@@ -67,7 +68,7 @@ def create_agent(
         _bind(job.public_dir, contract.DATA_DIR, read_only=True),
     ]
     if job.replaced_description:
-        covered = f"{contract.DATA_DIR}/{DESCRIPTION}"
+        covered = f"{contract.DATA_DIR}/{DESCRIPTION_FILE}"
         mounts.append(_bind(space.control / DESCRIPTION, covered, read_only=True))
     return client.containers.create(
         job.image,

@@ -1,13 +1,13 @@
-"""Images are large, and often share their disk with the database."""
+"""Refusing an image that the disk has no room for."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+from benchmark.disk import SPARE_BYTES, room_in
 from benchmark.sandbox.errors import SandboxFault
 
-SPARE_BYTES = 1024**3
+__all__ = ["SPARE_BYTES", "NoRoom", "require_room", "write_while_room"]
 
 
 class NoRoom(SandboxFault):
@@ -16,7 +16,7 @@ class NoRoom(SandboxFault):
 
 
 def require_room(folder: Path, size: int) -> None:
-    if shutil.disk_usage(folder).free - size < SPARE_BYTES:
+    if size > room_in(folder):
         raise NoRoom
 
 

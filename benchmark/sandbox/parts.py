@@ -13,6 +13,8 @@ from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace
 
 SIDECAR_WAIT_SECONDS = 600
+# The sidecar may notice a full disk or a kill for memory only after the agent has died of it.
+NOTICE_SECONDS = 2
 KILLED = "killed-for"  # in the control folder: why we stopped the agent
 
 

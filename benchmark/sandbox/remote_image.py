@@ -7,7 +7,6 @@ its name and volumes, and fill in layers that it already holds from other people
 import hashlib
 import io
 import json
-import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.image_archive import GIB, MAX_JSON_BYTES, MAX_LAYERS, require_architecture
 from benchmark.sandbox.references import DIGEST, Reference
 from benchmark.sandbox.registry import Repository
-from benchmark.tar_streams import END_OF_TAR, tar_member
+from benchmark.tar_streams import END_OF_TAR, streamed_member, tar_member
 
 MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
@@ -67,11 +66,7 @@ class RemoteImage:
         yield from tar_member("manifest.json", io.BytesIO(json.dumps(manifest).encode()))
         yield from tar_member("config.json", io.BytesIO(self._config))
         for name, layer in dict(zip(names, self._layers, strict=True)).items():
-            header = tarfile.TarInfo(name)
-            header.size = layer.size
-            yield header.tobuf(tarfile.GNU_FORMAT)
-            yield from self._read(layer)
-            yield bytes(-layer.size % tarfile.BLOCKSIZE)
+            yield from streamed_member(name, layer.size, self._read(layer))
         yield END_OF_TAR
 
     def _manifest(self, tag_or_digest: str) -> tuple[str, Any]:

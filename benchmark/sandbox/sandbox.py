@@ -15,13 +15,10 @@ from docker.models.containers import Container
 from benchmark.sandbox import collecting, containers, contract, launching
 from benchmark.sandbox.errors import Fault, SandboxFault
 from benchmark.sandbox.job import Ending, Job, Limits, Load, Records, Result
-from benchmark.sandbox.parts import KILLED, Parts, moment
+from benchmark.sandbox.parts import KILLED, NOTICE_SECONDS, Parts, moment
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.usage import Usage
 from benchmark.sandbox.workspace import Workspace, workspace_names
-
-# The sidecar may notice a full disk only after the agent has died of it.
-NOTICE_SECONDS = 2
 
 
 class Sandbox:

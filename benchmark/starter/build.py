@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 from benchmark.medals import SCORE_DECIMALS, Thresholds
+from benchmark.public_files import DESCRIPTION_FILE, PUBLIC_FOLDER_MODE
 from benchmark.starter import field, files
 from benchmark.starter.baselines import CONSTANT, METHODS, SEEDS, TRAINING_SHARE, Method
 from benchmark.starter.description import describe
@@ -91,11 +92,11 @@ def _write_data(split: Split, prepared: Path, *, field_size: int) -> str:
             "train.csv": split.train_table().write_csv(),
             "test.csv": split.test_table().write_csv(),
             "sample_submission.csv": sample,
-            "description.md": description,
+            DESCRIPTION_FILE: description,
         },
     )
     for folder in (prepared, prepared.parent):
-        folder.chmod(files.PUBLIC_FOLDER_MODE)
+        folder.chmod(PUBLIC_FOLDER_MODE)
     files.make_empty(prepared / "private")
     split.answers().write_csv(prepared / ANSWERS)
     return description
@@ -130,4 +131,4 @@ def _score(grader: Grader, submission: Path, prepared: Path) -> float:
     result = evaluate(grader, submission, prepared / ANSWERS)
     if result.score is None:
         raise RuntimeError(f"The grader refused a file made for {prepared}: {result.problems}")
-    return round(result.score, SCORE_DECIMALS)
+    return result.score

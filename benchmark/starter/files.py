@@ -1,10 +1,9 @@
-"""Writing the suite's files with set permissions: agents read them as another user."""
+"""Writing the suite's files."""
 
 import shutil
 from pathlib import Path
 
-PUBLIC_FOLDER_MODE = 0o755
-PUBLIC_FILE_MODE = 0o644
+from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
 
 
 def make_empty(folder: Path) -> Path:

@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder
 
+from benchmark.medals import SCORE_DECIMALS
 from benchmark.placing import place
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.features import Feature, as_matrix, encode_features
@@ -37,7 +38,7 @@ def place_baseline(dossier: Dossier) -> Outcome:
     if any(label.train is None for label in labels):
         raise CannotCheck("The answers' labels were not found in the training table.")
     model = _Model(features, labels, scorer.form)
-    score = round(scorer.score(_predictions(model, labels, scorer)), 5)
+    score = round(scorer.score(_predictions(model, labels, scorer)), SCORE_DECIMALS)
     if not math.isfinite(score):
         raise CannotCheck("The baseline's predictions have no score under this metric.")
     summary = f"{model.description} scores {figure(score)} on {dossier.scope}"

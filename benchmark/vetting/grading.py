@@ -9,11 +9,11 @@ from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, Outcome, Verdict, figure
 from benchmark.vetting.labels import sums_to_one
 from graders import evaluate
+from graders.perfection import perfect_score
 from graders.registry import split_use
 from graders.report import counted
 
-_TOLERANCE = 1e-4  # a log loss clips its probabilities
-_WITHOUT_IDEAL = ("grouped-log-mae", "laplace-log-likelihood")
+_TOLERANCE = 1e-4
 
 
 def sample_is_valid(dossier: Dossier) -> Outcome:
@@ -69,8 +69,8 @@ def answers_are_perfect(dossier: Dossier) -> Outcome:
             "be right on such rows, so mend the answers or the grader."
         )
         return Outcome(Verdict.FAILED, summary, ("Problem",), zip(result.problems))
-    lower = subject.grader.lower_is_better
-    sign, ideal = (-1, 0) if lower else (1, 1)
+    sign = -1 if subject.grader.lower_is_better else 1
+    ideal = perfect_score(subject.grader)
     best = max([subject.thresholds.gold, *subject.leaderboard], key=lambda score: sign * score)
     scores = f"Sent as a submission, the answers score {figure(result.score)}"
     if sign * (best - result.score) > _TOLERANCE:
@@ -79,13 +79,13 @@ def answers_are_perfect(dossier: Dossier) -> Outcome:
             f"{scores}, yet a human team scored {figure(best)}. The metric, its options or its "
             "scale differ from the leaderboard's."
         )
-    elif abs(result.score - ideal) <= _TOLERANCE or subject.grader.metric in _WITHOUT_IDEAL:
+    elif ideal is None or abs(result.score - ideal) <= _TOLERANCE:
         verdict, summary = Verdict.PASSED, f"{scores}, and no human team did better."
     else:
         verdict = Verdict.WARNING
         summary = (
-            f"{scores}, not {ideal}, though no human team did better. Look for rows that no "
-            "prediction can get right."
+            f"{scores}, not {figure(ideal)}, though no human team did better. Look for rows "
+            "that no prediction can get right."
         )
     return Outcome(verdict, summary, *dossier.beside_lines("Answers", result.score))
 

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
+from benchmark.progress import Progress, silently
 from benchmark.vetting.findings import CannotCheck, CheckReport, Outcome, UnusableData, Verdict
 from benchmark.vetting.subject import Subject
 from graders import GradingFault
@@ -37,7 +38,7 @@ CHECK_TITLES = {check: title for check, (title, _) in _CHECKS.items()}
 
 def run_checks(
     subject: Subject,
-    on_progress: Callable[[str, int, int], object] = lambda title, done, total: None,
+    on_progress: Progress = silently,
     *,
     only: Collection[str] | None = None,
 ) -> CheckReport:

@@ -10,15 +10,22 @@ BLOCK_BYTES = 256 * 1024
 
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r(?!\n)")
 _LINE_END = re.compile(rb"\r\n?|\n")
+# The openings of zlib that UTF-8 text can have. polars would inflate it, past our limits.
+_ZLIB = (b"x\x01", b"x^", b"x\xda")
 
 
 def is_standard(data: bytes, header: Header, *, quoted: bool) -> bool:
-    """Whether lines end in LF or CRLF, quotes are standard and the first row is not too wide."""
+    """Whether polars can be given the whole file as it is."""
     return (
-        not _starts_too_wide(data, header)
+        not looks_packed(data)
+        and not _starts_too_wide(data, header)
         and not has_lone_carriage_return(data)
         and (not quoted or has_standard_quotes(data, header.separator))
     )
+
+
+def looks_packed(data: bytes | mmap) -> bool:
+    return data[:2] in _ZLIB
 
 
 def has_lone_carriage_return(data: bytes) -> bool:

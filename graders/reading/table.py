@@ -17,9 +17,6 @@ from graders.reading.tidying import tidy_body
 from graders.reading.unpacking import read_bytes
 from graders.report import Report, counted
 
-# polars would inflate whatever starts like this, past our limits.
-_ZLIB = (b"x\x01", b"x^")
-
 
 @dataclass(frozen=True)
 class Table:
@@ -113,7 +110,7 @@ def _parse_body(
         _limit_lines(data, header, max_rows)
     body = None
     quoted = b'"' in data
-    if is_standard(data, header, quoted=quoted) and not data.startswith(_ZLIB):
+    if is_standard(data, header, quoted=quoted):
         body = parse_rows(
             data, header, types, quoted=quoted, skip_lines=header.row, n_rows=max_rows + 1
         )

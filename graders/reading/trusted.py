@@ -67,6 +67,7 @@ def _parse_in_place(path: Path, header: Header, types: Mapping[int, type]) -> pl
         quoted = data.find(b'"', header.body_offset) >= 0
         if (
             data[-1:] == DOS_END_OF_FILE
+            or layout.looks_packed(data)
             or (
                 quoted
                 and not layout.has_standard_quotes(data, header.separator, header.body_offset)

@@ -5,7 +5,7 @@ import io
 import stat
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
 
@@ -54,6 +54,18 @@ def read_bytes(path: Path, report: Report) -> bytes:
     return data
 
 
+def inflates_in_bounds(member: "zipfile.ZipInfo") -> bool:
+    """Under the other methods, one read of a few kilobytes can make zipfile claim gigabytes."""
+    import zipfile
+
+    return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+def is_workbook(member_names: Iterable[str]) -> bool:
+    """Excel's and LibreOffice's files are zips."""
+    return not {"[Content_Types].xml", "content.xml"}.isdisjoint(member_names)
+
+
 def _not_csv(description: str) -> Unreadable:
     return Unreadable(f"The file is {description}. Send a CSV: plain, in gzip or alone in a zip.")
 
@@ -94,8 +106,7 @@ def _unzip(data: bytes) -> bytes:
             member = _only_csv(archive.infolist())
             if member.file_size > limits.MAX_UNPACKED_BYTES:
                 raise _unpacks_too_large()
-            # zipfile inflates the other methods without a bound on each read.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            if not inflates_in_bounds(member):
                 raise Unreadable("The zip archive must use ordinary (deflate) compression.")
             with archive.open(member) as stream:
                 return _read_bounded(stream)
@@ -107,7 +118,7 @@ def _only_csv(members: "list[zipfile.ZipInfo]") -> "zipfile.ZipInfo":
     if len(members) > limits.MAX_ARCHIVE_MEMBERS:
         limit = limits.MAX_ARCHIVE_MEMBERS
         raise Unreadable(f"The zip archive holds more than the limit of {limit:,} files.")
-    if any(member.filename in ("[Content_Types].xml", "content.xml") for member in members):
+    if is_workbook(member.filename for member in members):
         raise _not_csv("a spreadsheet workbook")
     files = [member for member in members if not _is_clutter(member.filename)]
     candidates = [member for member in files if member.filename.lower().endswith(".csv")] or files

@@ -23,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
 
     print("Starting Medalboard.", flush=True)
     os.environ["MEDALBOARD_PORT"] = str(options.port)  # for links in notices
-    open_site()
+    open_site(starting=True)
 
     from medalboard.serving import serve
 

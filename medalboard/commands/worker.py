@@ -2,14 +2,22 @@ import argparse
 import os
 import re
 import socket
+from pathlib import Path
 
 from medalboard.commands import Commands
+from medalboard.env_files import use_worker_file
 from webapp.home import WORKER_NAME_PATTERN
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("worker", help="run agents on this host")
     parser.add_argument("--name", type=_name, help="keep it across restarts (default: the host's)")
+    parser.add_argument(
+        "--env-file",
+        metavar="FILE",
+        type=Path,
+        help="join the site on another machine whose `medalboard worker-env` printed this",
+    )
     parser.add_argument(
         "--stop-runs",
         action="store_true",
@@ -19,12 +27,16 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from medalboard.site import open_site
+    from medalboard.site import start_django
+    from webapp.core.scratch import share_scratch
 
+    if options.env_file:
+        use_worker_file(options.env_file)
     host = re.sub(r"[^a-z0-9]+", "-", socket.gethostname().lower()).strip("-")[:60] or "worker"
     named = options.name or os.environ.get("MEDALBOARD_WORKER_NAME")
     os.environ["MEDALBOARD_WORKER_NAME"] = named or host
-    open_site()
+    start_django()
+    share_scratch(clear_if_alone=True)
 
     from medalboard.working import work
 

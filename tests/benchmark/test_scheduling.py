@@ -4,7 +4,17 @@ from collections import Counter
 import pytest
 
 from benchmark.sandbox.gpus import Gpu
-from benchmark.scheduling import Host, Line, Needs, Room, Share, Wait, plan, position
+from benchmark.scheduling import (
+    HOSTS_PER_SET_ASIDE,
+    Host,
+    Line,
+    Needs,
+    Room,
+    Share,
+    Wait,
+    plan,
+    position,
+)
 from benchmark.timeline import medal_rate_over_time
 
 ONE_GPU = Needs(cpus=4, memory_mb=100, disk_mb=100, gpus=1, gpu_model="A10")
@@ -64,6 +74,37 @@ def test_small_runs_cannot_starve_a_large_one_but_use_what_it_leaves():
 def test_a_run_without_gpus_leaves_gpu_hosts_alone_if_it_can():
     planned = plan([Line(1, 1, NO_GPU, 1)], [host("gpu", "A10", cpus=4), host("plain")], {})
     assert planned.placements == [(1, "plain", ())]
+
+
+def test_a_run_without_gpus_overflows_only_to_gpu_hosts_that_no_one_waits_for():
+    busy = host("gpu", "A10")
+    busy.take(ONE_GPU)
+    hosts, lines = [busy, host("plain", cpus=4)], [Line(1, 1, NO_GPU, 2)]
+    assert [each.host for each in plan(lines, hosts, {}).placements] == ["plain", "gpu"]
+    planned = plan([*lines, Line(2, 2, ONE_GPU, 1)], hosts, {})
+    assert (placed(planned), planned.waits) == ([1], {1: Wait.FOR_ROOM, 2: Wait.FOR_ROOM})
+
+
+def test_holding_gpus_costs_a_team_no_turn_on_hosts_without_any():
+    lines = [Line(1, 1, NO_GPU, 9), Line(2, 2, NO_GPU, 9)]
+    shares = {1: Share(runs=3, runs_without_gpus=3), 2: Share(gpus=50, runs=50)}
+    assert placed(plan(lines, [host("plain", cpus=8)], shares)) == [2, 2]
+
+
+def test_of_the_teams_that_are_owed_gpus_the_one_with_large_runs_gets_a_whole_host():
+    lines = [Line(1, 1, ONE_GPU, 9), Line(2, 2, TWO_GPUS, 9), Line(3, 3, ONE_GPU, 9)]
+    shares = {1: Share(1, 1), 2: Share(4, 2), 3: Share(40, 40)}
+    hosts = [host("a", "A10", "A10")]
+    assert placed(plan(lines, hosts, shares)) == [2]
+    assert placed(plan(lines, hosts, shares | {1: Share()}))[0] == 1
+
+
+def test_a_large_fleet_drains_several_hosts_for_large_runs_and_uses_the_rest():
+    hosts = [host(str(number), "A10", "A10") for number in range(2 * HOSTS_PER_SET_ASIDE)]
+    for each in hosts:
+        each.take(ONE_GPU)
+    lines = [Line(1, 1, ONE_GPU, 99), Line(2, 2, TWO_GPUS, 99)]
+    assert placed(plan(lines, hosts, {1: Share(99, 99)})) == [1] * (len(hosts) - 2)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -2,6 +2,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -91,7 +92,9 @@ def test_a_crash_is_a_fault():
 
 
 @pytest.mark.usefixtures("plugin")
-def test_the_child_dies_with_its_parent(tmp_path, monkeypatch):
+def test_the_child_is_first_to_go_when_memory_is_short_and_dies_with_its_parent(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     pid_file = tmp_path / "pid"
     declared = MISBEHAVING | {"options": {"pid_file": str(pid_file)}}
@@ -105,6 +108,7 @@ def test_the_child_dies_with_its_parent(tmp_path, monkeypatch):
         try:
             assert eventually(lambda: pid_file.exists() and pid_file.read_text())
             child = psutil.Process(int(pid_file.read_text()))
+            assert Path(f"/proc/{child.pid}/oom_score_adj").read_text() == "1000\n"
         finally:
             parent.kill()
     assert eventually(lambda: has_ended(child))

@@ -41,6 +41,14 @@ def test_limits_for_submissions_do_not_apply(score, monkeypatch, limit, value):
     assert score(ANSWERS.format("x" * 100)) == 1.5
 
 
+@pytest.mark.parametrize("name", ["x^2", "x\x01", "x\u0680"])
+def test_a_header_that_begins_as_zlib_does_is_text_in_either_file(tmp_path, name):
+    submission, answers = tmp_path / "submission", tmp_path / "answers"
+    submission.write_bytes(f"{name},id,y\n0,a,1\n0,b,4\n".encode())
+    answers.write_bytes(f"{name},id,y\n0,a,2\n0,b,2\n".encode())
+    assert evaluate(GRADER, submission, answers).score == 1.5
+
+
 def test_targets_are_named_from_the_header_alone(score, monkeypatch):
     monkeypatch.setattr(limits, "MAX_SUBMISSION_BYTES", 50)
     grader = Grader.from_dict({"key": ["id"], "targets": ["*"], "metric": "mae"})

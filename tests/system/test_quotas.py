@@ -1,10 +1,6 @@
-"""Quotas on a running site, under requests that arrive together.
-
-With MEDALBOARD_TEST_DATABASE_URL naming an empty database, the site uses that one.
-"""
+"""Quotas on a running site, under requests that arrive together."""
 
 import json
-import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -35,10 +31,7 @@ print(json.dumps({{user.username: issue_token(user=user, name="test") for user i
 def site(tmp_path_factory, first_started_home):
     folder = tmp_path_factory.mktemp("quotas")
     variables = {"DOCKER_HOST": f"unix://{folder}/none", "MEDALBOARD_STORAGE_GB": "1"}
-    if database := os.environ.get("MEDALBOARD_TEST_DATABASE_URL"):
-        site = Site(folder / "home", MEDALBOARD_DATABASE_URL=database, **variables)
-    else:
-        site = Site(folder / "home", copy_of=first_started_home, **variables)
+    site = Site(folder / "home", copy_of=first_started_home, **variables)
     with site.running("--no-worker"):
         yield site
 

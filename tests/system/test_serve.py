@@ -32,6 +32,7 @@ def test_a_first_start_with_no_engine(tmp_path):
         assert site.url in site.output
         assert "Training baselines" in site.output
         assert "no engine" in site.output
+        assert not (site.home / "static/rest_framework").exists()
         password = re.search(r"with the password (\S+)", site.output)[1]
 
         board = site.get("suites/starter/leaderboard/")["results"]
@@ -64,6 +65,19 @@ def test_a_first_start_with_no_engine(tmp_path):
         assert (site.home / "secret-key").read_text() == secret
         assert site.get("suites/starter/leaderboard/")["results"] == board
         assert site.get(f"runs/{graded['id']}/") == graded
+
+
+def test_the_longest_name_reaches_the_api_and_a_longer_address_is_refused_as_the_schema_says(site):
+    path = "/api/v1/runs/{id}/files/content/"
+    with site.running("--no-worker"):
+        operation = requests.get(f"{site.url}/api/v1/schema/").json()["paths"][path]["get"]
+        [name] = [each for each in operation["parameters"] if each["name"] == "name"]
+        longest, too_long = (
+            requests.get(site.url + path.format(id=1), params={"name": "a" * length})
+            for length in (name["schema"]["maxLength"], 8190)
+        )
+    assert "code" in longest.json()
+    assert (too_long.status_code, "414" in operation["responses"]) == (414, True)
 
 
 def test_a_busy_port_is_refused_plainly(site):

@@ -83,6 +83,9 @@ def test_an_agent_outlives_its_worker_and_its_call_waits_for_the_gateway(site, e
         assert provider.requests[0].headers["Authorization"] == f"Bearer {KEY}"
         assert KEY not in log + transcript + json.dumps(agent.attrs) + site.output
         assert not any(KEY.encode() in file.read_bytes() for file in site.home.glob("*.sqlite3*"))
+        rows = site.shell("from django.core.management import call_command as c; c('dumpdata')")
+        assert provider.url in rows
+        assert KEY not in rows
         entry = site.get(f"entries/{site.get(f'runs/{run_id}/')['entry']}/")
         assert attempt["cost_usd"] == entry["cost_usd"] == (100 * 2 + 20 * 10) / 1e6
 

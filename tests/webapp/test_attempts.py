@@ -1,23 +1,30 @@
 """Placement and attempts, against a real engine."""
 
 import shutil
+import threading
+import time
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from django.core.files import File
 from django.utils import timezone
 
-from benchmark.sandbox.engine import has_image
+from benchmark.sandbox.engine import capacity, has_image
 from benchmark.sandbox.image_archive import inspect_archive, local_tag
+from benchmark.sandbox.sidecar import protocol
+from benchmark.sandbox.workspace import Workspace
 from tests import images
 from tests.site import wait_for
+from webapp.core.chores import survive
 from webapp.core.steps import schedule_overdue
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Run, Track
 from webapp.entries.tasks import grade_run
 from webapp.workers import hosting
 from webapp.workers.hosting import send_heartbeat
-from webapp.workers.models import Attempt
+from webapp.workers.membership import NameTaken
+from webapp.workers.models import Attempt, Worker
 from webapp.workers.placement import place_runs
 from webapp.workers.shutdown import stop_sandboxes
 from webapp.workers.tasks import advance_attempt
@@ -118,6 +125,51 @@ def test_a_container_that_vanishes_is_our_fault_and_gets_a_new_attempt(engine, l
     engine.containers.get(run.attempts.get().sandbox_name).remove(force=True)
     run = until(run, lambda run: run.attempts.filter(number=2, state="running").exists())
     assert (run.state, run.attempts.first().state) == ("running", "lost")
+
+
+@pytest.mark.parametrize("fault", ["disk-full", "error"])
+def test_no_attempt_is_placed_on_a_report_from_before_the_fault(
+    engine, apples, launch, until, work, settings, monkeypatch, caplog, fault
+):
+    run = launch("echo working; sleep 600")
+    if fault == "disk-full":
+        space = Workspace(
+            settings.SANDBOX_ROOT, until(run, has_printed).attempts.get().sandbox_name
+        )
+        space.tell(protocol.DISK_FULL, f"{time.time()} 0")
+    else:
+        place_runs()
+        shutil.rmtree(apples.data.public_dir)
+    full = replace(capacity(engine), free_disk_bytes=0)
+    monkeypatch.setattr(hosting, "capacity", lambda client: full)
+
+    # Unlike `until`, this sends no heartbeat.
+    wait_for(lambda: work() or not Attempt.objects.holding().exists(), "the attempt to be cleared")
+    place_runs()
+    assert list(run.attempts.values_list("fault", flat=True)) == [fault]
+    assert Run.objects.get().reason_code == "waiting-for-disk"
+    assert f"Attempt 1 at run {run.pk} is lost ({fault}). The " in caplog.text
+
+
+def test_a_heartbeat_reads_the_host_only_once_the_one_before_is_written(monkeypatch):
+    order = []
+
+    def second_reading():
+        order.append("second read")
+        raise NameTaken  # its thread must stay out of the test's database
+
+    def first_reading():
+        monkeypatch.setattr(hosting, "_engine_facts", second_reading)
+        second.start()
+        second.join(0.5)
+        order.append("first read")
+        return {"free_disk_mb": 7}
+
+    second = threading.Thread(target=survive, args=[send_heartbeat])
+    monkeypatch.setattr(hosting, "_engine_facts", first_reading)
+    send_heartbeat()
+    second.join()
+    assert (order, Worker.objects.get().free_disk_mb) == (["first read", "second read"], 7)
 
 
 def test_when_attempts_run_out_the_run_fails_until_it_is_retried(operator, apples, launch, until):

@@ -62,13 +62,13 @@ def test_the_public_page_counts_every_other_try(
     client, owner, teammate, stranger, team, apples, pears, upload
 ):
     shown = upload(apples, 1, name="best", team=team).entry
-    upload(apples, 9, name="teammate's", team=team, by=teammate)
+    public = upload(apples, 9, name="teammate's", team=team, by=teammate).entry
     upload(apples, 9, name="kept quiet", team=team, private=True)
     upload(apples, 9, name="outside the team", private=True)
     upload(pears, 9, name="other competition", team=team)
     upload(apples, 9, name="someone else's", by=stranger)
     counted = client.get(f"/api/v1/entries/{shown.pk}/").json()["other_entries"]
-    assert counted == {"count": 3, "unlisted": 2}
+    assert counted == {"count": 3, "unlisted": 2, "listed": [public.pk]}
     page = client.get(shown.get_absolute_url()).text
     assert "Orchard has made 3 other entries on these competitions, 2 of them not public" in page
     assert ("teammate&#x27;s" in page, "kept quiet" in page) == (True, False)

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from webapp.accounts.models import Team, User
+from webapp.core.ids import is_id
 
 NOT_YOURS = "You are not a member of that team."
 
@@ -43,6 +44,6 @@ class OwnTeam(serializers.PrimaryKeyRelatedField[Team]):
 
     def to_internal_value(self, data: Any) -> Team:
         text = str(data)  # Django would round 1.5 down to a team
-        if not (text.isascii() and text.isdecimal() and len(text) < 19):
+        if not is_id(text):
             self.fail("incorrect_type")
         return super().to_internal_value(data)

@@ -8,13 +8,13 @@ class SecureCookiesMiddleware(MiddlewareMixin):
     """Django's settings for this hold for every request, and would shut out http://127.0.0.1."""
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        if response.cookies and _came_over_https(request):
+        if response.cookies and came_over_https(request):
             for cookie in response.cookies.values():
                 cookie["secure"] = True
         return response
 
 
-def _came_over_https(request: HttpRequest) -> bool:
+def came_over_https(request: HttpRequest) -> bool:
     host, _ = split_domain_port(request.headers.get("Host", ""))
     is_proxied = host not in settings.LOCAL_HOSTS or "X-Forwarded-For" in request.headers
     return request.is_secure() or (is_proxied and settings.SITE_URL.startswith("https:"))

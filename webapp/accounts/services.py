@@ -64,13 +64,21 @@ def lift_quotas(user: User) -> None:
     user.save(update_fields=["has_quotas"])
 
 
+def set_notices(*, user: User, wanted: bool) -> None:
+    user.wants_notices = wanted
+    user.save(update_fields=["wants_notices"])
+
+
 def issue_token(*, user: User, name: str) -> str:
+    return create_token(user=user, name=name)[1]
+
+
+def create_token(*, user: User, name: str) -> tuple[ApiToken, str]:
     """Only the token's hash is stored, so this is the one chance to see it."""
     if user.api_tokens.count() >= MAX_TOKENS:
         raise ValidationError(f"A user can have {MAX_TOKENS} tokens at most. Revoke one first.")
     token = f"mb_{secrets.token_urlsafe(32)}"
-    ApiToken.objects.create(user=user, name=name, sha256=_hash(token))
-    return token
+    return ApiToken.objects.create(user=user, name=name, sha256=_hash(token)), token
 
 
 def user_for_token(token: str) -> User | None:

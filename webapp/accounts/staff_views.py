@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,7 +15,9 @@ from webapp.accounts import people
 from webapp.accounts.forms import RoleForm
 from webapp.accounts.models import Application, Letter, Role, User
 from webapp.accounts.services import signed_in
-from webapp.core.staff import PAGE_ROWS, refusals_as_messages, staff_only
+from webapp.core.forms import refusals_as_messages
+from webapp.core.listing import page_of, search_in
+from webapp.core.staff import staff_only
 
 STUCK_AFTER = timedelta(minutes=5)
 GROUPS = {
@@ -31,12 +32,12 @@ GROUPS = {
 @staff_only
 @require_safe
 def people_list(request: HttpRequest) -> HttpResponse:
-    search = request.GET.get("q", "").replace("\0", "").strip()[:254]
+    search = search_in(request)
     show = request.GET.get("show", "")
     users = User.objects.filter(GROUPS.get(show, GROUPS[""])[1])
     users = users.filter(Q(username__icontains=search) | Q(email__icontains=search))
     context = {
-        "page": Paginator(users.order_by("-pk"), PAGE_ROWS).get_page(request.GET.get("page")),
+        "page": page_of(request, users.order_by("-pk")),
         "search": search,
         "show": show,
         "groups": {name: title for name, (title, _) in GROUPS.items()},

@@ -1,7 +1,6 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import BadRequest
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -11,8 +10,8 @@ from webapp.accounts.forms import InviteForm, TeamForm
 from webapp.accounts.models import Team, User
 from webapp.accounts.services import signed_in
 from webapp.accounts.throttles import spend
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, refusals_as_messages
+from webapp.core.forms import form_for, refusals_as_messages, refusals_on
+from webapp.core.listing import page_of
 from webapp.entries.selectors import visible_to
 
 OWN_ACTIONS = {
@@ -98,7 +97,7 @@ def _team_page(request: HttpRequest, team: Team, form: InviteForm) -> HttpRespon
         "own": own,
         "memberships": memberships,
         "invitations": team.invitations.select_related("user") if own else [],
-        "page": Paginator(entries, PAGE_ROWS).get_page(request.GET.get("page")),
+        "page": page_of(request, entries),
         "form": form,
     }
     return render(request, "accounts/team.html", context)

@@ -12,6 +12,7 @@ from webapp.accounts.parties import Party
 
 MAX_TEAMS = 20  # for each user
 MAX_MEMBERS = 50  # with those who are invited
+NO_SUCH_USER = "No one has that username. Mind the capitals."
 
 
 @transaction.atomic
@@ -35,7 +36,7 @@ def invite(*, team: Team, by: User, username: str) -> None:
     _lock_as_admin(team, by)
     user = User.objects.filter(username=username, is_active=True).first()
     if user is None:
-        raise ValidationError({"username": "No one has that username. Mind the capitals."})
+        raise ValidationError({"username": NO_SUCH_USER})
     if team.memberships.filter(user=user).exists():
         raise ValidationError({"username": f"{user} is a member already."})
     if team.invitations.filter(user=user).exists():
@@ -88,7 +89,7 @@ def leave(*, team: Team, user: User) -> None:
     """A team ends with its last member, unless it owns something."""
     _lock(team, user)
     if not team.memberships.filter(user=user).exists():
-        raise PermissionDenied
+        raise PermissionDenied("You are not a member of that team.")
     others = team.memberships.filter(user__is_active=True).exclude(user=user)
     if not others.exists():
         if owns_anything(team):
@@ -109,7 +110,7 @@ def is_admin(team: Team, user: User) -> bool:
 
 def require_admin(team: Team, user: User) -> None:
     if not is_admin(team, user):
-        raise PermissionDenied
+        raise PermissionDenied("Only the team's admins may do this.")
 
 
 def owns_anything(team: Team) -> bool:

@@ -19,10 +19,9 @@ from django.views.decorators.http import require_POST
 
 from webapp.accounts import addresses
 from webapp.accounts.forms import EmailForm, SignInForm, TokenForm
-from webapp.accounts.services import issue_token, signed_in
+from webapp.accounts.services import issue_token, set_notices, signed_in
 from webapp.accounts.throttles import AnyView, spend
-from webapp.core.forms import refusals_on
-from webapp.core.staff import is_asked
+from webapp.core.forms import is_asked, refusals_on
 
 
 class SignIn(LoginView):
@@ -70,8 +69,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def notices(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
-    user.wants_notices = "wants_notices" in request.POST
-    user.save(update_fields=["wants_notices"])
+    set_notices(user=user, wanted="wants_notices" in request.POST)
     messages.success(request, f"Notices are {'on' if user.wants_notices else 'off'}.")
     return redirect("account")
 

@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import generics
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
+from rest_framework.serializers import Serializer
 
 from webapp.boards import serializers
 from webapp.boards.comparison import Comparison
@@ -24,8 +25,10 @@ from webapp.entries.models import Entry
 from webapp.entries.selectors import visible_entries
 
 
-@extend_schema(parameters=[serializers.SuiteBoardQuery])
+@extend_schema(summary="Get a suite's board", parameters=[serializers.SuiteBoardQuery])
 class SuiteLeaderboard(generics.ListAPIView[Any]):
+    """Rates are percentages. Ranks follow `any_medal`, among the rows that the filters leave."""
+
     serializer_class = serializers.SuiteRowSerializer
     queryset = Suite.objects.none()
 
@@ -37,7 +40,7 @@ class SuiteLeaderboard(generics.ListAPIView[Any]):
         )
 
 
-@extend_schema(parameters=[serializers.CompetitionBoardQuery])
+@extend_schema(summary="Get a competition's board", parameters=[serializers.CompetitionBoardQuery])
 class CompetitionLeaderboard(generics.ListAPIView[Any]):
     serializer_class = serializers.CompetitionRowSerializer
     queryset = Competition.objects.none()
@@ -49,22 +52,20 @@ class CompetitionLeaderboard(generics.ListAPIView[Any]):
         return CompetitionBoard(version, EntryFilter(**asked))
 
 
-@extend_schema(parameters=[serializers.CompareQuery])
+@extend_schema(summary="Compare entries", parameters=[serializers.CompareQuery])
 class Compare(generics.ListAPIView[Any]):
     serializer_class = serializers.PairingSerializer
     queryset = Suite.objects.none()
 
     def get_queryset(self) -> Any:
-        suite = get_object_or_404(Suite, pk=self.kwargs["pk"])
-        ids = valid_data(serializers.CompareQuery, self.request.query_params, self.request)["entry"]
-        ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related("entry")
-        by_entry = {standing.entry_id: standing for standing in ranked}
-        if absent := [pk for pk in ids if pk not in by_entry]:
-            raise ValidationError({"entry": f"Entry {absent[0]} is not ranked on this suite."})
-        return Comparison(suite, [by_entry[pk] for pk in ids]).pairings()
+        return asked_comparison(
+            self.request, self.kwargs["pk"], serializers.CompareQuery
+        ).pairings()
 
 
-@extend_schema(parameters=[serializers.PassAtKQuery])
+@extend_schema(
+    summary="Get an entry's medal rate against time", parameters=[serializers.PassAtKQuery]
+)
 class Timeline(generics.ListAPIView[Any]):
     """The corners of the medal rate against time. Empty until every snapshot is graded."""
 
@@ -78,7 +79,7 @@ class Timeline(generics.ListAPIView[Any]):
         return [{"at_s": at_s, "value": value} for at_s, value in corners]
 
 
-@extend_schema(parameters=[serializers.PassAtKQuery])
+@extend_schema(summary="Get an entry's pass@k", parameters=[serializers.PassAtKQuery])
 class PassAtK(generics.ListAPIView[Any]):
     """Empty while the entry's scores are hidden."""
 
@@ -91,6 +92,16 @@ class PassAtK(generics.ListAPIView[Any]):
             return []
         values = standing.pass_at_k if standing else entry_pass_at_k(entry)
         return [{"k": k, "value": value} for k, value in enumerate(values, start=1)]
+
+
+def asked_comparison(request: Request, suite_id: str, query: type[Serializer[Any]]) -> Comparison:
+    suite = get_object_or_404(Suite, pk=suite_id)
+    ids = valid_data(query, request.query_params, request)["entry"]
+    ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related("entry")
+    by_entry = {standing.entry_id: standing for standing in ranked}
+    if absent := [pk for pk in ids if pk not in by_entry]:
+        raise ValidationError({"entry": f"Entry {absent[0]} is not ranked on this suite."})
+    return Comparison(suite, [by_entry[pk] for pk in ids])
 
 
 def _entry_and_standing(request: Request, pk: int) -> tuple[Entry, Standing | None]:

@@ -6,6 +6,7 @@ from rest_framework import serializers
 from webapp.boards.comparison import MAX_COMPARED
 from webapp.boards.filters import MAX_VALUE_CHARACTERS
 from webapp.boards.suite_board import DEFAULT_SORT, SORTS
+from webapp.core.ids import MAX_ID
 from webapp.entries.models import Provenance
 
 
@@ -37,7 +38,7 @@ class PassAtKQuery(serializers.Serializer[Any]):
 
 class CompareQuery(serializers.Serializer[Any]):
     entry = serializers.ListField(
-        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
+        child=serializers.IntegerField(min_value=1, max_value=MAX_ID),
         min_length=2,
         max_length=MAX_COMPARED,
         help_text="Repeat it. Each later entry is paired against the first.",
@@ -77,6 +78,13 @@ class BoardRowSerializer(serializers.Serializer[Any]):
         source="standing.entry.is_sealed",
         help_text="Until all its runs have ended. Meanwhile, no run counts as scored.",
     )
+    source_url = serializers.CharField(source="standing.entry.source_url")
+    hardware = serializers.CharField(source="standing.entry.hardware")
+    time_limit_s = serializers.IntegerField(source="standing.entry.time_limit_s", allow_null=True)
+    cost_usd = serializers.FloatField(
+        source="standing.entry.cost_usd", allow_null=True, help_text="Of a run's model calls."
+    )
+    dated = serializers.DateField(source="standing.entry.dated")
 
 
 class SuiteRowSerializer(BoardRowSerializer):
@@ -104,6 +112,7 @@ class CompetitionRowSerializer(BoardRowSerializer):
     median_score = serializers.FloatField(source="standing.median_score", allow_null=True)
     medal = serializers.SerializerMethodField()
     seeds = serializers.IntegerField(source="standing.runs")
+    scored_seeds = serializers.IntegerField(source="standing.scored_runs")
     medals = serializers.IntegerField(source="standing.medals")
 
     def get_medal(self, row: Any) -> str | None:

@@ -1,10 +1,41 @@
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
+from django.http import Http404
+from django.http.response import HttpResponseBase
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
+from rest_framework.request import Request
 
+from webapp.competitions import downloads
+from webapp.competitions.filters import CompetitionFilter, SuiteFilter
 from webapp.competitions.models import Competition, CompetitionVersion, Suite
-from webapp.competitions.selectors import listed_competitions, listed_versions
+from webapp.competitions.selectors import (
+    downloadable_files,
+    find_version,
+    listed_competitions,
+    listed_versions,
+)
+from webapp.core.api import valid_data
+from webapp.core.file_views import BYTES, ErrorsAsJson, as_bytes
+
+
+class VersionQuery(serializers.Serializer[Any]):
+    version = serializers.IntegerField(
+        required=False, min_value=1, max_value=1000, help_text="Default: its `default_version`."
+    )
+
+
+def asked_version(request: Request, pk: str) -> CompetitionVersion:
+    return find_version(pk, valid_data(VersionQuery, request.query_params, request).get("version"))
+
+
+def pop_version(sent: dict[str, Any]) -> CompetitionVersion:
+    """The one that a body's `competition` and `version` name."""
+    try:
+        return find_version(sent.pop("competition"), sent.pop("version", None))
+    except Http404 as error:
+        raise serializers.ValidationError({"competition": str(error)}) from None
 
 
 class ThresholdsSerializer(serializers.Serializer[Any]):
@@ -28,6 +59,7 @@ class CompetitionSerializer(serializers.ModelSerializer[Competition]):
     known_issue_text = serializers.CharField(source="default_version.known_issue_text")
     default_version = serializers.IntegerField(source="default_version.number")
     versions = serializers.SerializerMethodField()
+    downloadable = serializers.SerializerMethodField(help_text="Whether `data/` gives its data.")
 
     class Meta:
         model = Competition
@@ -35,11 +67,14 @@ class CompetitionSerializer(serializers.ModelSerializer[Competition]):
             "id", "title", "category", "complexity", "size_gb", "known_issue", "source_url",
             "metric", "lower_is_better", "thresholds", "field_kind", "field_size", "sample_score",
             "installed", "open", "versions", "default_version", "retired", "known_issue_text",
-            "licence",
+            "licence", "downloadable",
         ]  # fmt: skip
 
     def get_versions(self, competition: Competition) -> list[int]:
         return [version.number for version in competition.versions.all()]
+
+    def get_downloadable(self, competition: Competition) -> bool:
+        return competition.is_downloadable and competition.default_version.is_installed
 
 
 class CompetitionDetailSerializer(CompetitionSerializer):
@@ -47,6 +82,30 @@ class CompetitionDetailSerializer(CompetitionSerializer):
 
     class Meta(CompetitionSerializer.Meta):
         fields = [*CompetitionSerializer.Meta.fields, "description"]
+
+
+class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
+    thresholds = ThresholdsSerializer()
+    installed = serializers.BooleanField(source="is_installed")
+    open = serializers.BooleanField(source="is_open")
+    retired = serializers.BooleanField(source="is_retired")
+    known_issue = serializers.CharField()
+    known_issue_text = serializers.CharField()
+    files = serializers.SerializerMethodField(
+        help_text="The sample submission and the first few files, if they can be downloaded."
+    )
+
+    class Meta:
+        model = CompetitionVersion
+        fields = [
+            "competition", "number", "changes", "metric", "lower_is_better", "thresholds",
+            "has_chosen_lines", "field_kind", "field_size", "sample_score", "installed", "open",
+            "retired", "retired_reason", "known_issue", "known_issue_text", "files", "description",
+            "obfuscated_description",
+        ]  # fmt: skip
+
+    def get_files(self, version: CompetitionVersion) -> list[str]:
+        return list(downloadable_files(version))
 
 
 class SuiteMemberSerializer(serializers.Serializer[CompetitionVersion]):
@@ -64,13 +123,18 @@ class SuiteSerializer(serializers.ModelSerializer[Suite]):
         fields = ["id", "title", "description", "competitions"]
 
 
+@extend_schema(summary="List competitions")
 class CompetitionList(generics.ListAPIView[Competition]):
+    """A competition's figures are those of its `default_version`."""
+
     serializer_class = CompetitionSerializer
+    filterset_class = CompetitionFilter
 
     def get_queryset(self) -> QuerySet[Competition]:
         return listed_competitions()
 
 
+@extend_schema(summary="Get a competition")
 class CompetitionDetail(generics.RetrieveAPIView[Competition]):
     serializer_class = CompetitionDetailSerializer
 
@@ -78,11 +142,53 @@ class CompetitionDetail(generics.RetrieveAPIView[Competition]):
         return listed_competitions()
 
 
+@extend_schema(summary="Get a version of a competition")
+class VersionDetail(generics.RetrieveAPIView[Any]):
+    """With its descriptions, in Markdown."""
+
+    serializer_class = VersionSerializer
+    queryset = Competition.objects.none()  # tells the schema what the id in the path is
+
+    def get_object(self) -> CompetitionVersion:
+        return find_version(self.kwargs["pk"], str(self.kwargs["number"]))
+
+
+class Download(generics.GenericAPIView[Competition]):
+    queryset = Competition.objects.none()  # tells the schema what the id in the path is
+    content_negotiation_class = ErrorsAsJson
+
+
+class PublicData(Download):
+    @extend_schema(
+        summary="Download a competition's public data",
+        parameters=[VersionQuery],
+        responses={(200, "application/x-tar"): bytes},
+    )
+    def get(self, request: Request, pk: str) -> HttpResponseBase:
+        """A tar with one folder. It is 404 unless the competition is `downloadable`."""
+        return downloads.public_data(asked_version(request, pk))
+
+
+class PublicFile(Download):
+    @extend_schema(
+        summary="Download one public file",
+        operation_id="competitions_data_file_retrieve",
+        parameters=[VersionQuery],
+        responses={(200, BYTES): bytes},
+    )
+    def get(self, request: Request, pk: str, name: str) -> HttpResponseBase:
+        """One of the version's `files`."""
+        return as_bytes(downloads.public_file(asked_version(request, pk), name))
+
+
+@extend_schema(summary="List suites")
 class SuiteList(generics.ListAPIView[Suite]):
     serializer_class = SuiteSerializer
+    filterset_class = SuiteFilter
     queryset = Suite.objects.prefetch_related(Prefetch("versions", listed_versions()))
 
 
+@extend_schema(summary="Get a suite")
 class SuiteDetail(generics.RetrieveAPIView[Suite]):
     serializer_class = SuiteSerializer
     queryset = SuiteList.queryset

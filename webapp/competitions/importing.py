@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from benchmark import catalog
 from benchmark.medals import Thresholds
+from benchmark.public_files import DESCRIPTION_FILE
 from benchmark.upstream import prepared
 from benchmark.upstream.checkout import Checkout
 from benchmark.upstream.errors import UpstreamError, noted_in
@@ -77,7 +78,7 @@ def _versions(listed: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion
 def _import_description(
     checkout: Checkout, listed: catalog.CatalogCompetition, folder: Path
 ) -> bool:
-    text = checkout.description(listed.id) or read_text(folder / "public" / "description.md")
+    text = checkout.description(listed.id) or read_text(folder / "public" / DESCRIPTION_FILE)
     if text:
         _versions(listed).update(description=text)
     return bool(text)
@@ -106,7 +107,7 @@ def _install(
 
 
 def _agent_warnings(public: Path) -> Iterator[str]:
-    if not (public / "description.md").exists():
+    if not (public / DESCRIPTION_FILE).exists():
         yield f"{public} has no description.md for agents to read. Copy it there from the clone."
     if hidden := prepared.hidden_from_agents(public):
         yield (

@@ -9,8 +9,7 @@ import graders
 from benchmark.catalog import KNOWN_ISSUES
 from benchmark.medals import Thresholds
 from benchmark.placing import Placing, place
-
-DESCRIPTION_FILE = "description.md"
+from benchmark.public_files import DESCRIPTION_FILE as DESCRIPTION_FILE
 
 
 class Complexity(models.TextChoices):
@@ -128,6 +127,11 @@ class CompetitionVersion(models.Model):
     @property
     def known_issue_text(self) -> str:
         return self.competition.known_issue_text if self.known_issue else ""
+
+    @property
+    def known_issue_suffix(self) -> str:
+        """For after its name, where there is no room for more."""
+        return f" (known issue: {self.known_issue})" if self.known_issue else ""
 
     @property
     def is_retired(self) -> bool:

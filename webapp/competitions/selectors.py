@@ -67,19 +67,21 @@ def default_versions(
     versions = listed_versions().filter(number=1) if as_published else listed_versions()
     found = _defaults(each for each in versions if each.competition_id in competition_ids)
     if unknown := sorted(set(competition_ids) - set(found)):
-        raise ValidationError(f"There is no competition {_name(unknown)}.")
+        raise ValidationError(f"There is no competition {first_few(unknown)}.")
     return found
 
 
 def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
     versions = list(versions)
     if retired := [version for version in versions if version.is_retired]:
-        raise ValidationError({field: f"An operator has retired {_name(retired)}."})
+        raise ValidationError({field: f"An operator has retired {first_few(retired)}."})
     if absent := [version for version in versions if not version.is_installed]:
         advice = "An operator installs data with `medalboard import`."
-        raise ValidationError({field: f"The data is not installed for {_name(absent)}. {advice}"})
+        raise ValidationError(
+            {field: f"The data is not installed for {first_few(absent)}. {advice}"}
+        )
     if ungradable := [version for version in versions if not version.is_gradable]:
-        raise ValidationError({field: f"This site has no grader for {_name(ungradable)}."})
+        raise ValidationError({field: f"This site has no grader for {first_few(ungradable)}."})
 
 
 def downloadable_files(version: CompetitionVersion) -> dict[str, Path]:
@@ -106,6 +108,6 @@ def _defaults(versions: Iterable[CompetitionVersion]) -> dict[str, CompetitionVe
     return {competition_id: default_among(each) for competition_id, each in grouped.items()}
 
 
-def _name(versions: Sequence[object]) -> str:
+def first_few(versions: Sequence[object]) -> str:
     names = ", ".join(map(str, versions[:MAX_NAMED]))
     return names + (f" and {len(versions) - MAX_NAMED} more" if len(versions) > MAX_NAMED else "")

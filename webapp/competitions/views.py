@@ -1,23 +1,18 @@
-import io
-from pathlib import Path
-
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from benchmark.tar_streams import folder_as_tar
-from webapp.competitions import selectors
-from webapp.competitions.models import DESCRIPTION_FILE, CompetitionVersion, Suite
+from webapp.competitions import downloads, selectors
+from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.core.exports import Row, export
-
-MAX_SEARCH_CHARACTERS = 200
+from webapp.core.listing import search_in
 
 
 @require_safe
 def competition_list(request: HttpRequest) -> HttpResponse:
     suites = list(Suite.objects.all())
     suite = next((each for each in suites if each.pk == request.GET.get("suite")), None)
-    search = request.GET.get("q", "")[:MAX_SEARCH_CHARACTERS]
+    search = search_in(request)
     versions = selectors.search_versions(search, suite=suite)
     if file := export(request, "competitions", lambda: map(_exported, versions)):
         return file
@@ -35,29 +30,13 @@ def competition_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def public_file(request: HttpRequest, pk: str, name: str) -> FileResponse:
     version = selectors.find_version(pk, request.GET.get("version"))
-    path = selectors.downloadable_files(version).get(name)
-    if path is None:
-        raise Http404
-    content = _replaced_files(version).get(path)
-    file = path.open("rb") if content is None else io.BytesIO(content)
-    return FileResponse(file, as_attachment=True, filename=name)
+    return downloads.public_file(version, name)
 
 
 @require_safe
 def public_data(request: HttpRequest, pk: str) -> StreamingHttpResponse:
     version = selectors.find_version(pk, request.GET.get("version"))
-    if not selectors.downloadable_files(version):
-        raise Http404
-    headers = {"Content-Disposition": f'attachment; filename="{version.competition_id}.tar"'}
-    blocks = folder_as_tar(
-        version.data.public_dir, name=version.competition_id, replaced=_replaced_files(version)
-    )
-    return StreamingHttpResponse(blocks, content_type="application/x-tar", headers=headers)
-
-
-def _replaced_files(version: CompetitionVersion) -> dict[Path, bytes]:
-    text = version.data.covering_description
-    return {version.data.public_dir / DESCRIPTION_FILE: text.encode()} if text else {}
+    return downloads.public_data(version)
 
 
 def _exported(version: CompetitionVersion) -> Row:

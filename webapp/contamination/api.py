@@ -11,7 +11,7 @@ from webapp.entries.models import Entry
 from webapp.entries.selectors import visible_entries
 
 
-@extend_schema(parameters=[ContaminationQuery])
+@extend_schema(summary="Get an entry's contamination analysis", parameters=[ContaminationQuery])
 class Contamination(generics.RetrieveAPIView[Any]):
     """Normalised scores against a model's familiarity. `r` is null where it is not defined."""
 

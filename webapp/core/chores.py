@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from django.db import connection
 
+from webapp.core.outages import is_outage
+
 logger = logging.getLogger(__name__)
 
 
@@ -14,8 +16,11 @@ def survive(chore: Callable[[], object]) -> bool:
     """False when the chore failed."""
     try:
         chore()
-    except Exception:
-        logger.exception("A chore failed, and will be tried again")
+    except Exception as error:
+        if is_outage(error):
+            logger.warning("A chore waits for a service that is down: %r", error)
+        else:
+            logger.exception("A chore failed, and will be tried again")
         connection.close()  # it may be what broke
         return False
     return True

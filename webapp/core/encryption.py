@@ -23,6 +23,9 @@ def decrypt(token: str) -> str:
         raise Undecryptable from None
 
 
+def fernet_of(key: str) -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
+
+
 def _fernet() -> Fernet:
-    digest = hashlib.sha256(settings.ENCRYPTION_KEY.encode()).digest()
-    return Fernet(base64.urlsafe_b64encode(digest))
+    return fernet_of(settings.ENCRYPTION_KEY)

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.forms import BaseForm, CharField, FileField, FileInput
 from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
+
+Form = TypeVar("Form", bound=BaseForm)
 
 
 class Renderer(TemplatesSetting):
@@ -38,6 +42,26 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
         yield
     except ValidationError as error:
         by_field = error.message_dict if hasattr(error, "error_dict") else {"": error.messages}
-        for field, messages in by_field.items():
-            for message in messages:
+        for field, sentences in by_field.items():
+            for message in sentences:
                 form.add_error(field if field in form.fields else None, message)
+
+
+def is_asked(request: HttpRequest, action: str) -> bool:
+    """A page with several forms tells them apart by a hidden `do`."""
+    return request.method == "POST" and request.POST.get("do", "") == action
+
+
+def form_for(request: HttpRequest, form: type[Form], action: str = "", **options: Any) -> Form:
+    """Bound only if it is the one that was sent."""
+    data, files = (request.POST, request.FILES) if is_asked(request, action) else (None, None)
+    return form(data, files, auto_id=f"{action or 'id'}_%s", **options)
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    """For a button that has no form to show them on."""
+    try:
+        yield
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))

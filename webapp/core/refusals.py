@@ -1,4 +1,9 @@
 from django.core.exceptions import ValidationError
+from django.http import Http404
+
+
+class Absent(Http404):
+    """A 404 whose sentence pages show too. Raise it only after the check of who asks."""
 
 
 class TryLater(ValidationError):

@@ -1,18 +1,26 @@
-"""What the staff pages share."""
+"""Who may open the staff pages."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
-from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.forms import BaseForm
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 
-PAGE_ROWS = 50
-Form = TypeVar("Form", bound=BaseForm)
+from webapp.core.forms import form_for, is_asked, refusals_as_messages
+from webapp.core.listing import PAGE_ROWS
+
+# The first four are for programs that import them from here.
+__all__ = [
+    "PAGE_ROWS",
+    "form_for",
+    "is_asked",
+    "refusals_as_messages",
+    "reviewers_only",
+    "staff_only",
+]
+
 View = Callable[..., HttpResponse]
 
 
@@ -33,23 +41,3 @@ def _only_for(role: str, view: View) -> View:
         return view(request, **arguments)
 
     return login_required(guarded)
-
-
-def is_asked(request: HttpRequest, action: str) -> bool:
-    """A page with several forms tells them apart by a hidden `do`."""
-    return request.method == "POST" and request.POST.get("do", "") == action
-
-
-def form_for(request: HttpRequest, form: type[Form], action: str = "", **options: Any) -> Form:
-    """Bound only if it is the one that was sent."""
-    data, files = (request.POST, request.FILES) if is_asked(request, action) else (None, None)
-    return form(data, files, auto_id=f"{action or 'id'}_%s", **options)
-
-
-@contextmanager
-def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
-    """For a button that has no form to show them on."""
-    try:
-        yield
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))

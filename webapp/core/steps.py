@@ -7,18 +7,22 @@ if a message comes twice, the lease lets only one through.
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, TypeVar
-from uuid import uuid4
+from uuid import UUID, uuid4
 
-from django.db import DatabaseError, connection, models, transaction
-from django.db.models import Case, Q, QuerySet, When
-from django.db.models.functions import Least
+from django.apps import apps
+from django.db import Error as DatabaseFailure
+from django.db import connection, models, transaction
+from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
-from webapp.celery import app
+from webapp.core import broker, messages
+from webapp.core.outages import is_outage
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +30,12 @@ LEASE_SECONDS = 20
 RESEND_SECONDS = 20
 MAX_TRIES = 3
 RETRY_SECONDS = 3
+OUTAGE_SECONDS = 5
+SWEEP_BATCH = 200  # of one model, so that a backlog of one kind holds up no other
+# In `lease`, it says that a message is on its way. So does a lease that has lapsed.
+SENT = UUID(int=0)
+
+_at_work: dict[tuple[type, int], UUID] = {}  # in this process
 
 
 class Stepped(models.Model):
@@ -50,14 +60,7 @@ Row = TypeVar("Row", bound=Stepped)
 
 def schedule(row: Stepped) -> None:
     """Ask for the row's next step, once the current transaction has committed."""
-    model, pk = type(row), row.pk
-    route: dict[str, Any] = {"queue": row.queue} if row.queue else {}
-    model._default_manager.filter(pk=pk).update(due_at=_after(RESEND_SECONDS))
-
-    def send() -> None:
-        app.send_task(model.task_name, [pk], **route)
-
-    transaction.on_commit(send, robust=True)  # if the broker is down, the sweep sends it later
+    _send(type(row), [row])
 
 
 def hurry(model: type[Stepped], **conditions: object) -> None:
@@ -66,11 +69,22 @@ def hurry(model: type[Stepped], **conditions: object) -> None:
 
 
 def schedule_overdue(model: type[Stepped], **conditions: object) -> None:
+    """Send a message for each row that is due, unless one is still waiting in its queue."""
+    links = [field.name for field in model._meta.concrete_fields if field.is_relation]
     overdue = _unleased(model).filter(due_at__lte=timezone.now(), **conditions)
-    for row in overdue.only("pk").order_by("due_at"):
+    overdue = overdue.only("due_at", "lease", *links).order_by("due_at")
+    if not overdue.exists():
+        return
+    rows = [
+        *overdue.filter(lease=None)[:SWEEP_BATCH],
+        *_lost(model, list(overdue.exclude(lease=None)[:SWEEP_BATCH])),
+    ]
+    if rows:
         with transaction.atomic():
-            if _unleased(model).filter(pk=row.pk).exists():  # it may have finished meanwhile
-                schedule(row)
+            # Read again, since a row may have moved on. A locked one is left for the next round.
+            chosen = overdue.filter(pk__in=[row.pk for row in rows])
+            locked = chosen.select_for_update(of=["self"], no_key=True, skip_locked=True)
+            _send(model, list(locked))
 
 
 def run_step(
@@ -82,26 +96,109 @@ def run_step(
     """Run one step, if the row needs one and no one else has it.
 
     `step` gives the seconds until the next step, or None when the work is done. When it has
-    raised MAX_TRIES times in a row, `give_up` is asked in its place.
+    raised MAX_TRIES times in a row, `give_up` is asked in its place. An outage is not counted.
     """
     lease = uuid4()
-    if not _unleased(model).filter(pk=pk).update(lease=lease, leased_until=_after(LEASE_SECONDS)):
+    # No lease is renewed while the database is down, yet its step may still be under way here.
+    if _at_work.setdefault((model, pk), lease) != lease:
         return
-    ours = model._default_manager.filter(pk=pk, lease=lease)
+    try:
+        if _unleased(model).filter(pk=pk).update(lease=lease, leased_until=_after(LEASE_SECONDS)):
+            _run_leased(model._default_manager.filter(pk=pk, lease=lease), step, give_up)
+    except Exception as error:
+        if not is_outage(error):
+            raise
+        _note_outage(model, pk, error)  # the row is still due, so the sweep comes back to it
+    finally:
+        del _at_work[model, pk]
+
+
+def _run_leased(
+    ours: QuerySet[Row],
+    step: Callable[[Row], float | None],
+    give_up: Callable[[Row, Exception], float | None],
+) -> None:
     with _renewing(ours):
-        row, faults = ours.get(), 0
+        if (row := ours.first()) is None:
+            return
+        began_due_at, faults = row.due_at, 0
         try:
             wait = step(row)
         except Exception as error:
-            logger.exception("A step failed for %s %s", model.__name__, pk)
-            wait, faults = RETRY_SECONDS, row.faults + 1
-            if faults >= MAX_TRIES:
-                wait, faults = give_up(ours.get(), error), 0
-    due_at = None
-    if wait is not None:
-        unchanged = When(due_at=row.due_at, then=_after(wait))
-        due_at = Case(unchanged, default=Least("due_at", _after(wait)))  # it may have been hurried
+            if is_outage(error):
+                _note_outage(ours.model, row.pk, error)
+                wait, faults = OUTAGE_SECONDS, row.faults
+            elif (current := ours.first()) is None:
+                logger.warning(
+                    "%s %s was taken from its step: %r", type(row).__name__, row.pk, error
+                )
+                return
+            else:
+                logger.exception("A step failed for %s %s", type(row).__name__, row.pk)
+                wait, faults = RETRY_SECONDS, row.faults + 1
+                if faults >= MAX_TRIES:
+                    wait, faults = give_up(current, error), 0
+    # If its time has changed, someone asked for another step while this one was under way.
+    if wait is None:
+        is_unasked = Q(due_at=began_due_at) | Q(due_at=None)
+        due_at = Case(When(is_unasked, then=None), default=Least("due_at", _after(0)))
+    else:
+        unchanged = When(due_at=began_due_at, then=_after(wait))
+        due_at = Case(unchanged, default=Least("due_at", _after(wait)))
     ours.update(lease=None, leased_until=None, faults=faults, due_at=due_at)
+
+
+def _note_outage(model: type[Stepped], pk: int, error: Exception) -> None:
+    logger.warning("%s %s waits for a service that is down: %r", model.__name__, pk, error)
+    if not connection.in_atomic_block:
+        connection.close()  # it may be what broke
+
+
+def _send(model: type[Stepped], rows: Sequence[Stepped]) -> None:
+    routes = {row.pk: {"queue": row.queue} if row.queue else {} for row in rows}
+    model._default_manager.filter(pk__in=routes).update(
+        due_at=_after(RESEND_SECONDS), lease=Coalesce(F("lease"), Value(SENT))
+    )
+
+    def send() -> None:
+        for pk, route in routes.items():
+            if not broker.send(model.task_name, pk, **route):
+                return  # the sweep finds them lost
+
+    transaction.on_commit(send, robust=True)
+
+
+def _lost(model: type[Stepped], overdue: Sequence[Stepped]) -> list[Stepped]:
+    """Of rows that were sent a message, oldest first, those whose message is gone.
+
+    A queue keeps its order, so what it holds was sent last. If more rows wait than it is long,
+    the oldest of them wait in vain. Sending those again never makes it longer than its rows.
+    """
+    by_queue: defaultdict[str | None, list[Stepped]] = defaultdict(list)
+    for row in overdue:
+        by_queue[row.queue].append(row)
+    lost = []
+    for own_queue, rows in by_queue.items():
+        queue = own_queue or messages.queue_for(model.task_name)
+        try:
+            waiting = messages.depth(queue)
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            return []
+        expected = len(rows) if own_queue else _count_sent(queue, since=rows[0].due_at)
+        lost += rows[: max(expected - waiting, 0)]
+    return lost
+
+
+def _count_sent(queue: str, *, since: datetime | None) -> int:
+    return sum(
+        _unleased(model).filter(due_at__gte=since).exclude(lease=None).count()
+        for model in apps.get_models()
+        if issubclass(model, Stepped)
+        and model.queue is Stepped.queue
+        and messages.queue_for(model.task_name) == queue
+    )
 
 
 def _unleased(model: type[Row]) -> QuerySet[Row]:
@@ -122,8 +219,8 @@ def _renewing(ours: QuerySet[Any]) -> Iterator[None]:
         while not done.wait(LEASE_SECONDS / 4):
             try:
                 ours.update(leased_until=_after(LEASE_SECONDS))
-            except DatabaseError:
-                logger.exception("A lease could not be renewed")
+            except DatabaseFailure as error:
+                logger.warning("A lease could not be renewed: %r", error)
             finally:
                 connection.close()
 

@@ -13,10 +13,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.files import File
 from django.core.files.storage import default_storage
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.deprecation import MiddlewareMixin
 
+from webapp.core.leftovers import remove_stored
 from webapp.core.views import error_response, is_api
 
 MAX_PLAIN_BODY_BYTES = 1024**2
@@ -74,11 +76,18 @@ def stored(file: File[Any], folder: str) -> Iterator[str]:
 
     Enter this before the transaction that records the name: copying can take minutes.
     """
-    name = default_storage.save(f"{folder}/{uuid4().hex}", file)
+    name = f"{folder}/{uuid4().hex}"
+    try:
+        name = default_storage.save(name, file)
+    except OSError:  # on a full disk, each try would leave a part that takes the last room
+        remove_stored(name)
+        raise
     try:
         yield name
+    except (InterfaceError, OperationalError):
+        raise  # the database may have committed the name before it went. Pruning finds a stray.
     except BaseException:
-        default_storage.delete(name)
+        remove_stored(name)
         raise
 
 

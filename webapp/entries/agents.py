@@ -9,7 +9,6 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from benchmark.sandbox.agent_settings import AgentSettings, BadSetting, split_arguments
@@ -20,6 +19,8 @@ from benchmark.upstream.agent_config import MAX_CONFIG_BYTES, apply_config
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.core.encryption import Undecryptable, decrypt, encrypt
+from webapp.core.leftovers import remove_stored
+from webapp.core.receipts import issue_receipt
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
 from webapp.entries.image_uploads import claim_upload
@@ -89,6 +90,7 @@ def submit_agent(
                 require_storage(owner, agent.uploaded_bytes, field="image")
             agent.save()
             schedule(agent)
+            issue_receipt(agent)
     return agent
 
 
@@ -109,7 +111,7 @@ def remove_image(agent: Agent) -> None:
         heir.uploaded_bytes += agent.uploaded_bytes
         heir.save(update_fields=["uploaded_bytes"])
     else:
-        transaction.on_commit(lambda: default_storage.delete(file))
+        transaction.on_commit(lambda: remove_stored(file))
 
 
 def _locked(agent: Agent) -> Agent:

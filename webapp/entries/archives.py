@@ -1,9 +1,12 @@
 """The step that turns an uploaded archive into an entry, with a run for each one that it lists."""
 
+from __future__ import annotations
+
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -19,6 +22,8 @@ from benchmark.upstream.unpacked_runs import find_runs, pack_logs_and_code
 from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.selectors import default_versions, require_open
+from webapp.core.files import local_copy
+from webapp.core.leftovers import remove_stored
 from webapp.core.steps import schedule
 from webapp.core.uploads import sha256_of, stored
 from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reason, Run, RunState
@@ -38,7 +43,7 @@ def unpack_archive(archive: Archive) -> None:
     except (unpacking.BadArchive, UpstreamError, ValidationError) as error:
         reason = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
         _unpacking(archive).update(state=ArchiveState.REJECTED, reason=reason, file="")
-    archive.file.delete(save=False)
+    remove_stored(str(archive.file))
 
 
 def postpone_unpacking(archive: Archive, error: Exception) -> float:
@@ -49,7 +54,8 @@ def postpone_unpacking(archive: Archive, error: Exception) -> float:
 def _make_entry(archive: Archive, scratch: Path) -> None:
     root = scratch / "unpacked"
     root.mkdir()
-    unpacking.unpack(Path(archive.file.path), root)
+    with local_copy(archive.file) as path:
+        unpacking.unpack(path, root)
     listed = find_runs(root)
     versions = default_versions({each.competition_id for each in listed})
     require_open(versions.values(), field="file")
@@ -100,24 +106,26 @@ def _with_files(run: Run, listed: ListedRun, scratch: Path, files: ExitStack) ->
     if listed.submission and listed.submission.is_file():
         with File(listed.submission.open("rb")) as file:
             run.submission_sha256 = sha256_of(file)
-            run.submission = files.enter_context(stored(file, "submissions"))
+            run.submission = _keep(file, "submissions", run, files)
     else:
         run.submission_problem = "The archive has no submission file for this run."
     if listed.console_log and listed.console_log.is_file():
         with listed.console_log.open("rb") as log:
             cut = log.seek(max(0, listed.console_log.stat().st_size - MAX_LOG_BYTES))
             run.lost_records = cut > 0
-            run.log = files.enter_context(stored(ContentFile(log.read()), "logs"))
+            run.log = _keep(ContentFile(log.read()), "logs", run, files)
     if listed.logs or listed.code:
         packed = scratch / "kept.zip"
         run.lost_records |= not pack_logs_and_code(listed, packed)
         with File(packed.open("rb")) as file:
-            run.kept_files = files.enter_context(stored(file, "kept"))
+            run.kept_files = _keep(file, "kept", run, files)
     run.reason += f" {NOT_ALL_KEPT}" * run.lost_records
-    run.uploaded_bytes = sum(
-        each.size for each in (run.submission, run.log, run.kept_files) if each
-    )
     return run
+
+
+def _keep(file: File[Any], folder: str, run: Run, files: ExitStack) -> str:
+    run.uploaded_bytes += file.size  # asking the stored file would take a request
+    return files.enter_context(stored(file, folder))
 
 
 def _unpacking(archive: Archive) -> QuerySet[Archive]:

@@ -3,20 +3,25 @@
 Without a `reader`, a file is given whole and unmasked.
 """
 
+import codecs
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import IO
 
 from django.db.models.fields.files import FieldFile
-from django.http import FileResponse, Http404, StreamingHttpResponse
+from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from benchmark.kept_files import open_kept, repacked, sizes_by_name
 from benchmark.sandbox.masking import masked_blocks
+from webapp.core.refusals import Absent
 from webapp.entries.models import Run
 from webapp.entries.reading import Reader, Record
+from webapp.operations.models import why_missing
 
 SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
+BLOCK_BYTES = 1024**2
 
 
 def submission(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:
@@ -54,9 +59,25 @@ def transcript(run: Run, reader: Reader | None = None) -> StreamingHttpResponse:
     return FileResponse(file, as_attachment=True, filename=name, content_type=kind)
 
 
+def stored_log(run: Run) -> HttpResponseBase:
+    """Secrets were masked before it was stored."""
+    file, kind = opened(run.log), "text/plain; charset=utf-8"
+
+    def text() -> Iterator[str]:
+        with file:
+            file.seek(0)
+            yield from codecs.iterdecode(
+                iter(lambda: file.read(BLOCK_BYTES), b""), "utf-8", "replace"
+            )
+
+    if file.seek(0, os.SEEK_END) <= BLOCK_BYTES:
+        return HttpResponse("".join(text()), content_type=kind)
+    return StreamingHttpResponse(text(), content_type=kind)
+
+
 def opened(file: FieldFile) -> FieldFile:
     if not file:
-        raise Http404("This run has no such file.")
+        raise Absent(why_missing(file))
     return file.open("rb")
 
 

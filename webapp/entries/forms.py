@@ -4,9 +4,9 @@ from django import forms
 from django.template.defaultfilters import filesizeformat
 
 from benchmark import unpacking
-from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
+from webapp.competitions.forms import CompetitionFileForm, label_of
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
 from webapp.core.forms import Paragraphs, SeveralFilesField
@@ -16,12 +16,6 @@ from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.services import MAX_BUDGET_TOKENS, MAX_BUDGET_USD, MAX_SEEDS
 from webapp.entries.tracks import LOCAL_TRACK_ID
-
-
-def _label(version: CompetitionVersion) -> str:
-    number = f", version {version.number}" * (version.number > 1)
-    issue = f" (known issue: {version.known_issue})" * bool(version.known_issue)
-    return version.competition.title + number + issue
 
 
 class EnteringForm(forms.Form):
@@ -38,8 +32,7 @@ class EnteringForm(forms.Form):
         )
 
 
-class SubmissionForm(EnteringForm):
-    competition = forms.ChoiceField()
+class SubmissionForm(EnteringForm, CompetitionFileForm):
     name = forms.CharField(
         label="Entry name",
         max_length=100,
@@ -47,22 +40,7 @@ class SubmissionForm(EnteringForm):
         help_text="Uploads under one name make one entry. Each further upload to a competition "
         "is a further seed, never a replacement, and an invalid file counts too.",
     )
-    file = forms.FileField(
-        label="Submission file",
-        help_text=f"A CSV, plain, gzipped or zipped, up to {filesizeformat(MAX_SUBMISSION_BYTES)}.",
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._versions = {version.key: version for version in open_versions()}
-        choices = [(key, _label(version)) for key, version in self._versions.items()]
-        self.fields["competition"] = forms.ChoiceField(
-            choices=[("", "Choose one"), *choices],
-            help_text="Only competitions whose data is installed are listed.",
-        )
-
-    def clean_competition(self) -> CompetitionVersion:
-        return self._versions[self.cleaned_data["competition"]]
+    field_order = ["competition", "name", "file"]
 
 
 class ArchiveForm(EnteringForm):
@@ -176,7 +154,7 @@ class LaunchForm(EnteringForm):
             help_text="Only suites whose competitions are all open are listed.",
         )
         self.fields["competitions"] = forms.MultipleChoiceField(
-            choices=[(key, _label(version)) for key, version in self._versions.items()],
+            choices=[(key, label_of(version)) for key, version in self._versions.items()],
             required=False,
             widget=forms.CheckboxSelectMultiple,
         )

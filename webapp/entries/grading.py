@@ -1,7 +1,5 @@
 """The steps that turn a run's file into its grade, and then grade its snapshots."""
 
-from pathlib import Path
-
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
@@ -11,6 +9,7 @@ from benchmark.sandbox.masking import mask_secrets
 from graders import Evaluation
 from graders.isolated import evaluate_isolated
 from webapp.competitions.models import CompetitionVersion
+from webapp.core.files import local_copy
 from webapp.entries.lifecycle import move
 from webapp.entries.models import Grade, Reason, Run, RunState, Snapshot
 
@@ -54,13 +53,14 @@ def _ungraded(run: Run) -> QuerySet[Snapshot]:
 
 
 def grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
-    evaluation = evaluate_isolated(
-        version.grader,
-        Path(file.path),
-        version.data.answers_path,
-        memory_bytes=settings.GRADING_MEMORY_BYTES,
-        seconds=settings.GRADING_SECONDS,
-    )
+    with local_copy(file) as path:
+        evaluation = evaluate_isolated(
+            version.grader,
+            path,
+            version.data.answers_path,
+            memory_bytes=settings.GRADING_MEMORY_BYTES,
+            seconds=settings.GRADING_SECONDS,
+        )
     return grade_of(evaluation, version)
 
 

@@ -2,9 +2,9 @@
 
 A chunk is received and checked in a scratch file, and only then appended under a lock. So a
 connection that hangs blocks no other, and the offset only ever counts whole, synced chunks.
+For a bucket, see `image_chunks`.
 """
 
-import errno
 import hashlib
 import os
 import shutil
@@ -27,7 +27,10 @@ from benchmark.sandbox.free_disk import NoRoom, require_room
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from webapp.accounts.models import User
 from webapp.accounts.parties import Party
+from webapp.core.files import has_bucket, is_disk_full
 from webapp.core.uploads import stored
+from webapp.entries.image_chunks import WrongOffset as WrongOffset
+from webapp.entries.image_chunks import add_chunk, chunks_of, remove_image_files
 from webapp.entries.models import ImageUpload
 from webapp.quotas.uploads import require_storage
 
@@ -37,12 +40,6 @@ KEPT_FOR = timedelta(hours=24)  # after the last chunk
 ROOM_HELD_FOR = timedelta(minutes=10)  # likewise, so that idle uploads keep no one out
 BLOCK_BYTES = 1024**2
 EXPIRY_RETRY_SECONDS = 600
-
-
-class WrongOffset(Exception):
-    def __init__(self, expected: int) -> None:
-        super().__init__(f"The next chunk must begin at offset {expected}.")
-        self.expected = expected
 
 
 def begin_upload(
@@ -58,7 +55,8 @@ def begin_upload(
                 f"You have {MAX_OPEN_UPLOADS} unfinished uploads. Finish or discard one first."
             )
         require_storage(owner, size, field="size")
-        require_room(settings.MEDIA_ROOT, size + _bytes_on_their_way())
+        if not has_bucket():
+            require_room(settings.MEDIA_ROOT, size + _bytes_on_their_way())
         expires_at = timezone.now() + KEPT_FOR
         return ImageUpload.objects.create(
             owner=owner,
@@ -88,17 +86,20 @@ def receive_chunk(
         )
     if offset + length > upload.size:
         raise ValidationError(f"The chunk ends past the upload's size of {upload.size} bytes.")
-    require_room(settings.MEDIA_ROOT, 2 * length)
+    require_room(settings.SCRATCH_DIR if has_bucket() else settings.MEDIA_ROOT, 2 * length)
     try:
         with TemporaryFile(dir=settings.SCRATCH_DIR) as chunk:
             arrived = _copy(read, chunk, length)
             if sha256 and arrived != sha256.lower():
                 message = "The chunk arrived with another SHA-256. Send it again."
                 raise ValidationError({"sha256": message})
-            _append(upload, chunk, offset)
+            if has_bucket() or chunks_of(str(upload.file)).exists():  # as a backup may bring
+                add_chunk(upload, chunk, expires_at=timezone.now() + KEPT_FOR)
+            else:
+                _append(upload, chunk, offset)
     except OSError as error:
         upload.refresh_from_db()  # its file is missing if it was discarded
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise NoRoom from error
         raise
 
@@ -128,7 +129,7 @@ def postpone_expiry(upload: ImageUpload, error: Exception) -> float:
 
 def _discard(upload: ImageUpload, among: QuerySet[ImageUpload]) -> None:
     if among.filter(pk=upload.pk).delete()[0]:  # otherwise the file may be an agent's by now
-        Path(upload.file.path).unlink(missing_ok=True)
+        remove_image_files(str(upload.file))
 
 
 def _bytes_on_their_way() -> int:

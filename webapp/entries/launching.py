@@ -1,6 +1,7 @@
 """Launching an agent. A refusal is a `ValidationError`, keyed by the field at fault."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -10,7 +11,7 @@ from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.competitions.selectors import require_open
+from webapp.competitions.selectors import first_few, require_open
 from webapp.entries.models import (
     DISCLOSURES,
     Agent,
@@ -24,11 +25,25 @@ from webapp.entries.models import (
 )
 from webapp.entries.tracks import local_track
 from webapp.providers.services import require_models
-from webapp.quotas.hours import cost_of, require_hours
+from webapp.quotas.costs import Cost
+from webapp.quotas.hours import balance_of, cost_of, require_hours
 
 MAX_SEEDS = 100
 MAX_BUDGET_USD = 10**6
 MAX_BUDGET_TOKENS = 10**12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    runs: int
+    time_limit_s: int
+    cost: Cost
+    team: Team | None
+    left: Cost | None  # none for a user who needs no granted hours
+
+    @property
+    def is_short(self) -> bool:
+        return self.left is not None and self.cost.seconds > self.left.seconds
 
 
 @transaction.atomic
@@ -53,14 +68,7 @@ def launch_entry(
     party = launching_party(owner, agent, team)
     party.lock()
     _require_usable(agent)
-    if time_limit_s is not None and not owner.is_staff:
-        raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
-    if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
-        raise ValidationError({"seeds": f"Give 1 to {MAX_SEEDS} different seeds."})
-    if bool(suite) == bool(versions):
-        raise ValidationError("Choose either a suite or some competitions.")
-    versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
-    require_open(versions, field="suite" if suite else "competitions")
+    versions = versions_to_run(owner, seeds, suite, versions, time_limit_s)
     if obfuscated:
         _require_obfuscated(versions)
     track = track or local_track()
@@ -106,6 +114,41 @@ def launch_entry(
     return entry
 
 
+def versions_to_run(
+    owner: User,
+    seeds: Sequence[int],
+    suite: Suite | None,
+    versions: Sequence[CompetitionVersion],
+    time_limit_s: int | None,
+) -> list[CompetitionVersion]:
+    """Also checks the rest of what decides a launch's size."""
+    if time_limit_s is not None and not owner.is_staff:
+        raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
+    if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
+        raise ValidationError({"seeds": f"Give 1 to {MAX_SEEDS} different seeds."})
+    if bool(suite) == bool(versions):
+        raise ValidationError("Choose either a suite or some competitions.")
+    versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
+    require_open(versions, field="suite" if suite else "competitions")
+    return versions
+
+
+def estimate_launch(
+    *,
+    owner: User,
+    agent: Agent,
+    runs: int,
+    track: Track,
+    time_limit_s: int | None = None,
+    team: Team | None = None,
+) -> Estimate:
+    time_limit_s = time_limit_s or track.time_limit_s
+    cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
+    party = launching_party(owner, agent, team)
+    left = balance_of(party, cost.unit).left if owner.is_limited else None
+    return Estimate(runs, time_limit_s, cost, party.team, left)
+
+
 def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
     """A team's agent runs for that team, so that no member can take it elsewhere."""
     if agent.team and owner.memberships.filter(team=agent.team).exists():
@@ -124,5 +167,5 @@ def _require_usable(agent: Agent) -> None:
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:
     if lacking := [str(version) for version in versions if not version.obfuscated_description]:
-        named = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3} more" * (len(lacking) > 3))
+        named = first_few(lacking)
         raise ValidationError({"obfuscated": f"There is no obfuscated description of {named}."})

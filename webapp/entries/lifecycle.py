@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from webapp.boards.standings import refresh_standings
 from webapp.entries.endings import note_ending
-from webapp.entries.models import FINAL_STATES, Run, RunState
+from webapp.entries.models import FINAL_STATES, Entry, Run, RunState
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +45,8 @@ def move_all(
         for state, moves in MOVES.items()
         if to in moves and retry == (state == RunState.FAILED)
     ]
+    # The entry before its runs, as everyone takes them: the other order can deadlock.
+    list(Entry.objects.select_for_update(no_key=True).filter(pk=entry_id).values_list("pk"))
     ended_at = timezone.now() if to in FINAL_STATES else None
     moved = runs.filter(state__in=sources).update(
         state=to, ended_at=ended_at, needs_attempt=to == RunState.QUEUED, **changes

@@ -4,13 +4,14 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from webapp.accounts.models import Membership, User
 from webapp.accounts.parties import belonging_to
 from webapp.boards.models import CompetitionStanding, competition_standings_of
-from webapp.entries.models import Agent, Entry, Run
+from webapp.entries.models import Agent, Entry, Run, Snapshot
 
 LARGE_VERSION_FIELDS = (
     "version__description",
     "version__obfuscated_description",
     "version__field_scores",
 )
+SHOWN_OTHERS = 10
 
 
 def agents_for(user: User | AnonymousUser) -> QuerySet[Agent]:
@@ -63,6 +64,10 @@ def made_by(people: QuerySet[User] | list[User]) -> Q:
     return Q(owner__in=people) | Q(pk__in=uploaded)
 
 
+def listed_others(entry: Entry) -> QuerySet[Entry]:
+    return other_entries(entry).filter(visible_to(AnonymousUser()))[:SHOWN_OTHERS]
+
+
 def count_others(entry: Entry) -> dict[str, int]:
     unlisted = Q(is_private=True) | Q(is_hidden=True)
     return other_entries(entry).aggregate(count=Count("pk"), unlisted=Count("pk", filter=unlisted))
@@ -83,6 +88,13 @@ def graded_elsewhere(run: Run) -> QuerySet[Run]:
     first = run.original_id or run.pk
     related = Run.objects.filter(Q(pk=first) | Q(original=first)).exclude(pk=run.pk)
     return related.select_related("version").defer(*LARGE_VERSION_FIELDS).with_grades()
+
+
+def shown_snapshots(run: Run) -> QuerySet[Snapshot]:
+    """Their medals would tell a score that is hidden or void."""
+    if run.entry.is_sealed or run.is_disqualified:
+        return Snapshot.objects.none()
+    return run.snapshots.filter(is_graded=True)
 
 
 def read_log(run: Run, *, last_bytes: int | None = None) -> str:

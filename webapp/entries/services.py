@@ -24,6 +24,7 @@ from webapp.accounts.parties import Party, belonging_to
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
+from webapp.core.receipts import issue_receipt
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, sha256_of, stored
 from webapp.entries.launching import MAX_BUDGET_TOKENS, MAX_BUDGET_USD, MAX_SEEDS, launch_entry
@@ -83,12 +84,13 @@ def submit_file(
         )
         refresh_standings(entry.pk)
         schedule(run)
+        issue_receipt(run)
     return run
 
 
 def _entry_for_uploads(party: Party, name: str, *, private: bool) -> Entry:
     entry, is_new = (
-        Entry.objects.select_for_update()
+        Entry.objects.select_for_update(no_key=True)
         .filter(party.owned())
         .get_or_create(
             name=name,
@@ -130,6 +132,7 @@ def submit_archive(
             uploaded_bytes=size,
         )
         schedule(archive)
+        issue_receipt(archive)
     return archive
 
 

@@ -1,12 +1,21 @@
+from contextlib import nullcontext
+
 from webapp.celery import app
 from webapp.core.steps import run_step
 from webapp.entries import archives, grading, image_uploads
-from webapp.entries.models import Archive, ImageUpload, Run
+from webapp.entries.models import Archive, ImageUpload, Run, RunState
+from webapp.operations.recording import timed_grading
 
 
 @app.task(name=Run.task_name)
 def grade_run(run_id: int) -> None:
-    run_step(Run, run_id, grading.grade_run, grading.fail_grading)
+    run_step(Run, run_id, _grade_and_time, grading.fail_grading)
+
+
+def _grade_and_time(run: Run) -> float | None:
+    is_final_file = run.state == RunState.GRADING and run.submission
+    with timed_grading() if is_final_file else nullcontext():
+        return grading.grade_run(run)
 
 
 @app.task(name=Archive.task_name)

@@ -1,4 +1,4 @@
-"""The tracks that ship: the paper's, and a default that is sized to this machine."""
+"""The tracks that ship: the paper's, and a small default."""
 
 import os
 import shutil
@@ -12,6 +12,8 @@ from webapp.entries.models import Track
 LOCAL_TRACK_ID = "local"
 HOUR = 3600
 GIB = 1024**3
+# Where agents run on other hosts, this machine's size says nothing. Any of them has room for this.
+SMALL_SIZES = {"cpus": 2, "memory_mb": 4 * 1024, "disk_mb": 10 * 1024}
 PAPER_SIZES = {
     "cpus": 36,
     # 440 GB. The paper's machine has 440 GiB, some of which its own system needs.
@@ -37,16 +39,22 @@ def load_tracks() -> None:
 
 
 def local_track() -> Track:
-    # Two runs fit side by side, and leave memory and disk for the site.
-    memory_gb = psutil.virtual_memory().total // GIB
-    free_disk_mb = shutil.disk_usage(settings.HOME).free // 1024**2
     sizes = {
         "title": "Local",
-        "cpus": min(max((os.cpu_count() or 1) // 2, 1), 8),
-        "memory_mb": min(max(memory_gb // 3, 1), 32) * 1024,
-        "disk_mb": min(max(free_disk_mb // 8 // 256, 1) * 256, 20 * 1024),
+        **(SMALL_SIZES if settings.HAS_SHARED_SERVICES else _share_of_this_machine()),
         "time_limit_s": HOUR,
         "snapshot_interval_s": 300,
         "network": Network.MODELS,
     }
     return Track.objects.get_or_create(id=LOCAL_TRACK_ID, defaults=sizes)[0]
+
+
+def _share_of_this_machine() -> dict[str, int]:
+    """Two runs fit side by side, and leave memory and disk for the site."""
+    memory_gb = psutil.virtual_memory().total // GIB
+    free_disk_mb = shutil.disk_usage(settings.HOME).free // 1024**2
+    return {
+        "cpus": min(max((os.cpu_count() or 1) // 2, 1), 8),
+        "memory_mb": min(max(memory_gb // 3, 1), 32) * 1024,
+        "disk_mb": min(max(free_disk_mb // 8 // 256, 1) * 256, 20 * 1024),
+    }

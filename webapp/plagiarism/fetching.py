@@ -7,6 +7,7 @@ from benchmark import kaggle
 from benchmark.kaggle.notebooks import fetch_notebooks
 from graders.report import quoted
 from webapp.accounts.models import User
+from webapp.competitions.kaggle_addresses import slug_to_fetch
 from webapp.competitions.models import Competition
 from webapp.core.steps import schedule
 from webapp.plagiarism.models import Fetch
@@ -15,12 +16,7 @@ from webapp.plagiarism.references import Offered, add_references
 
 @transaction.atomic
 def start_fetch(*, user: User, competition: Competition, address: str) -> Fetch:
-    if obstacle := kaggle.unavailable():
-        raise ValidationError(obstacle)
-    try:
-        slug = kaggle.slug_of(address)
-    except kaggle.KaggleError as error:
-        raise ValidationError({"address": str(error)}) from None
+    slug = slug_to_fetch(address)
     Fetch.objects.filter(competition=competition, due_at=None).delete()
     fetch, is_new = Fetch.objects.get_or_create(
         competition=competition, defaults={"user": user, "slug": slug}

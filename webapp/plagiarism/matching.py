@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from benchmark.integrity.reading import read_kept_code
 from benchmark.integrity.similarity import Comparison, Share, union
 from benchmark.integrity.winnowing import Fingerprints, Hashes
+from webapp.core.files import local_copy
 from webapp.entries.models import Run
 from webapp.plagiarism import discounts
 from webapp.plagiarism.models import RunCode
@@ -63,7 +63,8 @@ def code_of(run: Run) -> RunCode:
     """Raises `WorkFailed`, and then stores nothing, so that the next check tries again."""
     if stored := RunCode.objects.filter(run=run).first():
         return stored
-    reading = read_kept_code(Path(run.kept_files.path))
+    with local_copy(run.kept_files) as path:
+        reading = read_kept_code(path)
     fields = {
         "written_at": came_at(run),
         "names": reading.fingerprints.names,

@@ -93,6 +93,8 @@ def _opened(side: Run | Reference) -> Iterator[_Side]:
     if isinstance(side, Reference):
         source = side.source
         yield _Side(lambda _: source, str)
+    elif not side.kept_files:
+        raise FileNotFoundError(f"The code of run {side.pk} was pruned.")
     else:
         with side.kept_files.open("rb") as file, zipfile.ZipFile(file) as kept:
             yield _Side(partial(read_member, kept), masking_for(side))

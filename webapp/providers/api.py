@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import OuterRef, QuerySet, Subquery
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.permissions import IsAuthenticated
@@ -8,8 +9,9 @@ from rest_framework.response import Response
 
 from webapp.accounts.services import signed_in
 from webapp.core.api import JSONParser, valid_data
+from webapp.core.filters import ListFilter, Search, Text
 from webapp.providers import services
-from webapp.providers.models import OfferedModel, Provider
+from webapp.providers.models import AllowedHost, OfferedModel, Provider
 
 
 class OfferedModelSerializer(serializers.ModelSerializer[OfferedModel]):
@@ -21,23 +23,57 @@ class OfferedModelSerializer(serializers.ModelSerializer[OfferedModel]):
 class ProviderSerializer(serializers.ModelSerializer[Provider]):
     models = OfferedModelSerializer(source="offered", many=True)
     has_key = serializers.SerializerMethodField()
+    key_saved_at = serializers.DateTimeField(allow_null=True)
 
     class Meta:
         model = Provider
-        fields = ["id", "title", "api", "needs_key", "has_key", "models"]
+        fields = ["id", "title", "api", "needs_key", "has_key", "models", "key_saved_at"]
 
-    def get_has_key(self, provider: Provider) -> bool:
-        return provider.keys.filter(owner=self.context["request"].user).exists()
+    def get_has_key(self, provider: Any) -> bool:
+        return provider.key_saved_at is not None
+
+
+class HostSerializer(serializers.ModelSerializer[AllowedHost]):
+    class Meta:
+        model = AllowedHost
+        fields = ["pattern"]
+
+
+class ProviderFilter(ListFilter):
+    model = Text("offered__name", help_text="A model's name: the provider that offers it.")
+
+
+class HostFilter(ListFilter):
+    search = Search("pattern", help_text="A part of its pattern.")
 
 
 class KeySerializer(serializers.Serializer[Any]):
     key = serializers.CharField(max_length=services.MAX_KEY_CHARACTERS)
 
 
+@extend_schema(summary="List model providers")
 class ProviderList(generics.ListAPIView[Provider]):
+    """With their models, and prices in US dollars for a million tokens."""
+
     permission_classes = [IsAuthenticated]
     serializer_class = ProviderSerializer
-    queryset = Provider.objects.prefetch_related("offered")
+    filterset_class = ProviderFilter
+    queryset = Provider.objects.none()  # tells the schema the model
+
+    def get_queryset(self) -> QuerySet[Provider]:
+        key = signed_in(self.request).provider_keys.filter(provider=OuterRef("pk"))
+        providers = Provider.objects.annotate(key_saved_at=Subquery(key.values("saved_at")))
+        return providers.prefetch_related("offered").order_by("title", "pk")
+
+
+@extend_schema(summary="List the allowed hosts")
+class HostList(generics.ListAPIView[AllowedHost]):
+    """What agents may reach on a track whose `network` is `allowlist`."""
+
+    permission_classes = [IsAuthenticated]
+    serializer_class = HostSerializer
+    filterset_class = HostFilter
+    queryset = AllowedHost.objects.all()
 
 
 class ProviderKeyView(generics.GenericAPIView[Provider]):
@@ -47,13 +83,15 @@ class ProviderKeyView(generics.GenericAPIView[Provider]):
     parser_classes = [JSONParser]
     queryset = Provider.objects.all()
 
-    @extend_schema(request=KeySerializer, responses={204: None})
+    @extend_schema(
+        summary="Save your key for a provider", request=KeySerializer, responses={204: None}
+    )
     def put(self, request: Request, pk: str) -> Response:
         sent = valid_data(KeySerializer, request.data, request)
         services.save_key(owner=signed_in(request), provider=self.get_object(), **sent)
         return Response(status=204)
 
-    @extend_schema(responses={204: None})
+    @extend_schema(summary="Remove your key for a provider", responses={204: None})
     def delete(self, request: Request, pk: str) -> Response:
-        signed_in(request).provider_keys.filter(provider=self.get_object()).delete()
+        services.remove_key(owner=signed_in(request), provider=self.get_object())
         return Response(status=204)

@@ -24,6 +24,10 @@ def save_key(*, owner: User, provider: Provider, key: str) -> None:
     owner.provider_keys.update_or_create(provider=provider, defaults={"encrypted": encrypt(key)})
 
 
+def remove_key(*, owner: User, provider: Provider) -> None:
+    owner.provider_keys.filter(provider=provider).delete()
+
+
 def models_open_to(owner_id: int | None) -> QuerySet[OfferedModel]:
     keyed = ProviderKey.objects.filter(owner=owner_id).values("provider")
     is_open = Q(provider__needs_key=False) | Q(provider__in=keyed)

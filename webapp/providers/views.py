@@ -1,12 +1,12 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.services import signed_in
+from webapp.core.forms import refusals_as_messages
 from webapp.providers import services
 from webapp.providers.models import AllowedHost, Provider
 
@@ -29,13 +29,10 @@ def keys_page(request: HttpRequest) -> HttpResponse:
 def change_key(request: HttpRequest, pk: str) -> HttpResponse:
     user, provider = signed_in(request), get_object_or_404(Provider, pk=pk)
     if "remove" in request.POST:
-        user.provider_keys.filter(provider=provider).delete()
+        services.remove_key(owner=user, provider=provider)
         messages.success(request, f"Your key for {provider} was removed.")
         return redirect("model-keys")
-    try:
+    with refusals_as_messages(request):
         services.save_key(owner=user, provider=provider, key=request.POST.get("key", "").strip())
-    except ValidationError as error:
-        messages.error(request, error.messages[0])
-    else:
         messages.success(request, f"Your key for {provider} was saved.")
     return redirect("model-keys")

@@ -1,8 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.permissions import IsAuthenticated
@@ -12,12 +11,15 @@ from rest_framework.views import APIView
 
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.services import signed_in
-from webapp.competitions.selectors import find_version
+from webapp.competitions.api import pop_version
 from webapp.core.api import valid_data
+from webapp.core.filters import AnyOf, ListFilter, Number, Text
 from webapp.core.uploads import accepts_upload
+from webapp.quotas.costs import Unit
 from webapp.quotas.format_checks import checks_of, submit_check
-from webapp.quotas.models import FormatCheck
-from webapp.quotas.overview import overview_of
+from webapp.quotas.models import FormatCheck, Grant
+from webapp.quotas.models.format_check import FormatCheckState
+from webapp.quotas.overview import grants_of, overview_of
 
 
 class TallySerializer(serializers.Serializer[Any]):
@@ -80,33 +82,78 @@ class FormatCheckSerializer(serializers.ModelSerializer[FormatCheck]):
         ]  # fmt: skip
 
 
+class GrantSerializer(serializers.ModelSerializer[Grant]):
+    hours = serializers.FloatField(source="amount.hours", help_text="Negative if taken back.")
+    operator = serializers.CharField(
+        source="operator.username", allow_null=True, help_text="Null if given by command."
+    )
+
+    class Meta:
+        model = Grant
+        fields = ["id", "team", "unit", "hours", "operator", "note", "created_at"]
+        extra_kwargs = {"team": {"help_text": "Null for a grant to you."}}
+
+
+class GrantFilter(ListFilter):
+    team = Number("team_id", help_text="A team's id.")
+    unit = AnyOf(Unit.values)
+
+
+class FormatCheckFilter(ListFilter):
+    competition = Text("version__competition_id", help_text="A competition's id.")
+    state = AnyOf(FormatCheckState.values)
+
+
+@extend_schema(summary="List your grants")
+class GrantList(generics.ListAPIView[Grant]):
+    """Hours given to you and your teams, newest first."""
+
+    permission_classes = [IsAuthenticated]
+    serializer_class = GrantSerializer
+    filterset_class = GrantFilter
+    queryset = Grant.objects.none()  # tells the schema the model
+
+    def get_queryset(self) -> QuerySet[Grant]:
+        return grants_of(signed_in(self.request))
+
+
 class Quotas(APIView):
     permission_classes = [IsAuthenticated]
 
-    @extend_schema(responses=QuotasSerializer)
+    @extend_schema(summary="Get your hours and limits", responses=QuotasSerializer)
     def get(self, request: Request) -> Response:
         return Response(QuotasSerializer(overview_of(signed_in(request))).data)
 
 
-@accepts_upload(MAX_SUBMISSION_BYTES)
-class FormatCheckUpload(APIView):
-    parser_classes = [MultiPartParser]
-
-    @extend_schema(request=FormatCheckUploadSerializer, responses={201: FormatCheckSerializer})
-    def post(self, request: Request) -> Response:
-        sent = valid_data(FormatCheckUploadSerializer, request.data, request)
-        try:
-            version = find_version(sent["competition"], sent.get("version"))
-        except Http404 as error:
-            raise serializers.ValidationError({"competition": str(error)}) from None
-        check = submit_check(sender=signed_in(request), version=version, file=sent["file"])
-        return Response(FormatCheckSerializer(check).data, status=201)
-
-
-class FormatCheckDetail(generics.RetrieveAPIView[FormatCheck]):
+class OwnChecks(generics.GenericAPIView[FormatCheck]):
     permission_classes = [IsAuthenticated]
     serializer_class = FormatCheckSerializer
     queryset = FormatCheck.objects.none()  # tells the schema what the id in the path is
 
     def get_queryset(self) -> QuerySet[FormatCheck]:
         return checks_of(signed_in(self.request))
+
+
+@accepts_upload(MAX_SUBMISSION_BYTES)
+@extend_schema_view(get=extend_schema(summary="List your format checks"))
+class FormatCheckUpload(OwnChecks, generics.ListAPIView[FormatCheck]):
+    filterset_class = FormatCheckFilter
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        summary="Check a file's format",
+        description="It is free, gives no score, and joins no entry.",
+        request=FormatCheckUploadSerializer,
+        responses={201: FormatCheckSerializer},
+    )
+    def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        sent = valid_data(FormatCheckUploadSerializer, request.data, request)
+        check = submit_check(
+            sender=signed_in(request), version=pop_version(sent), file=sent["file"]
+        )
+        return Response(FormatCheckSerializer(check).data, status=201)
+
+
+@extend_schema(summary="Get a format check")
+class FormatCheckDetail(OwnChecks, generics.RetrieveAPIView[FormatCheck]):
+    pass

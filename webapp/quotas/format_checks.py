@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -20,9 +19,11 @@ from webapp.accounts.models import User
 from webapp.accounts.parties import Party
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
+from webapp.core.files import local_copy
 from webapp.core.refusals import TryLater
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
+from webapp.entries.selectors import LARGE_VERSION_FIELDS
 from webapp.quotas.models import FormatCheck, FormatCheckState
 
 logger = logging.getLogger(__name__)
@@ -51,8 +52,7 @@ def submit_check(*, sender: User, version: CompetitionVersion, file: File[Any]) 
 
 def checks_of(sender: User) -> QuerySet[FormatCheck]:
     checks = FormatCheck.objects.filter(sender=sender, expires_at__gt=timezone.now())
-    large = ("description", "obfuscated_description", "field_scores")
-    return checks.select_related("version__competition").defer(*(f"version__{x}" for x in large))
+    return checks.select_related("version__competition").defer(*LARGE_VERSION_FIELDS)
 
 
 def advance_check(check: FormatCheck) -> float | None:
@@ -88,13 +88,14 @@ def _require_turn(sender: User) -> None:
 
 def _judge(check: FormatCheck) -> None:
     try:
-        found = validate_isolated(
-            check.version.grader,
-            Path(check.file.path),
-            check.version.data.answers_path,
-            memory_bytes=settings.GRADING_MEMORY_BYTES,
-            seconds=settings.GRADING_SECONDS,
-        )
+        with local_copy(check.file) as path:
+            found = validate_isolated(
+                check.version.grader,
+                path,
+                check.version.data.answers_path,
+                memory_bytes=settings.GRADING_MEMORY_BYTES,
+                seconds=settings.GRADING_SECONDS,
+            )
     except GradingFault:
         # It may quote the answers, so it stays in the log. Sending the file again costs nothing,
         # so a file that passes the time cap is not given that time thrice.

@@ -2,11 +2,8 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.template.defaultfilters import filesizeformat
 
-from graders.limits import MAX_SUBMISSION_BYTES
-from webapp.competitions.models import CompetitionVersion
-from webapp.competitions.selectors import open_versions
+from webapp.competitions.forms import CompetitionFileForm
 from webapp.quotas.granting import MAX_GRANT_HOURS
 from webapp.quotas.models.grant import MAX_NOTE_CHARACTERS
 
@@ -58,21 +55,5 @@ class LimitsForm(forms.Form):
         )
 
 
-class FormatCheckForm(forms.Form):
-    competition = forms.ChoiceField()
-    file = forms.FileField(
-        label="Submission file",
-        help_text=f"A CSV, plain, gzipped or zipped, up to {filesizeformat(MAX_SUBMISSION_BYTES)}.",
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._versions = {version.key: version for version in open_versions()}
-        choices = [
-            (key, each.competition.title + f", version {each.number}" * (each.number > 1))
-            for key, each in self._versions.items()
-        ]
-        self.fields["competition"] = forms.ChoiceField(choices=[("", "Choose one"), *choices])
-
-    def clean_competition(self) -> CompetitionVersion:
-        return self._versions[self.cleaned_data["competition"]]
+class FormatCheckForm(CompetitionFileForm):
+    pass

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q, QuerySet
+
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.quotas import uploads
 from webapp.quotas.costs import Unit
 from webapp.quotas.hours import Balance, balances_of
+from webapp.quotas.models import Grant
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,12 @@ def overview_of(user: User) -> Overview:
         own=_share(Party(user), limits.daily_uploads),
         teams=[_share(Party(user, team), limits.daily_uploads) for team in user.teams.all()],
     )
+
+
+def grants_of(user: User) -> QuerySet[Grant]:
+    """Their own and their teams', newest first."""
+    grants = Grant.objects.filter(Q(user=user) | Q(team__in=user.team_ids))
+    return grants.select_related("user", "team", "operator")
 
 
 def _share(party: Party, daily_uploads: int) -> Share:

@@ -13,13 +13,13 @@ from rest_framework.views import APIView
 
 from webapp.accounts.services import signed_in
 from webapp.core.api import JSONParser, valid_data
+from webapp.core.filters import AnyOf, ListFilter, Number, Text
+from webapp.core.ids import MAX_ID
 from webapp.entries.models import Entry, Run
 from webapp.entries.selectors import visible_entries
 from webapp.review import history, moderating, selectors
 from webapp.review.models import Action, Check, Decision, Flag, FlagState, Kind
 from webapp.review.models.decision import MAX_REASON_CHARACTERS
-
-MAX_ID = 2**63 - 1
 
 
 class IsReviewer(IsAuthenticated):
@@ -52,10 +52,24 @@ class CheckSerializer(serializers.ModelSerializer[Check]):
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):
     author = serializers.CharField(source="author.username")
+    flag_kinds = serializers.SerializerMethodField(help_text="Of the flags that it decided.")
 
     class Meta:
         model = Decision
-        fields = ["id", "entry", "run", "action", "reason", "author", "created_at"]
+        fields = ["id", "entry", "run", "action", "reason", "author", "created_at", "flag_kinds"]
+
+    def get_flag_kinds(self, decision: Decision) -> list[str]:
+        return sorted({flag.kind for flag in decision.flags.all()})
+
+
+class HistoryFilter(ListFilter):
+    action = AnyOf(Action.values)
+    run = Number("run_id", help_text="A run's id.")
+
+
+class ModerationFilter(HistoryFilter):
+    entry = Number("entry_id", help_text="An entry's id.")
+    author = Text("author__username", help_text="A reviewer's username.")
 
 
 class FlagsDecisionSerializer(serializers.Serializer[Any]):
@@ -72,7 +86,7 @@ class ReplySerializer(serializers.Serializer[Any]):
     text = serializers.CharField(max_length=MAX_REASON_CHARACTERS, help_text="It is public.")
 
 
-@extend_schema(parameters=[FlagQuery])
+@extend_schema(summary="List flags", parameters=[FlagQuery])
 class FlagList(generics.ListAPIView[Flag]):
     """Newest first. A reviewer is not shown those on their own entries."""
 
@@ -89,7 +103,12 @@ class DecideFlags(APIView):
     permission_classes = [IsReviewer]
     parser_classes = [JSONParser]
 
-    @extend_schema(request=FlagsDecisionSerializer, responses={201: DecisionSerializer(many=True)})
+    @extend_schema(
+        summary="Decide flags",
+        description="For reviewers.",
+        request=FlagsDecisionSerializer,
+        responses={201: DecisionSerializer(many=True)},
+    )
     def post(self, request: Request) -> Response:
         sent, user = valid_data(FlagsDecisionSerializer, request.data, request), signed_in(request)
         flags = selectors.flags_for(user).in_bulk(sent["flags"])
@@ -106,7 +125,10 @@ class DecideFlags(APIView):
         return Response(DecisionSerializer(decisions, many=True).data, status=201)
 
 
+@extend_schema(summary="List a run's checks")
 class CheckList(generics.ListAPIView[Any]):
+    """Each detector's outcome. For reviewers."""
+
     permission_classes = [IsReviewer]
     serializer_class = CheckSerializer
     queryset = Run.objects.none()
@@ -116,11 +138,13 @@ class CheckList(generics.ListAPIView[Any]):
         return selectors.checks_of(get_object_or_404(runs, pk=self.kwargs["pk"]))
 
 
+@extend_schema(summary="List an entry's history")
 class History(generics.ListAPIView[Any]):
     """Decisions and replies, oldest first. Those of a hidden entry are public too."""
 
     serializer_class = DecisionSerializer
-    queryset = Entry.objects.none()
+    filterset_class = HistoryFilter
+    queryset = Decision.objects.none()
 
     def get_queryset(self) -> Any:
         visible = visible_entries(self.request.user).values("pk")
@@ -128,10 +152,26 @@ class History(generics.ListAPIView[Any]):
         return selectors.history_of(get_object_or_404(entries, pk=self.kwargs["pk"]))
 
 
+@extend_schema(summary="List the moderation log")
+class Moderation(generics.ListAPIView[Decision]):
+    """Every decision of a reviewer about a published entry, newest first."""
+
+    serializer_class = DecisionSerializer
+    filterset_class = ModerationFilter
+
+    def get_queryset(self) -> QuerySet[Decision]:
+        return selectors.public_decisions()
+
+
 class Reply(APIView):
     parser_classes = [JSONParser]
 
-    @extend_schema(request=ReplySerializer, responses={201: DecisionSerializer})
+    @extend_schema(
+        summary="Reply to reviewers",
+        description="For the entry's team.",
+        request=ReplySerializer,
+        responses={201: DecisionSerializer},
+    )
     def post(self, request: Request, pk: int) -> Response:
         entry = get_object_or_404(visible_entries(request.user), pk=pk)
         entry.require_team(request.user)

@@ -10,8 +10,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from webapp.core.encryption import Undecryptable
+from webapp.core.outages import is_outage
 from webapp.entries.models import Run
 from webapp.entries.models.run import NOT_ALL_KEPT
+from webapp.operations.models import Artefact, pruning_of
 from webapp.plagiarism import detector as plagiarism
 from webapp.review.detectors import duplicate, network, rules, too_good, validator
 from webapp.review.inspecting import check_again
@@ -34,6 +36,11 @@ COLLECTING_SECONDS = 2
 LAST_USAGE_WITHIN = timedelta(minutes=1)
 OUR_FAULT = "It failed on our side. The server's log says why."
 READING_KINDS = (Kind.PLAGIARISM, Kind.RULES)
+FILES_READ: dict[str, set[str]] = {
+    Kind.DUPLICATE: {Artefact.SUBMISSION},
+    Kind.PLAGIARISM: {Artefact.KEPT_FILES},
+    Kind.RULES: {Artefact.LOG, Artefact.KEPT_FILES},
+}
 
 
 def inspect(inspection: Inspection) -> float | None:
@@ -71,6 +78,9 @@ def _ready(inspection: Inspection) -> QuerySet[Check]:
 
 
 def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict:
+    pruning = pruning_of(run) if kind in FILES_READ else None
+    if pruning and FILES_READ[kind].intersection(pruning.artefacts):
+        return Verdict(Outcome.UNCHECKED, pruning.sentence)
     try:
         verdict = detector(run)
     except Undecryptable:
@@ -78,7 +88,9 @@ def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict
     except FileNotFoundError:
         logger.exception("The %s check of run %s lacks a file", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, "A file that it needs is missing from the server.")
-    except Exception:  # its words may quote a secret or the answers, so they stay in the log
+    except Exception as error:  # its words may quote a secret or the answers: only for the log
+        if is_outage(error):
+            raise
         logger.exception("The %s check of run %s failed", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, OUR_FAULT)
     if verdict.outcome == Outcome.CLEAN and kind in READING_KINDS and run.lost_records:

@@ -4,6 +4,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from webapp.core.forms import Paragraphs
+from webapp.core.ids import MAX_ID
 from webapp.review.models import Action, Flag, FlagState, Kind
 from webapp.review.models.decision import MAX_REASON_CHARACTERS
 from webapp.review.moderating import ON_FLAGS
@@ -51,7 +52,7 @@ class FlagsForm(ReasonForm):
 class QueueFilter(forms.Form):
     state = forms.ChoiceField(choices=FlagState, required=False)
     kind = forms.ChoiceField(choices=[("", "Every kind"), *Kind.choices], required=False)
-    entry = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+    entry = forms.IntegerField(required=False, min_value=1, max_value=MAX_ID)
 
     def chosen(self) -> dict[str, Any]:
         """What is not valid is left out."""

@@ -71,6 +71,11 @@ def set_hidden(*, reviewer: User, entry: Entry, hidden: bool, reason: str) -> De
     return _decide(reviewer, entry.pk, action, reason, change)[0]
 
 
+def require_judge(reviewer: User, entry: Entry) -> None:
+    if not may_judge(reviewer, entry):
+        raise PermissionDenied("Only a reviewer from outside the entry's team may judge it.")
+
+
 def _settling(flags: Sequence[Flag], action: Action) -> Change:
     def change(entry: Entry) -> dict[int | None, list[Flag]]:
         state = FlagState.CLEARED if action == Action.CLEARED else FlagState.UPHELD
@@ -107,8 +112,7 @@ def _decide(
 ) -> list[Decision]:
     reason = stated(reason, field="reason")
     entry = Entry.objects.select_for_update(no_key=True).get(pk=entry_id)
-    if not may_judge(reviewer, entry):
-        raise PermissionDenied("Only a reviewer from outside the entry's team may judge it.")
+    require_judge(reviewer, entry)
     decisions = []
     for run_id, flags in change(entry).items():
         decision = entry.decisions.create(

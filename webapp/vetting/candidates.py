@@ -6,10 +6,12 @@ from typing import BinaryIO
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from benchmark import kaggle
 from webapp.accounts.models import User
+from webapp.competitions.kaggle_addresses import slug_in
 from webapp.competitions.models import Competition
 from webapp.vetting.audit import record
 from webapp.vetting.models import Action, Candidate, CandidateState, Proposal
@@ -40,10 +42,7 @@ def load_candidates(*, user: User, file: BinaryIO) -> kaggle.Screening:
 
 @transaction.atomic
 def propose(*, user: User, address: str, title: str, argument: str) -> Proposal:
-    try:
-        slug = kaggle.slug_of(address)
-    except kaggle.KaggleError as error:
-        raise ValidationError({"address": str(error)}) from None
+    slug = slug_in(address)
     if Competition.objects.filter(pk__iexact=slug).exists():
         raise ValidationError({"address": f"{slug} is already on the site."})
     User.objects.select_for_update().get(pk=user.pk)  # the limit holds for requests in parallel
@@ -57,6 +56,10 @@ def propose(*, user: User, address: str, title: str, argument: str) -> Proposal:
         id=slug.lower(), defaults={"slug": slug, "title": title or slug}
     )
     return Proposal.objects.create(candidate=candidate, user=user, argument=argument)
+
+
+def proposals_of(user: User) -> QuerySet[Proposal]:
+    return user.proposals.select_related("candidate").defer("candidate__description")
 
 
 @transaction.atomic

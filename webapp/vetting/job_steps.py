@@ -3,13 +3,13 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -17,6 +17,8 @@ from django.utils import timezone
 from benchmark import kaggle
 from benchmark.isolation import Progress, WorkFailed, call_in_child
 from webapp.competitions.models import FieldKind
+from webapp.core.files import local_copy
+from webapp.core.leftovers import remove_stored
 from webapp.vetting import drafts, work
 from webapp.vetting.audit import record
 from webapp.vetting.models import Action, Draft, Job, JobKind, JobState
@@ -72,19 +74,21 @@ def _work_in_child(job: Job) -> Any:
 
     shutil.rmtree(job.folder, ignore_errors=True)
     job.folder.mkdir(parents=True)
-    return call_in_child(
-        _work_of(job),
-        refusals=work.REFUSALS,
-        memory_bytes=settings.VETTING_MEMORY_BYTES,
-        on_progress=report,
-    )
+    with ExitStack() as copies:
+        return call_in_child(
+            _work_of(job, copies),
+            refusals=work.REFUSALS,
+            memory_bytes=settings.VETTING_MEMORY_BYTES,
+            on_progress=report,
+        )
 
 
-def _work_of(job: Job) -> Callable[[Progress], Any]:
+def _work_of(job: Job, copies: ExitStack) -> Callable[[Progress], Any]:
     draft, inputs = job.draft, job.inputs
     match JobKind(job.kind):
         case JobKind.UNPACK:
-            files = {name: Path(default_storage.path(at)) for name, at in inputs["files"].items()}
+            uploaded = inputs["files"].items()
+            files = {name: copies.enter_context(local_copy(at)) for name, at in uploaded}
             return partial(work.unpack, files, job.folder / "raw")
         case JobKind.SURVEY:
             return partial(work.survey, Path(inputs["folder"]))
@@ -145,8 +149,7 @@ def _keep_findings(job: Job, draft: Draft, report: Any) -> None:
 
 
 def _clear_up(job: Job) -> None:
-    for stored_name in job.inputs.get("files", {}).values():
-        default_storage.delete(stored_name)
+    remove_stored(*job.inputs.get("files", {}).values())
     remove_unused_files(job.draft, ending=job)
 
 

@@ -12,8 +12,9 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files import File
 
-from benchmark import kaggle, preparing
+from benchmark import preparing
 from webapp.accounts.models import User
+from webapp.competitions.kaggle_addresses import slug_to_fetch
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
 from webapp.vetting import guide
@@ -55,11 +56,11 @@ def use_folder(*, user: User, draft: Draft, folder: str) -> Job:
 
 
 def download_raw(*, user: User, draft: Draft, address: str) -> Job:
-    return _start(user, draft, JobKind.DOWNLOAD, slug=_kaggle_slug(address))
+    return _start(user, draft, JobKind.DOWNLOAD, slug=slug_to_fetch(address))
 
 
 def fetch_leaderboard(*, user: User, draft: Draft, address: str) -> Job:
-    return _start(user, draft, JobKind.LEADERBOARD, slug=_kaggle_slug(address))
+    return _start(user, draft, JobKind.LEADERBOARD, slug=slug_to_fetch(address))
 
 
 def prepare_data(*, user: User, draft: Draft, recipe: str) -> Job:
@@ -91,12 +92,3 @@ def _start(user: User, draft: Draft, kind: JobKind, **inputs: object) -> Job:
         job = Job.objects.create(draft=draft, user=user, kind=kind, inputs=inputs)
         schedule(job)
     return job
-
-
-def _kaggle_slug(address: str) -> str:
-    if obstacle := kaggle.unavailable():
-        raise ValidationError(obstacle)
-    try:
-        return kaggle.slug_of(address)
-    except kaggle.KaggleError as error:
-        raise ValidationError({"address": str(error)}) from None

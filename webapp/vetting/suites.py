@@ -16,6 +16,7 @@ from webapp.vetting.models import Action, Event, SuiteBuild
 
 RESERVED_PREFIXES = ("mlebench", "starter")  # for the suites that later releases bundle
 ENTRIES_PER_STEP = 25
+FAULT_RETRY_SECONDS = 300
 
 
 def build_suite(
@@ -73,4 +74,4 @@ def fill_board(build: SuiteBuild) -> float | None:
 
 
 def postpone_filling(build: SuiteBuild, error: Exception) -> float:
-    return 300
+    return FAULT_RETRY_SECONDS

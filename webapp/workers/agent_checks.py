@@ -1,12 +1,13 @@
 """The step that takes an agent from `checking` to `ready` or `rejected`."""
 
 import platform
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.files.storage import default_storage
+from django.core.files import File
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
@@ -20,24 +21,32 @@ from benchmark.sandbox.registry import RegistryUnavailable
 from benchmark.sandbox.remote_image import RemoteImage
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.smoke import SMOKE_SECONDS, smoke_run
+from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import open_versions
+from webapp.core.files import StorageOutage, has_bucket
 from webapp.core.uploads import stored
+from webapp.datasets import cache
+from webapp.datasets.errors import DataPending
+from webapp.entries.image_chunks import chunks_of, remove_image_files, whole_image
 from webapp.entries.models import Agent, AgentState
 from webapp.entries.tracks import local_track
 from webapp.quotas.uploads import require_storage
+from webapp.workers.agent_images import ensure_image
 from webapp.workers.jobs import prepare_job, waiting_for_engine
 from webapp.workers.names import smoke_sandbox
 
 ENGINE_RETRY_SECONDS = 3
+DATA_RETRY_SECONDS = 1
 REGISTRY_RETRY_SECONDS = 60
 FAULT_RETRY_SECONDS = 120
+LOADING = "Loading the image, to start it for a few seconds."
 
 
 def check_agent(agent: Agent) -> float | None:
     if agent.state != AgentState.CHECKING:
         return None
     try:
-        if not agent.digest:  # this part needs no engine
+        if not agent.digest:
             _check_archive(agent)
         log = _smoke_run(agent)
     except BadImage as error:
@@ -45,6 +54,12 @@ def check_agent(agent: Agent) -> float | None:
     except EngineUnavailable as error:
         _update(agent, reason=waiting_for_engine(error))
         return ENGINE_RETRY_SECONDS
+    except DataPending as pending:
+        _update(agent, reason=str(pending))
+        return DATA_RETRY_SECONDS
+    except StorageOutage as error:
+        _update(agent, reason=error.sentence)
+        raise
     except RegistryUnavailable as error:
         _update(agent, reason=f"Waiting for the registry: {error}. This goes on by itself.")
         return REGISTRY_RETRY_SECONDS
@@ -63,31 +78,52 @@ def postpone_check(agent: Agent, error: Exception) -> float:
 
 
 def _check_archive(agent: Agent) -> None:
-    if not agent.archive:
-        _fetch(agent)
-    _update(agent, reason="Checking the archive.")
-    archive = Path(agent.archive.path)
-    if agent.declared_sha256:
-        require_sha256(archive, agent.declared_sha256)
-    facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR)
-    _update(agent, digest=facts.digest, architecture=facts.architecture)
+    """Its verdict needs no engine."""
+    with ExitStack() as copies:
+        cache.make_room(agent.uploaded_bytes)
+        pulled = None if agent.archive else _fetch(agent, copies)
+        _update(agent, reason="Checking the archive.")
+        archive = pulled or copies.enter_context(whole_image(str(agent.archive)))
+        if agent.declared_sha256:
+            require_sha256(archive, agent.declared_sha256)
+        facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR)
+        if chunks_of(str(agent.archive)).exists():
+            _store_whole(agent, archive)
+        _update(agent, digest=facts.digest, architecture=facts.architecture)
+        if has_bucket():  # while the copy is here, or it would be fetched twice
+            with engine() as client:
+                require_architecture(agent.architecture, capacity(client).architecture)
+                _update(agent, reason=LOADING)
+                ensure_image(client, agent, checked=archive)
 
 
-def _fetch(agent: Agent) -> None:
+def _store_whole(agent: Agent, archive: Path) -> None:
+    in_chunks = str(agent.archive)
+    with File(archive.open("rb")) as file, stored(file, "images") as name, transaction.atomic():
+        if not Agent.objects.filter(pk=agent.pk, archive=in_chunks).update(archive=name):
+            raise SandboxFault("Another worker has checked this image.")
+    remove_image_files(in_chunks)
+
+
+def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
+    """Gives the copy that it made on the way to a bucket. On a disk, that is the stored file."""
     reference = allowed_reference(agent.reference, settings.REGISTRIES)
     image = RemoteImage(reference, ARCHITECTURES.get(platform.machine(), platform.machine()))
     # Pinned before the long part, so that another try fetches the same image.
     reason = f"Fetching {filesizeformat(image.size)} from the registry."
     _update(agent, reference=str(image.pinned), reason=reason)
     _require_storage(agent, image.size)
+    cache.make_room(image.size)
     require_room(settings.SCRATCH_DIR, image.size)
-    with TemporaryUploadedFile("image", "application/x-tar", image.size, None) as copy:
-        assert copy.file is not None
-        write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
-        copy.flush()
-        with stored(copy, "images") as stored_name, transaction.atomic():
-            _require_storage(agent, image.size)  # another fetch may have ended meanwhile
-            _update(agent, archive=stored_name, uploaded_bytes=image.size)
+    copy = TemporaryUploadedFile("image", "application/x-tar", image.size, None)
+    copies.enter_context(copy)
+    assert copy.file is not None
+    write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
+    copy.flush()
+    with stored(copy, "images") as stored_name, transaction.atomic():
+        _require_storage(agent, image.size)  # another fetch may have ended meanwhile
+        _update(agent, archive=stored_name, uploaded_bytes=image.size)
+    return Path(copy.temporary_file_path()) if has_bucket() else None
 
 
 def _require_storage(agent: Agent, size: int) -> None:
@@ -103,20 +139,33 @@ def _reject(agent: Agent, reason: str) -> None:
     kept = {"archive": ""} if useless else {}
     _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
     if useless:
-        default_storage.delete(useless)
+        remove_image_files(useless)
 
 
 def _smoke_run(agent: Agent) -> str:
     with engine() as client:
         require_architecture(agent.architecture, capacity(client).architecture)
-        versions = sorted(open_versions(), key=lambda each: not each.competition.is_downloadable)
+        versions = sorted(open_versions(), key=_fitness_for_smoke_run)
         if not versions:
             raise SandboxFault("No competition is installed to try the image on.")
-        _update(agent, reason="Loading the image, to start it for a few seconds.")
         limits = replace(local_track().limits(SMOKE_SECONDS), cpus=1)
-        job = prepare_job(client, agent=agent, version=versions[0], seed=1, limits=limits)
         sandbox = Sandbox(client, settings.SANDBOX_ROOT, smoke_sandbox(agent.pk))
+        job = prepare_job(
+            client,
+            agent=agent,
+            version=versions[0],
+            seed=1,
+            limits=limits,
+            sandbox_name=sandbox.name,
+            launched_at=agent.created_at,
+            on_data=lambda: _update(agent, reason=LOADING),
+        )
         return smoke_run(sandbox, job, agent.secrets().values())
+
+
+def _fitness_for_smoke_run(version: CompetitionVersion) -> tuple[bool, float]:
+    """Open data first, since its log is shown, and then the least that a host may have to fetch."""
+    return not version.competition.is_downloadable, version.competition.size_gb or 0
 
 
 def _update(agent: Agent, **changes: str | int) -> None:

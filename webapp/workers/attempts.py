@@ -1,6 +1,5 @@
 """The steps of an attempt: launch, watch, collect, and clear away."""
 
-import errno
 import logging
 
 import docker
@@ -12,14 +11,19 @@ from benchmark.sandbox.engine import engine
 from benchmark.sandbox.errors import BadImage, EngineUnavailable, Fault, SandboxFault
 from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from benchmark.sandbox.sandbox import Sandbox
+from webapp.core.chores import survive
+from webapp.core.files import NoRoomForCopy, StorageOutage, is_disk_full
+from webapp.datasets.errors import DataPending
 from webapp.entries.models import Reason, RunState
 from webapp.workers import monitoring, outcomes, results
+from webapp.workers.hosting import send_heartbeat
 from webapp.workers.jobs import job_of, limits_of, waiting_for_engine
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState
 
 logger = logging.getLogger(__name__)
 
 ENGINE_RETRY_SECONDS = 3
+DATA_RETRY_SECONDS = 1
 STORE_RETRY_SECONDS = 10
 CLEAR_RETRY_SECONDS = 60
 MIN_WATCH_SECONDS = 0.3
@@ -45,11 +49,18 @@ def advance_attempt(attempt: Attempt) -> float | None:
     except DatabaseError:
         logger.exception("%s waits for the database", attempt)
         return STORE_RETRY_SECONDS
+    except DataPending as pending:
+        outcomes.say(attempt, str(pending), Reason.WAITING_FOR_DATA)
+        return DATA_RETRY_SECONDS
+    except StorageOutage as error:
+        logger.warning("%s waits for storage. %s", attempt, error)
+        code = Reason.WAITING_FOR_DISK if isinstance(error, NoRoomForCopy) else ""
+        outcomes.say(attempt, error.sentence, code)
+        return STORE_RETRY_SECONDS
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
-        sentence = "Waiting for an operator to free disk space. Nothing is lost meanwhile."
-        outcomes.say(attempt, sentence, Reason.WAITING_FOR_DISK)
+        outcomes.say(attempt, NoRoomForCopy.sentence, Reason.WAITING_FOR_DISK)
         return STORE_RETRY_SECONDS
 
 
@@ -58,7 +69,7 @@ def give_up_attempt(attempt: Attempt, error: Exception) -> float:
     if attempt.state not in LIVE_STATES:
         return CLEAR_RETRY_SECONDS
     fault = error.fault if isinstance(error, SandboxFault) else Fault.ERROR
-    outcomes.lose(attempt, str(error) or type(error).__name__, fault)
+    _lose(attempt, str(error) or type(error).__name__, fault)
     return 0
 
 
@@ -75,7 +86,14 @@ def _advance(client: docker.DockerClient, sandbox: Sandbox, attempt: Attempt) ->
     except SandboxFault as error:
         if error.fault in MAY_PASS:
             raise
-        outcomes.lose(attempt, str(error), error.fault)
+        _lose(attempt, str(error), error.fault)
+
+
+def _lose(attempt: Attempt, note: str, fault: Fault) -> None:
+    # The run is placed again at once, and the last heartbeat may not show the full disk or the
+    # lost GPU yet. One fault would then use up all its attempts.
+    survive(send_heartbeat)
+    outcomes.lose(attempt, note, fault)
 
 
 def _require_gpus(attempt: Attempt) -> None:

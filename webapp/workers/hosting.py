@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+import threading
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
@@ -20,8 +21,10 @@ from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from benchmark.sandbox.image_archive import local_tag
 from benchmark.sandbox.sandbox import Sandbox, sandbox_names, stopping_sandboxes
+from webapp.core.scratch import clear_abandoned_scratch
 from webapp.core.steps import hurry
 from webapp.entries.models import Agent, AgentState, Reason, Run
+from webapp.workers.membership import NameTaken, our_row
 from webapp.workers.models import Attempt, Worker
 from webapp.workers.names import attempt_in, is_ours, smoke_sandbox
 
@@ -34,22 +37,18 @@ MIN_FREE_SHARE = 0.1
 KEEP_UNUSED_IMAGES = timedelta(days=14)
 KEEP_RECENT_IMAGES = timedelta(minutes=10)
 
+_reporting = threading.Lock()
+
 
 def send_heartbeat() -> Worker:
     """Register this host, or bring its row up to date."""
-    facts: dict[str, Any] = {"engine_problem": "", "problem": ""}
-    try:
-        facts |= _engine_facts()
-    except (EngineUnavailable, SandboxFault) as error:
-        facts["engine_problem"] = str(error)
-    try:
-        facts["gpus"] = [asdict(gpu) for gpu in working_gpus()]
-    except DriverMismatch as error:
-        facts["problem"] = str(error)
-    if shutil.disk_usage(settings.HOME).free < MIN_FREE_HOME_MB * MIB:
-        facts["problem"] = "The disk where it keeps results is full."
-    facts["seen_at"] = timezone.now()
-    return Worker.objects.update_or_create(name=settings.WORKER_NAME, defaults=facts)[0]
+    with _reporting:  # or an older reading could be written over a newer one
+        facts = _host_facts()
+        worker, _ = Worker.objects.get_or_create(name=settings.WORKER_NAME)
+        if not our_row().update(home_key=settings.SITE_KEY, seen_at=timezone.now(), **facts):
+            raise NameTaken
+    worker.refresh_from_db()
+    return worker
 
 
 def notice_endings() -> None:
@@ -61,6 +60,7 @@ def notice_endings() -> None:
 
 
 def tidy_up() -> None:
+    clear_abandoned_scratch()
     try:
         with engine() as client:
             remove_strays(client)
@@ -116,6 +116,21 @@ def _is_disk_short(client: docker.DockerClient) -> bool:
     host = capacity(client)
     waiting = Run.objects.filter(needs_attempt=True, reason_code=Reason.WAITING_FOR_DISK)
     return host.free_disk_bytes < MIN_FREE_SHARE * host.disk_bytes or waiting.exists()
+
+
+def _host_facts() -> dict[str, Any]:
+    facts: dict[str, Any] = {"engine_problem": "", "problem": ""}
+    try:
+        facts |= _engine_facts()
+    except (EngineUnavailable, SandboxFault) as error:
+        facts["engine_problem"] = str(error)
+    try:
+        facts["gpus"] = [asdict(gpu) for gpu in working_gpus()]
+    except DriverMismatch as error:
+        facts["problem"] = str(error)
+    if shutil.disk_usage(settings.HOME).free < MIN_FREE_HOME_MB * MIB:
+        facts["problem"] = "The disk where it keeps results is full."
+    return facts
 
 
 def _engine_facts() -> dict[str, Any]:

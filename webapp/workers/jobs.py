@@ -1,8 +1,8 @@
 """Turns rows of the database into what the sandbox takes."""
 
-import threading
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 
 import docker
 from django.conf import settings
@@ -11,12 +11,12 @@ from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Job, Limits
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Agent, Entry
+from webapp.workers import outcomes
 from webapp.workers.agent_images import ensure_image
+from webapp.workers.data_cache import data_here
 from webapp.workers.models import Attempt
 
 MAX_SNAPSHOTS = 1000
-
-_loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def limits_of(entry: Entry) -> Limits:
@@ -32,22 +32,29 @@ def prepare_job(
     version: CompetitionVersion,
     seed: int,
     limits: Limits,
+    sandbox_name: str = "unnamed",
+    launched_at: datetime | None = None,
+    on_data: Callable[[], object] = lambda: None,
 ) -> Job:
-    """Loads the agent's image too, if the engine lacks it."""
-    with _loading[agent.digest]:  # runs that start together would each load 40 GiB
-        image = ensure_image(client, agent)
+    """Gets the data and loads the image too. Raises `DataPending` until the data is here."""
+    launched_at = launched_at or agent.created_at
+    data_here(version, sandbox_name=sandbox_name, as_of=launched_at)
+    on_data()
+    image = ensure_image(client, agent)
+    # Again, since a long load outlasts the hold on the data.
+    data = data_here(version, sandbox_name=sandbox_name, as_of=launched_at)
     return Job(
         image=image,
         arguments=tuple(agent.arguments),
         competition_id=version.competition_id,
         seed=seed,
         limits=limits,
-        public_dir=version.data.public_dir,
+        public_dir=data.public_dir,
         grader=version.grader,
-        answers=version.data.answers_path,
+        answers=data.answers_path,
         variables=agent.environment(),
         runtime=settings.CONTAINER_RUNTIME,
-        description=version.data.covering_description,
+        description=data.covering_description,
     )
 
 
@@ -56,8 +63,18 @@ def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
     assert entry.agent is not None
     assert entry.track is not None
     limits = limits_of(entry)
+    job = prepare_job(
+        client,
+        agent=entry.agent,
+        version=run.version,
+        seed=run.seed,
+        limits=limits,
+        sandbox_name=attempt.sandbox_name,
+        launched_at=run.created_at,
+        on_data=lambda: outcomes.say(attempt, "Its sandbox is starting."),
+    )
     return replace(
-        prepare_job(client, agent=entry.agent, version=run.version, seed=run.seed, limits=limits),
+        job,
         network=Network(entry.track.network),
         gpus=attempt.gpu_list,
         snapshot_interval_s=max(

@@ -1,5 +1,6 @@
 """How an attempt ends, and what that means for its run."""
 
+import logging
 from datetime import timedelta
 
 from django.db import transaction
@@ -10,6 +11,8 @@ from webapp.core.steps import schedule
 from webapp.entries.lifecycle import move
 from webapp.entries.models import Reason, Run, RunState
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
+
+logger = logging.getLogger(__name__)
 
 MAX_LOST_ATTEMPTS = 3
 # A broken worker loses attempts in seconds, and would otherwise fail the whole queue.
@@ -47,13 +50,14 @@ def lose(attempt: Attempt, note: str, fault: Fault) -> None:
     """Our fault. The run is placed again, until too many attempts have been lost."""
     if not end(attempt, AttemptState.LOST, note=note, fault=fault):
         return
+    logger.warning("%s is lost (%s). %s", attempt, fault, note)
+    _rest_if_broken(attempt.worker)  # first, since placement locks workers before entries
     lost = attempt.run.attempts.filter(state=AttemptState.LOST).count()
     if lost % MAX_LOST_ATTEMPTS:  # an operator's retry grants as many again
         _requeue(attempt.run)
     else:
         sentence = f"{lost} attempts were lost through faults of ours. An operator can retry it."
         move(attempt.run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
-    _rest_if_broken(attempt.worker)
 
 
 def end(attempt: Attempt, state: AttemptState, **changes: object) -> bool:

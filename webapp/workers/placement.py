@@ -1,14 +1,14 @@
 """Gives waiting runs an attempt where the scheduler finds room, and tells the rest why not."""
 
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from benchmark.sandbox.errors import Fault
-from benchmark.scheduling import Placement, Plan, Wait, plan
+from benchmark.scheduling import MAX_PLACEMENTS, Placement, Plan, Wait, plan
 from webapp.core.steps import schedule
 from webapp.core.templatetags.formatting import mebibytes
 from webapp.entries.lifecycle import move
@@ -16,10 +16,8 @@ from webapp.entries.models import Agent, AgentState, Entry, Reason, Run, RunStat
 from webapp.workers import outcomes
 from webapp.workers.jobs import waiting_for_engine
 from webapp.workers.models import LIVE_STATES, Attempt, TeamTurn, Turn, Worker, WorkerStatus
+from webapp.workers.models.worker import silent_before
 from webapp.workers.queue import Queue, Waiting, waiting_runs
-
-# Keeps the transaction short. The rest are placed in the next round.
-MAX_PLACEMENTS = 100
 
 
 def place_runs() -> None:
@@ -31,7 +29,11 @@ def place_runs() -> None:
         with transaction.atomic():
             # Planned anew under a lock, so that two sweeps cannot give away the same GPU.
             workers = Worker.objects.select_for_update(no_key=True).in_bulk()
-            for placement in _plan(Queue()).placements[:MAX_PLACEMENTS]:
+            placements = _plan(Queue()).placements[:MAX_PLACEMENTS]
+            entries = Entry.objects.filter(pk__in={each.entry for each in placements})
+            # In the order that others lock them in, or each could wait for the other.
+            list(entries.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+            for placement in placements:
                 _place(placement, workers[placement.host])
     for waiting in queue.waiting:
         entry = waiting.line.entry
@@ -43,13 +45,33 @@ def place_runs() -> None:
             _explain(waiting, *why)
 
 
-def replace_lost_hosts(*, watching_since: datetime) -> None:
+class HostWatch:
+    """Knows since when the database has answered. Before that, no heartbeat got through either."""
+
+    def __init__(self) -> None:
+        self._since = self._last_look = timezone.now()
+
+    def look(self) -> None:
+        """Call it every few seconds."""
+        try:
+            Worker.objects.exists()  # returns late, or not at all, if the database has hung
+            now = timezone.now()
+            if self._last_look < silent_before():
+                self._since = now
+            replace_lost_hosts(watching_since=self._since, now=now)
+        except Exception:
+            self._last_look = datetime.min.replace(tzinfo=UTC)
+            raise
+        self._last_look = now
+
+
+def replace_lost_hosts(*, watching_since: datetime, now: datetime | None = None) -> None:
     """Give up the attempts of a worker that has been without an engine, or silent, for too long.
 
     Silence counts only while we were there to hear. A run that no other worker could take keeps
     its attempt, since the host may yet return with days of work intact.
     """
-    limit = timezone.now() - timedelta(seconds=settings.WORKER_GONE_SECONDS)
+    limit = (now or timezone.now()) - timedelta(seconds=settings.WORKER_GONE_SECONDS)
     if watching_since > limit:
         return
     queue = Queue()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import BigIntegerField, Count, F, Min, QuerySet
@@ -26,6 +27,7 @@ class Waiting:
     has_data: bool
     reason: str
     reason_code: str
+    launched_at: datetime
 
     @property
     def can_be_placed(self) -> bool:
@@ -54,13 +56,13 @@ class Queue:
         lengths = {first: length for _, first, length in counted}
         firsts = Run.objects.filter(pk__in=lengths).order_by("entry_id").values_list(
             "pk", "entry", _party("entry__"), "entry__track", "entry__agent__architecture",
-            "entry__agent__state", "version__data", "reason", "reason_code",
+            "entry__agent__state", "version__data", "reason", "reason_code", "entry__created_at",
         )  # fmt: skip
         tracks = Track.objects.in_bulk() if lengths else {}
         waiting = []
-        for pk, entry, owner, track, architecture, state, data, reason, code in firsts:
+        for pk, entry, owner, track, architecture, state, data, *said in firsts:
             line = Line(entry, owner or 0, tracks[track].needs(architecture), lengths[pk])
-            waiting.append(Waiting(line, tracks[track], state, data is not None, reason, code))
+            waiting.append(Waiting(line, tracks[track], state, data is not None, *said))
         return waiting
 
     @cached_property
@@ -89,17 +91,24 @@ class Queue:
         heard = {each.name for each in self.heard_workers}
         gpus: Counter[int] = Counter()
         runs: Counter[int] = Counter()
+        plain: Counter[int] = Counter()
         for each in self.held:
             if each.worker in heard:  # what a dead host holds is not counted against its user
                 gpus[each.owner] += len(each.gpus)
                 runs[each.owner] += 1
+                plain[each.owner] += not each.gpus
         teams = {line.team for line in self.lines}
         turns = dict(Turn.objects.filter(owner__in=teams).values_list("owner", "at"))
         of_teams = TeamTurn.objects.filter(team__in=[-key for key in teams if key < 0])
         turns |= {-team: at for team, at in of_teams.values_list("team", "at")}
+        # A team that comes back after a month has not been waiting for a month.
+        oldest_last = (each for each in reversed(self.waiting) if each.can_be_placed)
+        launched = {each.line.team: each.launched_at for each in oldest_last}
         return {
-            team: Share(gpus[team], runs[team], turns[team].timestamp() if team in turns else 0)
-            for team in teams
+            team: Share(
+                gpus[team], runs[team], max(turns.get(team, since), since).timestamp(), plain[team]
+            )
+            for team, since in launched.items()
         }
 
     @cached_property

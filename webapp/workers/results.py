@@ -9,11 +9,9 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 from django.db.models import Avg, Count, Q
-from django.template.defaultfilters import filesizeformat
 
-from benchmark.sandbox.contract import SUBMISSION
-from benchmark.sandbox.job import Ending, Records, Result, SubmissionFound
-from graders.limits import MAX_SUBMISSION_BYTES
+from benchmark.sandbox.collecting import SUBMISSION_PROBLEMS
+from benchmark.sandbox.job import Ending, Records, Result
 from webapp.core.uploads import sha256_of, stored
 from webapp.entries.models import Entry, Reason, Run, Snapshot
 from webapp.entries.models.run import NOT_ALL_KEPT
@@ -28,11 +26,6 @@ ENDINGS = {
     ),
     Ending.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "The agent ran out of memory."),
     Ending.OUT_OF_DISK: (Reason.OUT_OF_DISK, "The agent was stopped for passing its disk limit."),
-}
-SUBMISSION_PROBLEMS = {
-    SubmissionFound.MISSING: f"The agent left no file at {SUBMISSION}.",
-    SubmissionFound.IRREGULAR: f"{SUBMISSION} is not a regular file. Links are not followed.",
-    SubmissionFound.TOO_LARGE: f"{SUBMISSION} is over {filesizeformat(MAX_SUBMISSION_BYTES)}.",
 }
 
 

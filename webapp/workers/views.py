@@ -1,8 +1,8 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from webapp.core.listing import page_of
 from webapp.entries.models import Entry
 from webapp.entries.selectors import LARGE_VERSION_FIELDS, visible_runs, visible_to
 from webapp.workers.charts import load_charts
@@ -16,7 +16,7 @@ SHOWN_RUNNING = 50
 @require_safe
 def queue_page(request: HttpRequest) -> HttpResponse:
     queue = Queue()
-    page = Paginator(queue.waiting, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, queue.waiting, ENTRIES_ON_A_PAGE)
     visible = Entry.objects.filter(visible_to(request.user)).select_related("owner", "team")
     entries = visible.in_bulk([each.line.entry for each in page])
     live = Attempt.objects.filter(state__in=LIVE_STATES)

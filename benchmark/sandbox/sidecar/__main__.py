@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from . import home, protocol, relay, routing
+from . import home, memory, protocol, relay, routing
 
 HOME = Path(protocol.HOME)
 CONTROL = Path(protocol.CONTROL)
@@ -97,6 +97,8 @@ def main() -> None:
     in_background(watch_for_full_disk)
     if (start := routing.tested_start()) is not None:
         in_background(routing.count_forever, start, partial(report, protocol.UNROUTED))
+    if (kills := memory.kills()) is not None:
+        in_background(memory.note_forever, kills, partial(report, protocol.MEMORY_KILLS))
     if interval_s := settings["snapshot_interval_s"]:
         in_background(take_snapshots, settings["time_limit_s"], interval_s, max_bytes)
     report(protocol.READY, "")

@@ -17,6 +17,7 @@ DISK_USED = "disk-used"  # bytes under /home
 DISK_FULL = "disk-full"  # blank, or when it filled up and the bytes under /home then
 GATEWAY_MISSED = "gateway-missed"  # a call had to wait long for the gateway
 UNROUTED = "unrouted"  # how often the agent tried to leave directly
+MEMORY_KILLS = "memory-kills"  # when the host killed for memory, in seconds since the epoch
 SNAPSHOT = "snapshot-"  # then the seconds since the start, and .csv or .none
 FROZEN_SUBMISSION = "submission.csv"
 FROZEN = "frozen"  # written last: ok, missing, irregular or too-large

@@ -74,6 +74,12 @@ def test_answers_that_the_grader_would_refuse_fail(tmp_path):
     assert_finds(made.check("answers-perfect"), "failed", "is below 0")
 
 
+def test_answers_are_held_to_the_best_score_that_the_metric_s_options_allow(made):
+    made.grader = replace(made.grader, metric="log-loss", options={"clip": 0.01})
+    made.leaderboard = [0.1, 0.2, 0.3]
+    assert_finds(made.check("answers-perfect"), "passed", "score 0.01005, and no human")
+
+
 def test_answers_that_humans_outscore_fail(made):
     made.leaderboard = [100 * score for score in made.leaderboard]
     assert_finds(made.check("answers-perfect"), "failed", "a human team scored 99")

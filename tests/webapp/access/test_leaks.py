@@ -62,7 +62,7 @@ def test_no_reply_holds_what_its_reader_must_not_see(world, settings):
     texts = replies(world, ROLES, "entry") | replies(world, OUTSIDERS, "private", "hidden")
     # A submission is its team's own file, and this one is close to the answers.
     assert {row for _, row in holders(texts, ANSWER)} == {
-        f"GET /runs/{world.ids['run']}/submission/"
+        f"GET {api}/runs/{world.ids['run']}/submission/" for api in ("", "/api/v1")
     }
     for secret in (PROVIDER_KEY, settings.SECRET_KEY, settings.ENCRYPTION_KEY):
         assert holders(texts, secret) == set()

@@ -50,7 +50,7 @@ def test_every_route_has_a_row_and_so_has_every_method_of_the_api():
         in_table |= {(route, None), (route, method.lower())}
     needed = set()
     for route, view in routes():
-        if route.startswith("api/"):
+        if hasattr(view, "cls"):  # a view of the API
             needed |= {(route, method) for method in METHODS if hasattr(view.cls, method)}
         elif not route.startswith("admin/"):  # the next test has those
             needed.add((route, None))

@@ -1,4 +1,3 @@
-import runpy
 import socket
 import ssl
 import threading
@@ -14,7 +13,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from django.db import transaction
 from django.utils import timezone
 
-import webapp.settings
 from tests.mail_server import MailServer, link_in
 from tests.webapp.accounts.conftest import send_all
 from webapp.accounts import delivery
@@ -24,16 +22,6 @@ from webapp.accounts.parties import Party
 
 SMTP = "django.core.mail.backends.smtp.EmailBackend"
 MAIL = {"EMAIL_URL": "smtp://127.0.0.1", "EMAIL_FROM": "board@example.org"}
-
-
-@pytest.fixture
-def settings_with(monkeypatch):
-    def settings_with(**variables):
-        for name, value in variables.items():
-            monkeypatch.setenv(f"MEDALBOARD_{name}", value)
-        return runpy.run_path(webapp.settings.__file__)
-
-    return settings_with
 
 
 @pytest.fixture
@@ -200,7 +188,7 @@ def test_hosts_give_the_sites_address_and_one_proxy(settings_with):
         ({**MAIL, "HOSTS": "*"}, "SITE_URL"),
         ({"SITE_URL": "example.org"}, "SITE_URL"),
         ({"GITHUB_CLIENT_ID": "id"}, "GITHUB_SECRET"),
-        ({"PROXIES": "-1"}, "proxies"),
+        ({"PROXIES": "-1"}, "PROXIES"),
     ],
 )
 def test_a_bad_combination_stops_the_start(settings_with, variables, named):

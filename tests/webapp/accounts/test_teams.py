@@ -167,7 +167,7 @@ def test_founding_and_inviting_are_throttled(team, owner):
 def test_the_api_says_who_you_are_and_lists_only_your_teams(team, mate, stranger, client):
     named = {"id": team.pk, "name": "Night Owls"}
     me = {"username": "mate", "role": "entrant", "has_quotas": False, "teams": [named]}
-    assert mate.get("/api/v1/me/").json() == me
+    assert mate.get("/api/v1/me/").json() == {**me, "email": "", "wants_notices": True}
     people = [{"username": "owner", "is_admin": True}, {"username": "mate", "is_admin": False}]
     assert mate.get("/api/v1/teams/").json()["results"] == [{**named, "members": people}]
     assert stranger.get("/api/v1/teams/").json()["results"] == []

@@ -19,5 +19,5 @@ def run_with(user, version, files, *, team=None, entry=None, **fields):
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as kept:
             for name, content in files.items():
                 kept.writestr(name, content)
-        run.kept_files.save("kept/files", ContentFile(packed.getvalue()))
+        run.kept_files.save(f"kept/{run.pk}", ContentFile(packed.getvalue()))
     return run

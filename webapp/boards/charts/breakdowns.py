@@ -38,8 +38,7 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
 
     def hover(entry: Entry, version: CompetitionVersion) -> str:
         medals, runs = tallies.get((entry.pk, version.pk), (0, 0))
-        issue = f" (known issue: {version.known_issue})" * bool(version.known_issue)
-        name = label(f"{version}{issue}")
+        name = label(f"{version}{version.known_issue_suffix}")
         return f"<b>{label(entry.name)}</b><br>{name}<br>{medals} of {runs} runs"
 
     trace = {
@@ -79,6 +78,10 @@ def by_complexity(comparison: Comparison) -> Figure | None:
 
 
 def by_category(comparison: Comparison) -> Figure | None:
+    return _dot_plot(category_groups(comparison), comparison.standings)
+
+
+def category_groups(comparison: Comparison) -> list[Group]:
     rates: dict[str, list[list[float]]] = {}
     for row in comparison.competitions:
         name = row.version.competition.category or "other"
@@ -87,8 +90,7 @@ def by_category(comparison: Comparison) -> Figure | None:
         Group(name, len(rows), list(map(statistics.fmean, zip(*rows, strict=True))))
         for name, rows in rates.items()
     ]
-    groups.sort(key=lambda group: (-group.competitions, group.name))
-    return _dot_plot(groups, comparison.standings)
+    return sorted(groups, key=lambda group: (-group.competitions, group.name))
 
 
 def _dot_plot(groups: Sequence[Group], standings: Sequence[Standing]) -> Figure | None:

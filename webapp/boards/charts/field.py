@@ -23,18 +23,25 @@ CURVE_POINTS = 500
 OTHERS = {"color": COLOURS[0], "symbol": "circle-open", "size": 8}
 
 
-def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStanding]) -> Figure:
+def field_curve(version: CompetitionVersion) -> list[tuple[int, float]]:
+    """Places and their scores."""
     scores, teams = version.field_scores, version.field_size
     step = len(scores) // CURVE_POINTS + 1
     drawn = [i for i in range(len(scores)) if i < EXACT_PLACES or i % step == 0]
     if drawn[-1] != len(scores) - 1:
         drawn.append(len(scores) - 1)
+    return [(field_rank(index, len(scores), teams), scores[index]) for index in drawn]
+
+
+def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStanding]) -> Figure:
+    scores, teams = version.field_scores, version.field_size
+    drawn = field_curve(version)
     curve = {
         "type": "scatter",
         "mode": "lines",
         "name": version.get_field_kind_display().capitalize(),
-        "x": [field_rank(index, len(scores), teams) for index in drawn],
-        "y": [scores[index] for index in drawn],
+        "x": [place for place, _ in drawn],
+        "y": [score for _, score in drawn],
         "line": {"color": NEUTRAL, "width": 2.5},
         "hovertemplate": "Place %{x}: %{y}<extra></extra>",
     }

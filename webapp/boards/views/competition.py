@@ -1,6 +1,5 @@
 from functools import lru_cache
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -13,6 +12,7 @@ from webapp.boards.limits import limits_warning
 from webapp.boards.views.context import PAGE_ROWS, filter_context
 from webapp.competitions.selectors import downloadable_files, find_version, listed_versions
 from webapp.core.exports import export
+from webapp.core.listing import page_of
 from webapp.core.templatetags.formatting import markdown
 
 # A long description takes more time to render than the rest of its page.
@@ -26,7 +26,7 @@ def competition_board(request: HttpRequest, pk: str) -> HttpResponse:
     board = CompetitionBoard(version, chosen)
     if file := export(request, pk, lambda: exports.competition_rows(board)):
         return file
-    page = Paginator(board, PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, board, PAGE_ROWS)
     rows = list(page)
     obfuscated = request.GET.get("description") == "obfuscated" and version.obfuscated_description
     context = {

@@ -10,6 +10,7 @@ from webapp.boards.comparison import MAX_COMPARED
 from webapp.boards.filters import EntryFilter
 from webapp.competitions.models import Suite
 from webapp.competitions.selectors import outline_of
+from webapp.core.ids import is_id
 from webapp.entries.models import Provenance
 
 PAGE_ROWS = 40
@@ -50,7 +51,7 @@ def filter_context(chosen: EntryFilter, standings: QuerySet[Any]) -> dict[str, A
 def chosen_entry_ids(request: HttpRequest) -> list[int]:
     """From `?entry=`, in the order given."""
     values = dict.fromkeys(request.GET.getlist("entry"))
-    if not all(value.isdecimal() and len(value) < 19 for value in values):
+    if not all(is_id(value) for value in values):
         raise BadRequest("`entry` must be an entry's number.")
     return list(dict.fromkeys(map(int, values)))
 

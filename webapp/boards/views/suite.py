@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
@@ -15,6 +14,7 @@ from webapp.boards.suite_board import FIGURES, RATES, SuiteBoard, front_suite
 from webapp.boards.views.context import PAGE_ROWS, filter_context, suite_context
 from webapp.competitions.models import Complexity, Suite
 from webapp.core.exports import export
+from webapp.core.listing import page_of
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _board_page(request: HttpRequest, suite: Suite) -> HttpResponse:
         keys = [*keys, "percentile"]
     titles = {**FIGURES, "any_medal": "All"} if by_complexity else FIGURES
 
-    page = Paginator(board, PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, board, PAGE_ROWS)
     ranked = [row.standing for row in page if row.rank]
     curves = [Curve(each.entry.name, each.pass_at_k) for each in ranked[:MAX_SERIES]]
     context |= {

@@ -3,12 +3,13 @@ from typing import Any, cast
 
 from django.db.models import QuerySet
 from django.http import QueryDict
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from benchmark.sandbox.agent_settings import (
     MAX_ARGUMENT_CHARACTERS,
@@ -20,10 +21,13 @@ from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
 from benchmark.sandbox.references import MAX_REFERENCE_CHARACTERS
 from webapp.accounts.fields import OwnTeam
 from webapp.accounts.services import signed_in
+from webapp.api.idempotency import idempotent
 from webapp.core.api import JSONParser, valid_data
 from webapp.core.uploads import accepts_upload
 from webapp.entries import agents
+from webapp.entries.agent_forms import SETTING_FIELDS
 from webapp.entries.api.entering import refuse_early
+from webapp.entries.api.filters import AgentFilter
 from webapp.entries.models import Agent, ImageUpload
 from webapp.entries.models.image_upload import sha256_hex
 from webapp.entries.selectors import agents_for
@@ -120,7 +124,20 @@ class NewAgentSerializer(serializers.ModelSerializer[Agent]):
         ]  # fmt: skip
 
 
+class AgentSettingsSerializer(serializers.Serializer[Any]):
+    def get_fields(self) -> dict[str, Any]:
+        fields = NewAgentSerializer().get_fields()
+        return {name: fields[name] for name in (*SETTING_FIELDS, "from_agent")}
+
+
+class NoticesSerializer(serializers.Serializer[Any]):
+    notices = serializers.ListField(
+        child=serializers.CharField(), help_text="What would be left out of its config.yaml."
+    )
+
+
 class AgentSerializer(serializers.ModelSerializer[Agent]):
+    owner = serializers.CharField(source="owner.username")
     arguments = serializers.ListField(child=serializers.CharField())
     variables = serializers.DictField(child=serializers.CharField())
     secret_names = serializers.ListField(child=serializers.CharField())
@@ -132,7 +149,7 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
         fields = [
             "id", "name", "state", "reason", "digest", "reference", "arguments", "variables",
             "secret_names", "model_aliases", "notices", "scaffold", "model", "source_url",
-            "smoke_log", "created_at", "team",
+            "smoke_log", "created_at", "team", "owner",
         ]  # fmt: skip
 
 
@@ -141,14 +158,23 @@ class OwnAgents(generics.GenericAPIView[Agent]):
     serializer_class = AgentSerializer
 
     def get_queryset(self) -> QuerySet[Agent]:
-        return agents_for(self.request.user)
+        return agents_for(self.request.user).select_related("owner")
 
 
 @accepts_upload(MAX_ARCHIVE_BYTES)
+@extend_schema_view(get=extend_schema(summary="List your agents"))
 class AgentList(OwnAgents, generics.ListAPIView[Agent]):
     parser_classes = [MultiPartParser, JSONParser]
+    filterset_class = AgentFilter
 
-    @extend_schema(request=NewAgentSerializer, responses={201: AgentSerializer})
+    @extend_schema(
+        summary="Create an agent",
+        description="Give one of `image`, `upload`, `reference` and `from_agent`. "
+        "It is `checking`, and then `ready` or `rejected`.",
+        request=NewAgentSerializer,
+        responses={201: AgentSerializer},
+    )
+    @idempotent(among=agents_for, reply=AgentSerializer)
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         refuse_early(request, field="image")
         sent = valid_data(NewAgentSerializer, request.data, request)
@@ -156,5 +182,31 @@ class AgentList(OwnAgents, generics.ListAPIView[Agent]):
         return Response(AgentSerializer(agent).data, status=201)
 
 
+@extend_schema(summary="Get an agent")
 class AgentDetail(OwnAgents, generics.RetrieveAPIView[Agent]):
     pass
+
+
+class RemoveImage(OwnAgents):
+    @extend_schema(summary="Remove an agent's image", request=None)
+    def post(self, request: Request, pk: int) -> Response:
+        """It frees the storage of an agent that was never launched, which then never can be."""
+        agent = self.get_object()
+        agent.require_remover(signed_in(request))
+        agents.remove_image(agent)
+        return Response(AgentSerializer(self.get_object()).data)
+
+
+class CheckSettings(APIView):
+    permission_classes = [IsAuthenticated]
+    parser_classes = [MultiPartParser, JSONParser]
+
+    @extend_schema(
+        summary="Check an agent's settings",
+        request=AgentSettingsSerializer,
+        responses=NoticesSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        """Finds a mistake before a large image is sent. It stores nothing."""
+        sent = valid_data(AgentSettingsSerializer, request.data, request)
+        return Response({"notices": agents.resolve_settings(**sent)[1]})

@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import Http404
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.parsers import FormParser, MultiPartParser
@@ -18,6 +18,7 @@ from webapp.accounts.services import signed_in
 from webapp.core.api import JSONParser, valid_data
 from webapp.core.uploads import accepts_upload, declared_length
 from webapp.entries import image_uploads
+from webapp.entries.api.filters import UploadFilter
 from webapp.entries.models import ImageUpload
 from webapp.entries.models.image_upload import sha256_hex
 
@@ -34,6 +35,12 @@ class ChunkSerializer(serializers.Serializer[None]):
     sha256 = serializers.CharField(
         required=False, validators=[sha256_hex], help_text="Of this chunk."
     )
+
+
+class WrongOffsetSerializer(serializers.Serializer[None]):
+    detail = serializers.CharField()
+    code = serializers.CharField()
+    offset = serializers.IntegerField(help_text="Where the next chunk must begin.")
 
 
 class OwnUploads(generics.GenericAPIView[ImageUpload]):
@@ -58,10 +65,16 @@ class OwnUploads(generics.GenericAPIView[ImageUpload]):
         return super().handle_exception(error)
 
 
+@extend_schema_view(get=extend_schema(summary="List your unfinished uploads"))
 class UploadList(OwnUploads, generics.ListAPIView[ImageUpload]):
     parser_classes = [JSONParser, FormParser, MultiPartParser]
+    filterset_class = UploadFilter
 
-    @extend_schema(responses={201: ImageUploadSerializer})
+    @extend_schema(
+        summary="Begin an upload",
+        description="Of an image, in chunks. Once it is whole, `POST agents/` takes its id.",
+        responses={201: ImageUploadSerializer},
+    )
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         sent = valid_data(ImageUploadSerializer, request.data, request)
         upload = image_uploads.begin_upload(owner=signed_in(request), **sent)
@@ -69,9 +82,15 @@ class UploadList(OwnUploads, generics.ListAPIView[ImageUpload]):
 
 
 @accepts_upload(image_uploads.MAX_CHUNK_BYTES)
+@extend_schema_view(
+    get=extend_schema(summary="Get an upload"), delete=extend_schema(summary="Discard an upload")
+)
 class UploadDetail(OwnUploads, generics.RetrieveDestroyAPIView[ImageUpload]):
     @extend_schema(
-        parameters=[ChunkSerializer], request={"application/octet-stream": OpenApiTypes.BINARY}
+        summary="Send a chunk",
+        parameters=[ChunkSerializer],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={200: ImageUploadSerializer, 409: WrongOffsetSerializer},
     )
     def patch(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Append the body. At the wrong offset, the reply is 409 and gives the right one."""

@@ -1,28 +1,34 @@
 from typing import Any
 
-from django.db.models import QuerySet
-from django.http import Http404, HttpResponse, StreamingHttpResponse
-from drf_spectacular.utils import extend_schema
+from django.db.models import Prefetch, QuerySet
+from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
-from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import MultiPartParser
 from rest_framework.permissions import BasePermission, IsAuthenticated
-from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.services import signed_in
-from webapp.competitions.selectors import find_version
+from webapp.api.idempotency import idempotent
+from webapp.competitions.api import pop_version
+from webapp.competitions.models import CompetitionVersion
 from webapp.core.api import valid_data
+from webapp.core.file_views import BYTES, ErrorsAsJson, as_bytes
 from webapp.core.uploads import accepts_upload
-from webapp.entries import downloads, services
+from webapp.entries import browsing, downloads, services
 from webapp.entries.api.entering import EnteringSerializer, refuse_early
+from webapp.entries.api.filters import RunFilter
 from webapp.entries.models import Run
 from webapp.entries.reading import Reader, Record
-from webapp.entries.selectors import read_log, visible_runs
+from webapp.entries.selectors import graded_elsewhere, visible_runs, visible_to
+from webapp.operations.models import pruned_of
 from webapp.workers.queue import position_of
+
+SHARED = "For its team, reviewers and operators, or for anyone if its entry shares it."
 
 
 class PlacingSerializer(serializers.Serializer[Any]):
@@ -61,6 +67,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             "score", "medal", "above_median", "place", "problems", "notices",
             "created_at", "ended_at", "original", "known_issue", "score_hidden", "disqualified",
         ]  # fmt: skip
+        extra_kwargs = {"original": {"help_text": "The run that this is a regraded copy of."}}
 
     def get_medal(self, run: Run) -> str | None:
         return (run.grade.medal or None) if run.grade else None
@@ -68,9 +75,36 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
 class RunDetailSerializer(RunSerializer):
     position = serializers.SerializerMethodField(help_text="Its estimated place in the queue.")
+    disqualified_score = serializers.SerializerMethodField(
+        help_text="What a disqualified run's file scored, which does not count."
+    )
+    other_versions = serializers.SerializerMethodField(
+        help_text="The runs that judge the same file under the competition's other versions."
+    )
+    records = serializers.SerializerMethodField(help_text="The kinds that you may read.")
+    pruned = serializers.SerializerMethodField(
+        help_text="Files that it had, removed for their age."
+    )
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "position"]
+        fields = [
+            *RunSerializer.Meta.fields, "position", "disqualified_score", "other_versions",
+            "records", "pruned",
+        ]  # fmt: skip
+
+    def get_disqualified_score(self, run: Run) -> float | None:
+        is_shown = run.is_disqualified and not run.is_score_hidden
+        return run.judged.score if is_shown and run.judged else None
+
+    def get_pruned(self, run: Run) -> list[str]:
+        return pruned_of(run)
+
+    def get_other_versions(self, run: Run) -> list[int]:
+        return [each.pk for each in graded_elsewhere(run)]
+
+    @extend_schema_field(serializers.ListField(child=serializers.ChoiceField([*map(str, Record)])))
+    def get_records(self, run: Run) -> list[str]:
+        return sorted(Reader(run.entry, self.context["request"].user).records)
 
     def get_position(self, run: Run) -> int | None:
         return position_of(run)
@@ -95,28 +129,29 @@ class ReadsTheRecord(BasePermission):
     message = "The entry's team has not made this public."
 
     def has_object_permission(self, request: Request, view: Any, run: Run) -> bool:
+        if Record.SUBMISSION in view.records:
+            self.message = (
+                "A submission is for the entry's team alone, once all of its runs have ended."
+            )
         return Reader(run.entry, request.user).may_read(*view.records)
-
-
-class ErrorsAsJson(DefaultContentNegotiation):
-    """For a view that answers with a file, whatever the client says that it accepts."""
-
-    def select_renderer(self, *args: Any, **kwargs: Any) -> tuple[BaseRenderer, str]:
-        return JSONRenderer(), JSONRenderer.media_type
 
 
 @accepts_upload(MAX_SUBMISSION_BYTES)
 class SubmissionUpload(APIView):
     parser_classes = [MultiPartParser]
 
-    @extend_schema(request=SubmissionSerializer, responses={201: RunSerializer})
+    @extend_schema(
+        summary="Upload a submission",
+        description="Each upload under one name is a further seed of one entry. It is graded in "
+        "the background. Past the daily limit for a competition, the reply is 429.",
+        request=SubmissionSerializer,
+        responses={201: RunSerializer},
+    )
+    @idempotent(among=visible_runs, reply=RunSerializer)
     def post(self, request: Request) -> Response:
         refuse_early(request, field="file")
         sent = valid_data(SubmissionSerializer, request.data, request)
-        try:
-            version = find_version(sent.pop("competition"), sent.pop("version", None))
-        except Http404 as error:
-            raise serializers.ValidationError({"competition": str(error)}) from None
+        version = pop_version(sent)
         run = services.submit_file(owner=signed_in(request), version=version, **sent)
         return Response(RunSerializer(run).data, status=201)
 
@@ -126,6 +161,22 @@ class VisibleRuns(generics.GenericAPIView[Run]):
         return visible_runs(self.request.user)
 
 
+@extend_schema(summary="List runs")
+class RunList(generics.ListAPIView[Run]):
+    """Those of public entries, and of the private ones that you may see."""
+
+    serializer_class = RunSerializer
+    filterset_class = RunFilter
+
+    def get_queryset(self) -> QuerySet[Run]:
+        # Fetched apart, so that a field of thousands of scores is read once for all of its runs.
+        versions = CompetitionVersion.objects.select_related("competition")
+        versions = versions.defer("description", "obfuscated_description")
+        runs = Run.objects.filter(visible_to(self.request.user, "entry__"))
+        return runs.with_grades().prefetch_related(Prefetch("version", versions))
+
+
+@extend_schema(summary="Get a run")
 class RunDetail(VisibleRuns, generics.RetrieveAPIView[Run]):
     serializer_class = RunDetailSerializer
 
@@ -136,10 +187,27 @@ class RunRecord(VisibleRuns):
     content_negotiation_class = ErrorsAsJson
 
 
+class RunSubmission(RunRecord):
+    records = (Record.SUBMISSION,)
+
+    @extend_schema(summary="Download a run's submission", responses={(200, BYTES): bytes})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """As it was sent: a CSV, plain, gzipped or zipped, as its file name says.
+
+        For its team, reviewers and operators, and only once the entry's scores are shown.
+        """
+        run = self.get_object()
+        return as_bytes(downloads.submission(run, Reader(run.entry, request.user)))
+
+
 class RunFiles(RunRecord):
     records = (Record.CODE, Record.LOGS)
 
-    @extend_schema(responses={(200, "application/zip"): bytes})
+    @extend_schema(
+        summary="Download a run's logs and code",
+        description=SHARED,
+        responses={(200, "application/zip"): bytes},
+    )
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         run = self.get_object()
         return downloads.kept_files(run, Reader(run.entry, request.user))
@@ -148,7 +216,11 @@ class RunFiles(RunRecord):
 class RunTranscript(RunRecord):
     records = (Record.TRANSCRIPTS,)
 
-    @extend_schema(responses={(200, "application/jsonl"): bytes})
+    @extend_schema(
+        summary="Download a run's transcript",
+        description=SHARED,
+        responses={(200, "application/jsonl"): bytes},
+    )
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         run = self.get_object()
         return downloads.transcript(run, Reader(run.entry, request.user))
@@ -157,15 +229,18 @@ class RunTranscript(RunRecord):
 class RunLog(RunRecord):
     records = (Record.LOGS,)
 
-    @extend_schema(responses={(200, "text/plain"): str})
-    def get(self, request: Request, pk: int) -> HttpResponse:
-        return HttpResponse(read_log(self.get_object()), content_type="text/plain; charset=utf-8")
+    @extend_schema(
+        summary="Get a run's log", description=SHARED, responses={(200, "text/plain"): str}
+    )
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        return browsing.whole_log(self.get_object())
 
 
 class RunCancel(VisibleRuns):
     permission_classes = [ManagesTheRun]
 
-    @extend_schema(request=None, responses=RunSerializer)
+    @extend_schema(summary="Cancel a run", request=None, responses=RunSerializer)
     def post(self, request: Request, pk: int) -> Response:
+        """For its team and operators. It counts as no medal."""
         services.cancel_run(self.get_object())
         return Response(RunSerializer(self.get_object()).data)

@@ -1,7 +1,7 @@
 from webapp.entries.models.agent import Agent, AgentState
 from webapp.entries.models.archive import Archive, ArchiveState
 from webapp.entries.models.entry import DISCLOSURES, SHARING, Entry, Provenance
-from webapp.entries.models.image_upload import ImageUpload
+from webapp.entries.models.image_upload import ImageChunk, ImageUpload
 from webapp.entries.models.run import FINAL_STATES, Grade, Reason, Run, RunState
 from webapp.entries.models.snapshot import Snapshot
 from webapp.entries.models.track import Track
@@ -16,6 +16,7 @@ __all__ = [
     "ArchiveState",
     "Entry",
     "Grade",
+    "ImageChunk",
     "ImageUpload",
     "Provenance",
     "Reason",

@@ -1,10 +1,11 @@
 from django.conf import settings
+from django.core.exceptions import PermissionDenied
 from django.core.validators import URLValidator
 from django.db import models
 from django.urls import reverse
 
 from benchmark.sandbox.masking import mask_secrets
-from webapp.accounts.models import Team
+from webapp.accounts.models import Team, User
 from webapp.core.encryption import decrypt
 from webapp.core.steps import Stepped
 
@@ -58,6 +59,13 @@ class Agent(Stepped):
     @property
     def secret_names(self) -> list[str]:
         return sorted(self.encrypted_secrets)
+
+    def is_removable_by(self, user: User) -> bool:
+        return user.is_staff or self.owner_id == user.pk
+
+    def require_remover(self, user: User) -> None:
+        if not self.is_removable_by(user):
+            raise PermissionDenied("Only the user who uploaded an image may remove it.")
 
     def secrets(self) -> dict[str, str]:
         """Raises `Undecryptable`. Never show or log the values."""

@@ -168,6 +168,10 @@ class Entry(models.Model):
         """Who may cancel its runs."""
         return user.is_staff or self.belongs_to(user)
 
+    def require_manager(self, user: User | AnonymousUser) -> None:
+        if not self.is_managed_by(user):
+            raise PermissionDenied("Only the entry's team and operators may do this.")
+
     def belongs_to(self, user: User | AnonymousUser) -> bool:
         if not user.is_authenticated:
             return False

@@ -28,3 +28,21 @@ class ImageUpload(Stepped):
 
     def __str__(self) -> str:
         return self.name or f"upload {self.pk}"
+
+
+class ImageChunk(models.Model):
+    """Part of an image that was uploaded to a bucket, until the image has been checked."""
+
+    image = models.CharField(max_length=100)  # the file's name, which passes from upload to agent
+    offset = models.PositiveBigIntegerField()
+    size = models.PositiveBigIntegerField()
+    file = models.FileField()
+
+    class Meta:
+        ordering = ["offset"]
+        constraints = [
+            models.UniqueConstraint(fields=["image", "offset"], name="one_chunk_per_offset")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.image} from byte {self.offset}"

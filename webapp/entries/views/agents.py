@@ -1,22 +1,17 @@
-from typing import Any
-
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from webapp.accounts.models import User
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import refusals_as_messages
+from webapp.core.forms import refusals_as_messages, refusals_on
 from webapp.entries import agents, services
 from webapp.entries.forms import LaunchForm
-from webapp.entries.launching import launching_party
+from webapp.entries.launching import Estimate, estimate_launch
 from webapp.entries.models import Agent
 from webapp.entries.selectors import agents_for
-from webapp.quotas.hours import balance_of, cost_of
 
 
 @login_required
@@ -36,7 +31,7 @@ def agent_page(request: HttpRequest, pk: int) -> HttpResponse:
         "agent": agent,
         "form": form,
         "estimate": _estimate(form, user, agent),
-        "can_remove": _may_remove(user, agent) and agent.archive and not agent.entries.exists(),
+        "can_remove": agent.is_removable_by(user) and agent.archive and not agent.entries.exists(),
         **pairs,
     }
     return render(request, "entries/agent.html", context)
@@ -58,19 +53,14 @@ def launch_cost(request: HttpRequest, pk: int) -> HttpResponse:
 def remove_image(request: HttpRequest, pk: int) -> HttpResponse:
     user = signed_in(request)
     agent = get_object_or_404(agents_for(user), pk=pk)
-    if not _may_remove(user, agent):
-        raise PermissionDenied("Only the user who uploaded an image may remove it.")
+    agent.require_remover(user)
     with refusals_as_messages(request):
         agents.remove_image(agent)
         messages.success(request, "The image was removed.")
     return redirect(agent)
 
 
-def _may_remove(user: User, agent: Agent) -> bool:
-    return user.is_staff or agent.owner_id == user.pk
-
-
-def _estimate(form: LaunchForm, user: User, agent: Agent) -> dict[str, Any] | None:
+def _estimate(form: LaunchForm, user: User, agent: Agent) -> Estimate | None:
     """From the fields that are valid so far."""
     chosen = form.cleaned_data if form.is_bound else {}
     suite, track = chosen.get("suite"), chosen.get("track")
@@ -78,15 +68,11 @@ def _estimate(form: LaunchForm, user: User, agent: Agent) -> dict[str, Any] | No
     runs = competitions * len(chosen.get("seeds", ()))
     if not (runs and track):
         return None
-    time_limit_s = chosen.get("time_limit_s") or track.time_limit_s
-    cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
-    party = launching_party(user, agent, chosen.get("team"))
-    left = balance_of(party, cost.unit).left if user.is_limited else None
-    return {
-        "runs": runs,
-        "time_limit_s": time_limit_s,
-        "cost": cost,
-        "team": party.team,
-        "left": left,
-        "is_short": left is not None and cost.seconds > left.seconds,
-    }
+    return estimate_launch(
+        owner=user,
+        agent=agent,
+        runs=runs,
+        track=track,
+        time_limit_s=chosen.get("time_limit_s"),
+        team=chosen.get("team"),
+    )

@@ -6,8 +6,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from benchmark.unpacking import MAX_ARCHIVE_BYTES
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for
+from webapp.core.forms import form_for, refusals_on
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import ArchiveForm

@@ -1,8 +1,6 @@
 from itertools import groupby
 
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.models import AnonymousUser
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -22,14 +20,11 @@ from webapp.entries.selectors import (
     LARGE_VERSION_FIELDS,
     count_others,
     detailed_entries,
-    other_entries,
+    listed_others,
     visible_entries,
-    visible_to,
 )
 from webapp.quotas.hours import charge_of
 from webapp.review.selectors import history_of, review_of_entry
-
-SHOWN_OTHERS = 10
 
 
 @login_required
@@ -79,7 +74,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         "is_own": entry.belongs_to(request.user),
         "charge": charge_of(entry) if is_manager else None,
         "others": count_others(entry),
-        "listed_others": other_entries(entry).filter(visible_to(AnonymousUser()))[:SHOWN_OTHERS],
+        "listed_others": listed_others(entry),
         **review_of_entry(entry, request.user),
         "curves": curves,
         "chart": pass_at_k_chart(curves),
@@ -93,8 +88,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
-    if not entry.is_managed_by(request.user):
-        raise PermissionDenied
+    entry.require_manager(request.user)
     services.cancel_entry(entry)
     return redirect(entry)
 

@@ -5,8 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for, refusals_as_messages
+from webapp.core.forms import form_for, refusals_as_messages, refusals_on
 from webapp.entries import publishing
 from webapp.entries.forms import DisclosuresForm
 from webapp.entries.models import Entry

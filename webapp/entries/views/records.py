@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from benchmark.kept_files import open_kept, sizes_by_name
-from benchmark.sandbox.masking import mask_secrets, masked_blocks
-from benchmark.transcripts import Transcript
-from webapp.entries import downloads
+from benchmark.kept_files import open_kept
+from benchmark.sandbox.masking import masked_blocks
+from webapp.core.listing import page_of
+from webapp.entries import browsing, downloads
 from webapp.entries.models import Run
 from webapp.entries.reading import Reader, Record
-from webapp.entries.selectors import read_log, visible_runs
+from webapp.entries.selectors import visible_runs
 
 SHOWN_FILE_BYTES = 256 * 1024
 FILES_ON_A_PAGE = 200
@@ -56,8 +55,8 @@ def reads(*any_of: Record) -> Callable[[RecordView], Callable[..., HttpResponseB
 
 
 @reads(Record.LOGS)
-def run_log(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
-    return HttpResponse(read_log(run), content_type="text/plain; charset=utf-8")
+def run_log(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
+    return browsing.whole_log(run)
 
 
 @reads(Record.SUBMISSION)
@@ -78,26 +77,22 @@ def run_transcript(request: HttpRequest, run: Run, reader: Reader) -> HttpRespon
 @reads(Record.CODE, Record.LOGS)
 def browse_files(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
     name = request.GET.get("name")
-    with downloads.opened(run.kept_files) as archive:
-        sizes = reader.readable(sizes_by_name(archive))
     if name is None:
-        page = Paginator(list(sizes.items()), FILES_ON_A_PAGE).get_page(request.GET.get("page"))
+        sizes = browsing.kept_sizes(run, reader)
+        page = page_of(request, list(sizes.items()), FILES_ON_A_PAGE)
         context = {"run": run, "page": page, "readable": reader.records}
         return render(request, "entries/run_files.html", context)
-    if name not in sizes:
-        raise Http404("This run kept no such file.")
+    size = browsing.size_of_kept(run, name, reader)
     if "download" in request.GET:
         return downloads.kept_file(run, name, reader)
-    preview = Preview(name, sizes[name], _first_text(run, name, reader.secrets_to_mask()))
+    preview = Preview(name, size, _first_text(run, name, reader.secrets_to_mask()))
     return render(request, "entries/run_file.html", {"run": run, "file": preview})
 
 
 @reads(Record.TRANSCRIPTS)
 def browse_calls(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
-    mask = partial(mask_secrets, secrets=reader.secrets_to_mask())
-    with downloads.opened(run.transcript) as file:
-        transcript = Transcript(file, mask=mask)
-        page = Paginator(range(len(transcript)), CALLS_ON_A_PAGE).get_page(request.GET.get("page"))
+    with browsing.masked_transcript(run, reader) as transcript:
+        page = page_of(request, range(len(transcript)), CALLS_ON_A_PAGE)
         calls = transcript.calls(max(page.start_index() - 1, 0), page.end_index())
     return render(request, "entries/run_calls.html", {"run": run, "page": page, "calls": calls})
 

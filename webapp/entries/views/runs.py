@@ -1,8 +1,5 @@
-from collections.abc import Callable
-
-from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -11,14 +8,13 @@ from benchmark.sandbox.usage import Usage
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.parties import belonging_to
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for
+from webapp.core.forms import form_for, refusals_as_messages, refusals_on
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
 from webapp.entries.forms import SubmissionForm
 from webapp.entries.models import Entry, Run
 from webapp.entries.reading import Reader, Record
-from webapp.entries.selectors import graded_elsewhere, read_log, visible_runs
+from webapp.entries.selectors import graded_elsewhere, read_log, shown_snapshots, visible_runs
 from webapp.quotas.uploads import limits_of
 from webapp.review.selectors import review_of_run
 from webapp.workers.queue import position_of
@@ -49,7 +45,6 @@ def upload_submission(request: HttpRequest) -> HttpResponse:
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(visible_runs(request.user), pk=pk)
     entry, readable = run.entry, Reader(run.entry, request.user).records
-    has_void_score = entry.is_sealed or run.is_disqualified
     attempts = list(run.attempts.defer("log_tail"))
     usage = attempts[-1].usage if attempts else Usage()
     context = {
@@ -62,7 +57,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         # As pairs: in a template, `.items` would find a host that an agent had named "items".
         "models": sorted(usage.models.items()),
         "hosts": sorted(usage.hosts.items()),
-        "snapshots": [] if has_void_score else run.snapshots.filter(is_graded=True),
+        "snapshots": shown_snapshots(run),
         "is_manager": entry.is_managed_by(request.user),
         "is_own": entry.belongs_to(request.user),
         "is_insider": entry.is_open_to(request.user),
@@ -77,7 +72,10 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def cancel_run(request: HttpRequest, pk: int) -> HttpResponse:
-    return _act(request, services.cancel_run, managed_run(request, pk))
+    run = managed_run(request, pk)
+    with refusals_as_messages(request):
+        services.cancel_run(run)
+    return redirect(run)
 
 
 @login_required
@@ -85,19 +83,13 @@ def cancel_run(request: HttpRequest, pk: int) -> HttpResponse:
 def retry_run(request: HttpRequest, pk: int) -> HttpResponse:
     if not request.user.is_staff:
         raise PermissionDenied
-    return _act(request, services.retry_run, managed_run(request, pk))
-
-
-def _act(request: HttpRequest, action: Callable[[Run], None], run: Run) -> HttpResponse:
-    try:
-        action(run)
-    except ValidationError as error:
-        messages.error(request, error.messages[0])
+    run = managed_run(request, pk)
+    with refusals_as_messages(request):
+        services.retry_run(run)
     return redirect(run)
 
 
 def managed_run(request: HttpRequest, pk: int) -> Run:
     run = get_object_or_404(visible_runs(request.user), pk=pk)
-    if not run.entry.is_managed_by(request.user):
-        raise PermissionDenied
+    run.entry.require_manager(request.user)
     return run

@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,21 +8,20 @@ from benchmark import kaggle
 from benchmark.kaggle.notebooks import TOP
 from webapp.accounts.services import signed_in
 from webapp.competitions.models import Competition
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, is_asked, reviewers_only
+from webapp.core.forms import form_for, is_asked, refusals_on
+from webapp.core.ids import is_id
+from webapp.core.listing import page_of, search_in
+from webapp.core.staff import reviewers_only
 from webapp.core.uploads import accepts_upload
 from webapp.plagiarism import fetching, references
 from webapp.plagiarism.forms import BoilerplateForm, FetchForm, UploadForm
 from webapp.plagiarism.models import Fetch, Reference
 
-MAX_SEARCH_CHARACTERS = 200
-MAX_ID_DIGITS = 18
-
 
 @reviewers_only
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-    search = request.GET.get("q", "").replace("\0", "").strip()[:MAX_SEARCH_CHARACTERS]
+    search = search_in(request)
     competitions = Competition.objects.filter(Q(id__icontains=search) | Q(title__icontains=search))
     counted = competitions.annotate(
         notebooks=Count("references", filter=Q(references__is_boilerplate=False)),
@@ -56,7 +54,7 @@ def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
         _remove(request, competition)
         return redirect(request.path)
     listed = Reference.objects.filter(competition=competition).defer("marks", "blocks")
-    page = Paginator(listed.select_related("added_by"), PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, listed.select_related("added_by"))
     context: dict[str, object] = {"competition": competition, "upload": upload, "page": page}
     if competition:
         initial = {"address": competition.source_url if competition.is_on_kaggle else ""}
@@ -73,7 +71,7 @@ def reference_list(request: HttpRequest, pk: str | None = None) -> HttpResponse:
 def _remove(request: HttpRequest, competition: Competition | None) -> None:
     user = signed_in(request)
     picked = request.POST.getlist("references")
-    ids = [int(each) for each in picked if each.isdecimal() and len(each) <= MAX_ID_DIGITS]
+    ids = [int(each) for each in picked if is_id(each)]
     if count := references.remove_references(user=user, competition=competition, ids=ids):
         messages.success(request, f"Removed: {count}.")
     else:

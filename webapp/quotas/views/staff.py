@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -9,11 +8,12 @@ from django.urls import reverse
 
 from webapp.accounts.models import Team, User
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, staff_only
+from webapp.core.forms import form_for, refusals_on
+from webapp.core.listing import PAGE_ROWS, page_of, search_in
+from webapp.core.staff import staff_only
 from webapp.quotas import granting
 from webapp.quotas.costs import Unit
-from webapp.quotas.forms import GB, MAX_NAME_CHARACTERS, GrantForm, LimitsForm
+from webapp.quotas.forms import GB, GrantForm, LimitsForm
 from webapp.quotas.hours import balances_of
 from webapp.quotas.models import Allowance, Grant
 from webapp.quotas.overview import overview_of
@@ -22,7 +22,7 @@ from webapp.quotas.overview import overview_of
 @staff_only
 def grants_page(request: HttpRequest) -> HttpResponse:
     """`?q=` narrows the page to the user and the team of that name."""
-    name = request.GET.get("q", "").replace("\0", "").strip()[:MAX_NAME_CHARACTERS]
+    name = search_in(request)
     user = User.objects.filter(username=name).first()
     team = Team.objects.filter(name__iexact=name).first()
     kind = "team" if team and not user else "user"
@@ -47,7 +47,7 @@ def grants_page(request: HttpRequest) -> HttpResponse:
         "team_hours": team and balances_of(team).values(),
         "grant_form": grant_form,
         "limits_form": limits_form,
-        "page": Paginator(grants, PAGE_ROWS).get_page(request.GET.get("page")),
+        "page": page_of(request, grants),
         "allowances": allowances[:PAGE_ROWS],
         "most_allowances": PAGE_ROWS,
     }

@@ -13,6 +13,7 @@ from graders.digest import Digest
 from graders.isolated import digest_isolated
 from graders.report import counted
 from webapp.competitions.models import CompetitionVersion
+from webapp.core.files import local_copy
 from webapp.core.uploads import sha256_of
 from webapp.entries.models import Run
 from webapp.review.detectors.arrival import CAME_AT, came_at
@@ -57,7 +58,8 @@ def _note_digest(run: Run, inspection: Inspection) -> None:
         if known:
             digest: Digest | None = Digest(known.predictions_digest, known.is_constant)
         else:
-            digest = _digest(run.version, Path(run.submission.path))
+            with local_copy(run.submission) as path:
+                digest = _digest(run.version, path)
     except GradingFault:  # its words may describe the answers, so they stay in the server's log
         logger.exception("The predictions of run %s could not be read", run.pk)
         return

@@ -4,10 +4,10 @@ import zipfile
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from benchmark.integrity.judge.chunks import Material, gather
@@ -88,11 +88,14 @@ def check(run: Run) -> Verdict:
 
 def _material(run: Run) -> Material:
     def open_log() -> IO[bytes]:
-        return Path(run.log.path).open("rb")
+        return default_storage.open(str(run.log))
 
     log = Source(LOG, run.log.size, open_log) if run.log else None
     with ExitStack() as files:
-        kept = files.enter_context(zipfile.ZipFile(run.kept_files.path)) if run.kept_files else None
+        kept = None
+        if run.kept_files:
+            archive = files.enter_context(default_storage.open(str(run.kept_files)))
+            kept = files.enter_context(zipfile.ZipFile(archive))
         secrets = list(run.entry.agent.secrets().values()) if run.entry.agent else []
         return gather(
             in_reading_order(log, kept),

@@ -5,23 +5,22 @@ from functools import partial
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, reviewers_only
+from webapp.core.forms import form_for, refusals_on
+from webapp.core.listing import page_of
+from webapp.core.staff import reviewers_only
 from webapp.entries.models import Entry, Run
 from webapp.entries.views.publishing import own_entry
 from webapp.review import history, moderating
 from webapp.review.forms import ReasonForm, ReplyForm
 from webapp.review.inspecting import check_again, request_inspections
 from webapp.review.models import Check
-from webapp.review.selectors import may_judge, public_decisions
+from webapp.review.selectors import public_decisions
 
 
 @reviewers_only
@@ -40,7 +39,7 @@ def judge_run(request: HttpRequest, pk: int, disqualified: bool) -> HttpResponse
 @reviewers_only
 def judge_entry(request: HttpRequest, pk: int, hidden: bool) -> HttpResponse:
     entry = get_object_or_404(Entry, pk=pk)
-    _require_judge(request, entry)
+    moderating.require_judge(signed_in(request), entry)
     decide = partial(moderating.set_hidden, reviewer=signed_in(request), entry=entry, hidden=hidden)
     if hidden:
         words = ("Hide", f"entry {pk}", "It leaves every board, and visitors see only its history.")
@@ -72,19 +71,14 @@ def check_run_again(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def moderation_log(request: HttpRequest) -> HttpResponse:
-    page = Paginator(public_decisions(), PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, public_decisions())
     return render(request, "review/log.html", {"page": page})
 
 
 def _judged_run(request: HttpRequest, pk: int) -> Run:
     run = get_object_or_404(Run, pk=pk)
-    _require_judge(request, run.entry)
+    moderating.require_judge(signed_in(request), run.entry)
     return run
-
-
-def _require_judge(request: HttpRequest, entry: Entry) -> None:
-    if not may_judge(request.user, entry):
-        raise PermissionDenied("Only a reviewer from outside the entry's team may judge it.")
 
 
 def _ask(

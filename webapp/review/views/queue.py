@@ -3,15 +3,15 @@
 from typing import TypeVar
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, is_asked, reviewers_only
+from webapp.core.forms import form_for, is_asked, refusals_on
+from webapp.core.listing import page_of
+from webapp.core.staff import reviewers_only
 from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_runs
 from webapp.review.forms import FlagsForm, QueueFilter
 from webapp.review.inspecting import check_again, count_uninspected, inspect_earlier_runs
@@ -38,7 +38,7 @@ def flag_queue(request: HttpRequest) -> HttpResponse:
         "chosen": chosen,
         "is_open": is_open,
         "ticked": request.POST.getlist("flags"),
-        "page": _page(request, shown.order_by("pk" if is_open else "-pk")),
+        "page": page_of(request, shown.order_by("pk" if is_open else "-pk")),
     }
     return render(request, "review/queue.html", context)
 
@@ -76,7 +76,7 @@ def unchecked_page(request: HttpRequest) -> HttpResponse:
     context = {
         **_tabs(request),
         "chosen": chosen,
-        "page": _page(request, checks),
+        "page": page_of(request, checks),
         "uninspected": count_uninspected(),
     }
     return render(request, "review/unchecked.html", context)
@@ -95,10 +95,6 @@ def _is_decided(request: HttpRequest, form: FlagsForm) -> bool:
 def _narrowed(rows: QuerySet[Row], chosen: dict[str, object]) -> QuerySet[Row]:
     lookups = {"kind": "kind", "entry": "run__entry"}
     return rows.filter(**{lookups[name]: chosen[name] for name in lookups if name in chosen})
-
-
-def _page(request: HttpRequest, rows: QuerySet[Flag] | QuerySet[Check]) -> object:
-    return Paginator(rows, PAGE_ROWS).get_page(request.GET.get("page"))
 
 
 def _tabs(request: HttpRequest) -> dict[str, object]:

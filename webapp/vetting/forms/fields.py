@@ -2,12 +2,12 @@ from typing import Any
 
 from django import forms
 
+from webapp.core import forms as core
+
 MAX_REASON_CHARACTERS = 2000
 
 
-class Paragraphs(forms.CharField):
-    """Text with plain line ends: browsers send CRLF, which would look like an edit."""
-
+class Paragraphs(core.Paragraphs):
     def __init__(
         self,
         *,
@@ -18,9 +18,6 @@ class Paragraphs(forms.CharField):
     ) -> None:
         attrs = {"rows": rows} | ({"class": "code", "spellcheck": "false"} if code else {})
         super().__init__(max_length=max_length, widget=forms.Textarea(attrs), **kwargs)
-
-    def to_python(self, value: Any) -> str:
-        return (super().to_python(value) or "").replace("\r\n", "\n")
 
 
 class KaggleAddress(forms.CharField):

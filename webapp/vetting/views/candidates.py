@@ -1,14 +1,14 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from benchmark import kaggle
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, refusals_as_messages, staff_only
+from webapp.core.forms import form_for, refusals_as_messages, refusals_on
+from webapp.core.listing import page_of
+from webapp.core.staff import staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import candidates
 from webapp.vetting.criteria import CRITERIA
@@ -45,7 +45,7 @@ def candidate_list(request: HttpRequest) -> HttpResponse:
         "rejection": rejection,
         "ticked": request.POST.getlist("candidates"),
         "chosen": chosen,
-        "page": Paginator(listed, PAGE_ROWS).get_page(request.GET.get("page")),
+        "page": page_of(request, listed),
         "has_any": Candidate.objects.exists(),
         "criteria": CRITERIA.values(),
     }
@@ -73,7 +73,7 @@ def proposals(request: HttpRequest) -> HttpResponse:
             return redirect(request.path)
     context = {
         "form": form,
-        "proposals": user.proposals.select_related("candidate").defer("candidate__description"),
+        "proposals": candidates.proposals_of(user),
         "criteria": CRITERIA.values(),
     }
     return render(request, "vetting/proposals.html", context)

@@ -7,8 +7,8 @@ from django.shortcuts import redirect
 
 from benchmark import kaggle, preparing
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for, is_asked, refusals_as_messages, staff_only
+from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
+from webapp.core.staff import staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts, jobs
 from webapp.vetting.forms.data import FolderForm, KaggleForm, LeaderboardForm, LinesForm, UploadForm

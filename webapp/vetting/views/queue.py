@@ -1,7 +1,6 @@
 """The queue of drafts, starting one, and the audit trail."""
 
 from django.conf import settings
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,8 +8,9 @@ from django.views.decorators.http import require_safe
 
 from webapp.accounts.services import signed_in
 from webapp.core.exports import Row, export
-from webapp.core.forms import refusals_on
-from webapp.core.staff import PAGE_ROWS, form_for, staff_only
+from webapp.core.forms import form_for, refusals_on
+from webapp.core.listing import page_of, search_in
+from webapp.core.staff import staff_only
 from webapp.vetting import drafts, guide
 from webapp.vetting.forms.texts import FactsForm
 from webapp.vetting.models import Candidate, Draft, DraftState, Event
@@ -29,7 +29,7 @@ def queue(request: HttpRequest) -> HttpResponse:
     order = ("-state", "updated_at") if not state else ("-updated_at",)
     listed = listed.select_related("author", "based_on__data", "version").order_by(*order)
     listed = listed.prefetch_related("approvals__reviewer", "overrides")
-    page = Paginator(listed, PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, listed)
     counts = dict(Draft.objects.values_list("state").annotate(Count("pk")))
     context = {
         "page": page,
@@ -71,11 +71,11 @@ def new_draft(request: HttpRequest) -> HttpResponse:
 @staff_only
 @require_safe
 def audit_trail(request: HttpRequest) -> HttpResponse:
-    search = request.GET.get("q", "").replace("\0", "").strip()[:100]
+    search = search_in(request)
     events = Event.objects.select_related("actor").filter(subject__icontains=search)
     if file := export(request, "audit-trail", lambda: map(_exported, events)):
         return file
-    page = Paginator(events, PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, events)
     return render(request, "vetting/audit.html", {"page": page, "search": search})
 
 

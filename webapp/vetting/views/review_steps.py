@@ -11,8 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for, is_asked, refusals_as_messages, staff_only
+from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
+from webapp.core.staff import staff_only
 from webapp.vetting import guide, jobs, publishing, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import ApprovalForm, OverrideForm

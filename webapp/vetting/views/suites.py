@@ -6,8 +6,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.services import signed_in
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for, refusals_as_messages, staff_only
+from webapp.core.forms import form_for, refusals_as_messages, refusals_on
+from webapp.core.staff import staff_only
 from webapp.entries.models import Entry
 from webapp.vetting import suites
 from webapp.vetting.forms.suites import SuiteForm

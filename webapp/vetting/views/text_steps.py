@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_on
-from webapp.core.staff import form_for, staff_only
+from webapp.core.forms import form_for, refusals_on
+from webapp.core.staff import staff_only
 from webapp.core.uploads import accepts_upload
 from webapp.vetting import drafts
 from webapp.vetting.forms.grader import GraderForm

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -11,14 +10,9 @@ from webapp.accounts.services import signed_in
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.competitions.selectors import listed_competitions, listed_versions, search_versions
 from webapp.core.exports import Row, export
-from webapp.core.forms import refusals_on
-from webapp.core.staff import (
-    PAGE_ROWS,
-    form_for,
-    is_asked,
-    refusals_as_messages,
-    staff_only,
-)
+from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
+from webapp.core.listing import PAGE_ROWS, page_of, search_in
+from webapp.core.staff import staff_only
 from webapp.vetting import drafts, publishing, regrading, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import KnownIssueForm
@@ -31,7 +25,7 @@ from webapp.vetting.selectors import regrade_summary
 @staff_only
 @require_safe
 def competition_list(request: HttpRequest) -> HttpResponse:
-    search = request.GET.get("q", "")[:200]
+    search = search_in(request)
     found = {version.competition_id for version in search_versions(search)}
     listed = [each for each in listed_competitions() if each.pk in found]
     listed.sort(key=lambda each: (not each.default_version.is_open, each.title))
@@ -108,7 +102,7 @@ def regrade_page(request: HttpRequest, pk: int) -> HttpResponse:
     if file := export(request, f"regrade-{pk}", lambda: map(_exported, results)):
         return file
     summary = regrade_summary(regrade)
-    page = Paginator(summary["moved"], PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, summary["moved"])
     context = {"regrade": regrade, "version": regrade.version, "page": page, **summary}
     return render(request, "vetting/regrade.html", context)
 

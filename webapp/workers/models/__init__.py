@@ -1,4 +1,5 @@
 from webapp.workers.models.attempt import LIVE_STATES, Attempt, AttemptState, Sample
+from webapp.workers.models.site_mark import SiteMark
 from webapp.workers.models.worker import TeamTurn, Turn, Worker, WorkerStatus
 
 __all__ = [
@@ -6,6 +7,7 @@ __all__ = [
     "Attempt",
     "AttemptState",
     "Sample",
+    "SiteMark",
     "TeamTurn",
     "Turn",
     "Worker",

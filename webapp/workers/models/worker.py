@@ -25,6 +25,7 @@ class Worker(models.Model):
     """A host that runs agents, as it last described itself."""
 
     name = models.SlugField(primary_key=True, max_length=60)
+    home_key = models.CharField(max_length=200, db_default="", editable=False)  # who has the name
     is_paused = models.BooleanField(
         "paused", default=False, help_text="It finishes its runs, and takes no new ones."
     )

@@ -1,3 +1,5 @@
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if has_starter_suite():
             return
-        with tqdm(desc="Training baselines for the starter suite", unit=" steps") as bar:
+        # A log keeps every frame that a terminal would draw over.
+        progress = partial(tqdm, mininterval=0.1 if sys.stderr.isatty() else 30)
+        with progress(desc="Training baselines for the starter suite", unit=" steps") as bar:
 
             def show(done: int, total: int) -> None:
                 bar.total = total
@@ -26,5 +30,5 @@ class Command(BaseCommand):
             starter = build_starter(Path(settings.HOME) / "starter", show)
         with transaction.atomic():  # an interrupted first start leaves nothing half loaded
             suite = add_starter_suite(starter.competitions)
-            for baseline in tqdm(starter.baselines, desc="Grading them", unit=" entries"):
+            for baseline in progress(starter.baselines, desc="Grading them", unit=" entries"):
                 add_baseline(baseline, suite)

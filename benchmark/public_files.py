@@ -1,0 +1,6 @@
+"""What holds for the public part of every competition, however it was prepared."""
+
+DESCRIPTION_FILE = "description.md"
+# Agents run as another user, so these are set whatever the umask.
+PUBLIC_FOLDER_MODE = 0o755
+PUBLIC_FILE_MODE = 0o644

@@ -1,0 +1,58 @@
+"""The site's long-running services. `serve` runs them all, and `service` becomes one."""
+
+import os
+import sys
+from typing import NoReturn
+
+SERVICES = {"web": "web server", "grader": "grader", "inspector": "inspector", "beat": "sweep"}
+
+
+def module_arguments(service: str, *, bind: str) -> list[str]:
+    """What follows `python -m`."""
+    from django.conf import settings
+
+    match service:
+        case "web":
+            return [
+                "gunicorn",
+                "webapp.wsgi",
+                f"--bind={bind}",
+                f"--workers={settings.WEB_PROCESSES}",
+                "--worker-class=gthread",  # a sync worker is killed during a long upload
+                f"--threads={settings.WEB_THREADS}",
+                "--limit-request-line=8190",  # its most; a query may name a file by a long path
+                "--graceful-timeout=3",
+                "--no-control-socket",
+                "--log-level=warning",
+                "--logger-class=webapp.operations.gunicorn_logs.SiteLogger",
+                "--backlog=4096",  # a burst waits its turn, and is not reset
+            ]
+        case "grader":
+            return _consumer(settings.GRADER_THREADS, settings.GRADING_QUEUE)
+        case "inspector":
+            return _consumer(settings.INSPECTOR_THREADS, settings.REVIEW_QUEUE, settings.DATA_QUEUE)
+        case _:
+            return ["django", service]
+
+
+def python_command(*arguments: str) -> list[str]:
+    # -P: a `benchmark` folder in the working directory must not shadow ours.
+    return [sys.executable, "-P", "-m", *arguments]
+
+
+def become(service: str, *, bind: str) -> NoReturn:
+    """Replace this process, so that signals reach the service itself."""
+    from django.conf import settings
+
+    if not settings.REDIS_URL:
+        from webapp.core.broker import prepare_broker
+
+        prepare_broker()
+    os.chdir(settings.HOME)
+    os.execv(sys.executable, python_command(*module_arguments(service, bind=bind)))
+
+
+def _consumer(threads: int, *queues: str) -> list[str]:
+    from webapp.celery import worker_arguments
+
+    return ["celery", "--app=webapp.celery", *worker_arguments(threads, *queues)]

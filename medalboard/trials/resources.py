@@ -1,0 +1,75 @@
+"""What a trial may use: this machine's share, and its author's models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from benchmark.sandbox.access import Access, Api, Network, Route
+from benchmark.sandbox.engine import Capacity
+from benchmark.sandbox.gateway import host_pattern
+from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
+from benchmark.sandbox.job import Limits
+from medalboard.errors import Refused
+
+GIB = 1024**3
+SHM_BYTES = 4 * GIB  # as a track has, unless it says otherwise
+PIDS = 4096
+PROVIDERS = {Api.OPENAI: "https://api.openai.com/v1", Api.ANTHROPIC: "https://api.anthropic.com"}
+
+
+def limits_on(
+    machine: Capacity, *, time_limit_s: int, cpus: int | None, memory: int | None, disk: int | None
+) -> Limits:
+    """Half of the machine, unless told otherwise."""
+    if cpus and cpus > machine.cpus:
+        raise Refused(f"--cpus can be {machine.cpus} at most on this machine.")
+    if memory and memory > machine.memory_bytes:
+        raise Refused(
+            f"--memory can be {machine.memory_bytes // 1024**2}m at most on this machine."
+        )
+    return Limits(
+        cpus=cpus or max(machine.cpus // 2, 1),
+        memory_bytes=memory or machine.memory_bytes // 2,
+        disk_bytes=disk or machine.free_disk_bytes // 2,
+        shm_bytes=SHM_BYTES,
+        pids=PIDS,
+        time_limit_s=time_limit_s,
+    )
+
+
+def first_gpus(count: int) -> tuple[Gpu, ...]:
+    try:
+        found = working_gpus() if count else []
+    except DriverMismatch as error:
+        raise Refused(f"This machine's GPUs cannot be used. {error}") from None
+    if len(found) < count:
+        raise Refused(f"--gpus can be {len(found)} at most: no more NVIDIA GPUs answer here.")
+    return tuple(found[:count])
+
+
+def access_to(
+    models: Mapping[Api, Sequence[str]],
+    *,
+    aliases: Mapping[str, str],
+    hosts: Sequence[str],
+    budget_tokens: int | None,
+) -> Access:
+    routes = {name: _route(api, name) for api, names in models.items() for name in names}
+    if routes and (unknown := sorted(set(aliases.values()) - routes.keys())):
+        raise Refused(f"An alias leads to {unknown[0]}, which needs --openai or --anthropic.")
+    routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}
+    access = Access(Network.MODELS, routes, budget_tokens=budget_tokens) if routes else Access()
+    try:
+        allowed = tuple(map(host_pattern, hosts))
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    return replace(access, network=Network.ALLOWLIST, allowed_hosts=allowed) if hosts else access
+
+
+def _route(api: Api, model: str) -> Route:
+    """From the variables that the provider's own SDK reads."""
+    key_variable, url_variable = f"{api.upper()}_API_KEY", f"{api.upper()}_BASE_URL"
+    key, url = (os.environ.get(name, "").strip() for name in (key_variable, url_variable))
+    if not (key or url):
+        raise Refused(f"--{api} needs {key_variable}, or {url_variable} for a server of your own.")
+    return Route(api, url or PROVIDERS[api], model, key)

@@ -1,0 +1,1 @@
+"""What every route of the API shares: errors, throttles, ETags, idempotency and its docs."""

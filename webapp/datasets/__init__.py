@@ -1,0 +1,1 @@
+"""Getting competitions' data to the hosts that need it."""

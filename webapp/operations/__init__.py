@@ -1,0 +1,1 @@
+"""Keeping a site running: readiness, metrics, diagnosis, backups and pruning."""

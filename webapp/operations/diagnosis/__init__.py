@@ -1,0 +1,1 @@
+"""What `medalboard doctor` looks at. Nothing here changes a site."""

@@ -1,0 +1,15 @@
+"""Every setting. Those that can differ come from the environment: see docs/settings.md."""
+
+from webapp.settings.accounts import *
+from webapp.settings.api import *
+from webapp.settings.database import *
+from webapp.settings.https import *
+from webapp.settings.joining import *
+from webapp.settings.limits import *
+from webapp.settings.logs import *
+from webapp.settings.operations import *
+from webapp.settings.services import *
+from webapp.settings.site import *
+from webapp.settings.storage import *
+from webapp.settings.tasks import *
+from webapp.settings.web import *

@@ -1,0 +1,54 @@
+"""The database: SQLite in the home, or PostgreSQL."""
+
+from typing import Any
+
+import environ
+
+from webapp.settings import env
+from webapp.settings.services import SERVICES_CA_FILE, require_extra, split_url
+from webapp.settings.site import HOME
+
+_POSTGRESQL_SCHEMES = ("postgres", "postgresql", "psql", "pgsql")
+# Without these, a thread would wait for hours on a server that has lost its power.
+_PATIENCE = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 30_000,  # ms
+}
+
+
+def _database(url: str) -> dict[str, Any]:
+    if url.startswith("sqlite://"):
+        return dict(environ.Env.db_url_config(url))
+    parts = split_url(url)
+    if not (parts and parts.scheme in _POSTGRESQL_SCHEMES and parts.path.strip("/")):
+        raise ValueError(  # the URL is not repeated: it may hold a password
+            "MEDALBOARD_DATABASE_URL must be like postgres://USER:PASSWORD@HOST:5432/NAME, "
+            "with any / ? # in the password percent-encoded"
+        )
+    require_extra("DATABASE_URL", "psycopg")
+    given = environ.Env.db_url_config(url)
+    options = {**_PATIENCE, **given.get("OPTIONS", {})}
+    if SERVICES_CA_FILE and options.get("sslmode") in ("verify-ca", "verify-full"):
+        options.setdefault("sslrootcert", SERVICES_CA_FILE)
+    # A thread holds one connection at most, so the counts of threads bound them.
+    return {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **given, "OPTIONS": options}
+
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / "site.sqlite3",
+        # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting.
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            "timeout": 30,
+            "transaction_mode": "IMMEDIATE",
+        },
+    }
+}
+if _url := env.text("DATABASE_URL"):
+    DATABASES["default"] = _database(_url)
