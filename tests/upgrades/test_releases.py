@@ -1,0 +1,58 @@
+"""What each release stored opens whole, as a home and as a backup."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.site import Site
+from tests.upgrades import kept
+
+
+def rows_of(home, columns=None):
+    """Each table's rows, in the columns that it has or that are given."""
+    with closing(sqlite3.connect(home / "site.sqlite3")) as database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        columns = columns or {
+            table: ", ".join(
+                f'"{row[1]}"' for row in database.execute(f"PRAGMA table_info({table})")
+            )
+            for (table,) in tables
+            if table not in ("sqlite_sequence", "workers_sitemark")  # which every start rewrites
+        }
+        query = "SELECT {} FROM {}"
+        return columns, {t: set(database.execute(query.format(columns[t], t))) for t in columns}
+
+
+def files_of(home):
+    found = [path for top in ("files", "starter", "drafts") for path in (home / top).rglob("*")]
+    return {path.relative_to(home): path.read_bytes() for path in found if path.is_file()}
+
+
+def test_there_is_a_release_to_open():
+    assert kept.RELEASES
+
+
+@pytest.mark.parametrize("release", kept.RELEASES)
+def test_a_releases_home_opens_whole(tmp_path, release):
+    token, replies = kept.unpack(release, tmp_path)
+    site = Site(tmp_path / "home")
+    (columns, before), files = rows_of(site.home), files_of(site.home)
+    for table in ("review_decision", "workers_attempt", "entries_snapshot", "vetting_draft"):
+        assert before[table]
+
+    site.command("setup")
+    after = rows_of(site.home, columns)[1]
+    operator = {row for row in before["accounts_user"] if "operator" in row}
+    assert {table for table in before if not before[table] - operator <= after[table]} == set()
+    assert files_of(site.home) == files
+    kept.assert_works_as_before(site, token, replies)
+
+
+@pytest.mark.parametrize("release", kept.RELEASES)
+def test_a_releases_backup_restores(tmp_path, release):
+    token, replies = kept.unpack(release, tmp_path)
+    site = Site(tmp_path / "restored")
+    site.command("restore", tmp_path / "backup.tar")
+    assert files_of(site.home) == files_of(tmp_path / "home")
+    kept.assert_works_as_before(site, token, replies)
