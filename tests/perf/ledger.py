@@ -1,0 +1,76 @@
+"""Reads and prepares a site's database for a benchmark. `ask` runs each of these at the site."""
+
+import hashlib
+import json
+
+
+def ask(site, function, *arguments):
+    module = function.__module__
+    call = f"{module}.{function.__name__}(*{arguments!r})"
+    output = site.shell(f"import json, {module}; print(json.dumps({call}))")
+    return json.loads(output.splitlines()[-1])
+
+
+def add_entrants(count):
+    """Their tokens. They have the quotas of any stranger."""
+    from webapp.accounts.services import ensure_user, issue_token
+
+    users = [ensure_user(username=f"entrant-{n}", has_quotas=True) for n in range(count)]
+    return [issue_token(user=user, name="load") for user in users]
+
+
+def audit():
+    """Of all but the baselines. `gradings` counts each time that a grader began on a file."""
+    from django.db.models import Sum
+
+    from webapp.entries.models import Run
+    from webapp.operations.models import GradingTimes
+
+    runs = Run.objects.filter(entry__owner__isnull=False).prefetch_related("grades", "attempts")
+    return {
+        "runs": [
+            {
+                "id": run.pk,
+                "state": run.state,
+                "seed": run.seed,
+                "scores": [grade.score for grade in run.grades.all() if grade.is_current],
+                "grades": len(run.grades.all()),
+                "faults": [attempt.fault for attempt in run.attempts.all() if attempt.fault],
+            }
+            for run in runs
+        ],
+        "gradings": GradingTimes.objects.aggregate(all=Sum("count", default=0))["all"],
+        "standings": compare_with_rebuild(),
+    }
+
+
+def sha256_of_upload(pk):
+    """Read back from the storage. In a bucket, an image is in chunks until it is checked."""
+    from webapp.entries.image_chunks import chunks_of
+    from webapp.entries.models import ImageUpload
+
+    upload, digest = ImageUpload.objects.get(pk=pk), hashlib.sha256()
+    for part in (upload, *chunks_of(str(upload.file))):
+        with part.file.open("rb") as file:
+            for block in file.chunks(8 * 1024**2):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def read_standings():
+    from webapp.boards.models import CompetitionStanding, Standing
+
+    return {
+        json.dumps({**row, "id": None}, sort_keys=True)
+        for model in (Standing, CompetitionStanding)
+        for row in model.unfiltered.values()
+    }
+
+
+def compare_with_rebuild():
+    from webapp.boards.standings import rebuild_standings
+    from webapp.entries.models import Entry
+
+    kept = read_standings()
+    rebuild_standings(Entry.objects.all())
+    return {"rows": len(kept), "differing": len(kept ^ read_standings())}
