@@ -5,9 +5,17 @@ Web processes list metrics and read declarations but never compute, so modules h
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["load", "np", "pl"]
+
+# NumPy and scikit-learn add these as they are imported, which may be while polars' threads read
+# the environment. glibc then frees the list under the reader, and the process crashes. Both
+# libraries leave alone what is already set, so their own values are set here, before any thread.
+os.environ.setdefault("OPENBLAS_MAIN_FREE", "1")
+os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+os.environ.setdefault("KMP_INIT_AT_FORK", "FALSE")
 
 
 class _LazyModule:
