@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from graders.aligned import Aligned
 from graders.answers import with_named_targets
 from graders.declaration import Grader
 from graders.evaluation import checked_rows
@@ -30,11 +31,14 @@ class Digest:
 
 
 def digest_predictions(grader: Grader, submission: Path, answers: Path) -> Digest | None:
-    """None for a file that is invalid. Rows and columns that are not scored are left out."""
+    """None for a file that is invalid."""
     grader, report = with_named_targets(grader, answers), Report()
-    rows = checked_rows(grader, submission, answers, report)
-    if rows is None or report.problems:
-        return None
+    rows = checked_rows(grader, Path(submission), Path(answers), report)
+    return digest_of(grader, rows) if rows and not report.problems else None
+
+
+def digest_of(grader: Grader, rows: Aligned) -> Digest:
+    """Rows and columns that are not scored are left out."""
     keys = comparable(rows.keys, repeated=grader.repeated_keys)
     order = keys.select(pl.arg_sort_by(keys.columns)).to_series()
     sha256 = hashlib.sha256(len(order).to_bytes(8, "little"))

@@ -45,7 +45,7 @@ def evaluate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
     Raises `GradingFault` for wrong answers or a crash. Its message may quote the answers, so it
     is for operators only.
     """
-    return _judge(grader, Path(submission), Path(answers), scoring=True)
+    return judge(grader, submission, answers, scoring=True)[0]
 
 
 def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
@@ -53,11 +53,14 @@ def validate(grader: Grader, submission: Path, answers: Path) -> Evaluation:
 
     A file that passes gets a score, so what only some answers would refuse is refused here.
     """
-    return _judge(grader, Path(submission), Path(answers), scoring=False)
+    return judge(grader, submission, answers, scoring=False)[0]
 
 
-def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) -> Evaluation:
-    report = Report()
+def judge(
+    grader: Grader, submission: Path, answers: Path, *, scoring: bool
+) -> tuple[Evaluation, Aligned | None]:
+    """The evaluation, and the rows that it was made of."""
+    submission, answers, report = Path(submission), Path(answers), Report()
     try:
         grader = with_named_targets(grader, answers)
         rows = checked_rows(grader, submission, answers, report)
@@ -68,7 +71,7 @@ def _judge(grader: Grader, submission: Path, answers: Path, *, scoring: bool) ->
         raise GradingFault(f"The grader crashed: {type(error).__name__}: {error}") from error
     doubts = [doubt for doubt in report.doubts if doubt not in report.problems]
     (report.problems if score is None else report.notices).extend(doubts)
-    return Evaluation(score, abridged(report.problems), abridged(report.notices))
+    return Evaluation(score, abridged(report.problems), abridged(report.notices)), rows
 
 
 def checked_rows(grader: Grader, submission: Path, answers: Path, report: Report) -> Aligned | None:

@@ -1,106 +1,275 @@
-"""Grade in a fresh process under a memory and a time cap.
+"""Grading in child processes, under a memory and a time cap."""
 
-The child is spawned, never forked, not even from an idle process that has the libraries loaded:
-polars starts threads as it is imported, and they do not survive a fork.
-"""
-
-import json
-import os
-import signal
-import subprocess
-import sys
-import tempfile
+import contextlib
+import fcntl
+import threading
 import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from graders.declaration import Grader
-from graders.digest import Digest
+from graders.digest import Digest, digest_of, digest_predictions
 from graders.errors import GradingFault
-from graders.evaluation import Evaluation
-from graders.limits import describe_bytes
-from graders.process import resident_bytes
+from graders.evaluation import Evaluation, evaluate, judge, validate
+from graders.process import Child, Crashed, OutOfTime, WorkFailed, short_lived
+from graders.progress import Progress
 
-_POLL_SECONDS = 0.01
-_CRASH_DETAIL_BYTES = 2_000
+Work = Callable[[Progress], Iterator[Any]]
+
+SMALL_FILE_BYTES = 32 * 1024**2  # with its answers
+SMALL_MEMORY_BYTES = 512 * 1024**2
+SMALL_SECONDS = 20
+MAX_IDLE_BYTES = 256 * 1024**2
+MAX_CALLS = 1000
+GRADERS_SHARE = 7 / 8  # of the host's memory
+TURN_POLL_SECONDS = 0.02
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def evaluate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _evaluation(_run("evaluate", grader, submission, answers, memory_bytes, seconds))
+    return _in_new_process(_work(evaluate, grader, submission, answers), memory_bytes, seconds)
 
 
 def validate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _evaluation(_run("validate", grader, submission, answers, memory_bytes, seconds))
+    return _in_new_process(_work(validate, grader, submission, answers), memory_bytes, seconds)
 
 
-def digest_isolated(
-    grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
-) -> Digest | None:
-    reply = _run("digest", grader, submission, answers, memory_bytes, seconds)
-    return Digest(**reply) if reply else None
+class GradersBusy(Exception):
+    """Enough large files are waiting already. Nothing is wrong with this one: bring it again."""
 
 
-def _evaluation(reply: dict[str, Any]) -> Evaluation:
-    return Evaluation(reply["score"], tuple(reply["problems"]), tuple(reply["notices"]))
+@dataclass(frozen=True)
+class Turns:
+    """So many files at once, each under these caps."""
+
+    name: str
+    count: int
+    memory_bytes: int
+    seconds: float
 
 
-def _run(
-    task: str, grader: Grader, submission: Path, answers: Path, memory_bytes: int, seconds: float
-) -> dict[str, Any]:
-    request = {
-        "task": task,
-        "grader": grader.to_dict(),
-        "submission": str(submission),
-        "answers": str(answers),
-        "seconds": seconds,
-    }
-    with tempfile.TemporaryDirectory(prefix="medalboard-grading-") as folder:
-        request_path, reply_path = Path(folder, "request.json"), Path(folder, "reply.json")
-        request_path.write_text(json.dumps(request))
-        with Path(folder, "output").open("w+b") as output:
-            with _spawn(request_path, reply_path, output) as child:
+class GraderPool:
+    """Warm processes, for any number of threads.
+
+    Pools that share a `folder` share the host's memory, through the locks that they keep there.
+    Small files are graded side by side under small caps, and large ones take turns under the full
+    caps. A file that fails as a small one, or in a used process, is tried again as a large one in
+    a new process, so its result never depends on the files beside it or before it.
+
+    With `max_large`, a large file raises `GradersBusy` while so many are waiting or being graded
+    in this pool. That keeps the caller's other threads for small files.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        memory_bytes: int,
+        seconds: float,
+        at_once: int,
+        max_large: int | None = None,
+        host_bytes: int | None = None,
+    ) -> None:
+        budget = int((host_bytes or host_memory_bytes()) * GRADERS_SHARE)
+        small_bytes = min(SMALL_MEMORY_BYTES, memory_bytes, budget // 2)
+        small_count = max(min(at_once, budget // 4 // small_bytes), 1)
+        left = budget - small_count * small_bytes
+        large_bytes = min(memory_bytes, left)
+        self.small = Turns("small", small_count, small_bytes, min(SMALL_SECONDS, seconds))
+        self.large = Turns("large", min(left // large_bytes, at_once), large_bytes, seconds)
+        self._folder = folder
+        self._max_large = max_large
+        self._large_files = 0
+        self._idle: list[Child] = []
+        self._lock = threading.Lock()
+
+    def evaluate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
+        [found] = self._results(_work(evaluate, grader, submission, answers), submission, answers)
+        return found  # type: ignore[no-any-return]
+
+    def validate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
+        [found] = self._results(_work(validate, grader, submission, answers), submission, answers)
+        return found  # type: ignore[no-any-return]
+
+    def digest(self, grader: Grader, submission: Path, answers: Path) -> Digest | None:
+        work = _work(digest_predictions, grader, submission, answers)
+        [found] = self._results(work, submission, answers)
+        return found  # type: ignore[no-any-return]
+
+    def evaluate_and_digest(
+        self,
+        grader: Grader,
+        submission: Path,
+        answers: Path,
+        on_evaluation: Callable[[Evaluation], object],
+    ) -> Digest | None:
+        """From one reading. The evaluation is handed over first, so it never waits for the digest.
+
+        A file without a score has no digest, and neither has one whose digest passes a cap.
+        """
+        work = partial(_evaluate_and_digest, grader.to_dict(), submission, answers)
+        with contextlib.closing(self._results(work, submission, answers)) as results:
+            on_evaluation(next(results))
+            try:
+                [digest] = results
+            except (GradingFault, GradersBusy):
+                return None
+        return digest  # type: ignore[no-any-return]
+
+    def require_room(self, submission_bytes: Callable[[], int], answers: Path) -> None:
+        """Raises `GradersBusy` now if grading would, to spare fetching the file."""
+        if self._is_busy() and submission_bytes() + _size(answers) > SMALL_FILE_BYTES:
+            raise GradersBusy
+
+    def close(self) -> None:
+        while child := self._idle_child():
+            child.close()
+
+    def _results(self, work: Work, submission: Path, answers: Path) -> Generator[Any]:
+        is_small = _size(submission) + _size(answers) <= SMALL_FILE_BYTES
+        turns, is_retry, given = self.small if is_small else self.large, False, 0
+        while True:
+            with self._turn(turns), self._child(new=is_retry) as child:
+                caps: dict[str, Any] = {
+                    "memory_bytes": turns.memory_bytes,
+                    "seconds": turns.seconds,
+                }
+                results = child.results(work, refusals=(GradingFault,), **caps)
                 try:
-                    _watch(child, memory_bytes, seconds)
-                finally:
-                    child.kill()
-            if child.returncode != 0:
-                raise GradingFault(_describe_crash(child.returncode, output))
-        reply: dict[str, Any] = json.loads(reply_path.read_text())
-    if "fault" in reply:
-        raise GradingFault(reply["fault"])
-    return reply
+                    with contextlib.closing(results):
+                        for result in islice(results, given, None):
+                            given += 1
+                            yield result
+                    return
+                except WorkFailed as failure:
+                    is_refusal = type(failure) is WorkFailed
+                    had_all = child.calls == 1 or isinstance(failure, OutOfTime)
+                    if is_refusal or (turns is self.large and had_all):
+                        raise _fault(failure) from None
+            turns, is_retry = self.large, True
+
+    @contextlib.contextmanager
+    def _turn(self, turns: Turns) -> Iterator[None]:
+        is_large = turns is self.large
+        with self._lock:
+            if is_large and self._is_busy():
+                raise GradersBusy
+            self._large_files += is_large
+        try:
+            self._folder.mkdir(exist_ok=True)
+            with _any_lock([self._folder / f"{turns.name}-{n}" for n in range(turns.count)]):
+                yield
+        finally:
+            with self._lock:
+                self._large_files -= is_large
+
+    def _is_busy(self) -> bool:
+        return self._max_large is not None and self._large_files >= self._max_large
+
+    @contextlib.contextmanager
+    def _child(self, *, new: bool) -> Iterator[Child]:
+        child = (None if new else self._idle_child()) or _start()
+        try:
+            yield child
+        finally:
+            # An idle process holds no turn, so it may keep little memory.
+            if child.is_alive and child.calls < MAX_CALLS and child.resident_bytes < MAX_IDLE_BYTES:
+                with self._lock:
+                    self._idle.append(child)
+            else:
+                child.close()
+
+    def _idle_child(self) -> Child | None:
+        """The last one used, so that those which are not needed exit."""
+        with self._lock:
+            for child in [each for each in self._idle if not each.is_alive]:
+                self._idle.remove(child)
+                child.close()
+            return self._idle.pop() if self._idle else None
 
 
-def _spawn(request: Path, reply: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:
-    search_path = [*filter(None, sys.path), str(Path(__file__).parent.parent)]
+def host_memory_bytes() -> int:
+    """The machine's, or the container's if that is less."""
+    import psutil
+
+    limits = [path.read_text().strip() for path in map(Path, CGROUP_LIMITS) if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(each) for each in limits if each.isdigit())])
+
+
+@contextlib.contextmanager
+def _any_lock(paths: list[Path]) -> Iterator[None]:
+    """The kernel frees it when its holder dies."""
+    while True:
+        for path in paths:
+            with path.open("a") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                yield
+                return
+        time.sleep(TURN_POLL_SECONDS)
+
+
+def _in_new_process(work: Work, memory_bytes: int, seconds: float) -> Evaluation:
+    caps: dict[str, Any] = {"memory_bytes": memory_bytes, "seconds": seconds}
+    with contextlib.closing(_start()) as child:
+        try:
+            found: Evaluation = next(child.results(work, refusals=(GradingFault,), **caps))
+        except WorkFailed as failure:
+            raise _fault(failure) from None
+    return found
+
+
+def _start() -> Child:
     try:
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "graders.child", str(request), str(reply)],
-            stdin=subprocess.PIPE,  # never written: its closing tells the child that we are gone
-            stdout=output,
-            stderr=output,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path)},
-        )
+        return Child()
     except OSError as error:
         raise GradingFault(f"The grading process could not start: {error}") from error
 
 
-def _watch(child: subprocess.Popen[bytes], memory_bytes: int, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while child.poll() is None:
-        if time.monotonic() > deadline:
-            raise GradingFault(f"Grading passed its time cap of {seconds:g} seconds.")
-        if resident_bytes(child.pid) > memory_bytes:
-            raise GradingFault(f"Grading passed its memory cap of {describe_bytes(memory_bytes)}.")
-        time.sleep(_POLL_SECONDS)
+def _fault(failure: WorkFailed) -> GradingFault:
+    if type(failure) is WorkFailed:  # the grader's own fault, in its own words
+        return GradingFault(str(failure))
+    output = failure.output if isinstance(failure, Crashed) else ""
+    return GradingFault(f"Grading failed. {failure} {output}".strip())
 
 
-def _describe_crash(status: int, output: IO[bytes]) -> str:
-    output.seek(max(0, output.seek(0, os.SEEK_END) - _CRASH_DETAIL_BYTES))
-    detail = output.read().decode(errors="replace").strip()
-    cause = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"
-    return f"The grading process crashed ({cause}). {detail}".strip()
+def _size(path: Path) -> int:
+    try:
+        return Path(path).stat().st_size
+    except OSError:  # grading will say what is wrong with it
+        return 0
+
+
+def _work(task: Callable[..., object], grader: Grader, submission: Path, answers: Path) -> Work:
+    return partial(_perform, task, grader.to_dict(), submission, answers)
+
+
+def _perform(
+    task: Callable[..., object],
+    declared: dict[str, Any],
+    submission: Path,
+    answers: Path,
+    _: Progress,
+) -> Iterator[object]:
+    with short_lived():
+        yield task(Grader.from_dict(declared), submission, answers)
+
+
+def _evaluate_and_digest(
+    declared: dict[str, Any], submission: Path, answers: Path, _: Progress
+) -> Iterator[Evaluation | Digest | None]:
+    with short_lived():
+        grader = Grader.from_dict(declared)
+        evaluation, rows = judge(grader, submission, answers, scoring=True)
+        yield evaluation
+        yield digest_of(grader, rows) if rows and evaluation.valid else None

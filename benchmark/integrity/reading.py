@@ -1,6 +1,5 @@
 """Fingerprinting files that anyone may have written, within limits and in a child process."""
 
-import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -20,8 +19,8 @@ from benchmark.integrity.sources import (
     suffix_of,
 )
 from benchmark.integrity.winnowing import Fingerprints, Hashes, fingerprint
-from benchmark.isolation import WorkFailed, call_in_child
-from benchmark.progress import Progress
+from graders.process import WorkFailed, call_in_child
+from graders.progress import Progress
 
 MAX_FILES = 5000
 MAX_UNPACKED_BYTES = 256 * 1024**2
@@ -69,13 +68,7 @@ def bundled_agents() -> Hashes:
 
 def _bounded(work: Callable[[Progress], Value]) -> Value:
     """A lexer's patterns can take hours over a line that was made for it."""
-    deadline = time.monotonic() + MAX_SECONDS
-
-    def watch(*_: object) -> None:
-        if time.monotonic() > deadline:
-            raise WorkFailed(f"It took more than {MAX_SECONDS} seconds.")
-
-    return call_in_child(work, refusals=(), memory_bytes=MEMORY_BYTES, on_progress=watch)
+    return call_in_child(work, memory_bytes=MEMORY_BYTES, seconds=MAX_SECONDS)
 
 
 def _fingerprint_each(files: Sequence[Source], _: Progress) -> list[Fingerprints]:

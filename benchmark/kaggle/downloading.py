@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING
 from benchmark.disk import SPARE_BYTES, room_in
 from benchmark.kaggle.errors import KaggleError
 from benchmark.kaggle.slugs import page_of, slug_of
-from benchmark.progress import Progress, silently
 from graders.limits import describe_bytes
+from graders.progress import Progress, silently
 
 if TYPE_CHECKING:
     from requests import Response

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from benchmark.kaggle.errors import KaggleError
 from benchmark.kaggle.leaderboards import MAX_TEAMS, Leaderboard, Standing, leaderboard_of
 from benchmark.kaggle.slugs import page_of, slug_of
-from benchmark.progress import Progress, silently
+from graders.progress import Progress, silently
 
 if TYPE_CHECKING:
     from benchmark.kaggle.api import Api

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from benchmark.kaggle.slugs import slug_of
-from benchmark.progress import Progress, silently
+from graders.progress import Progress, silently
 
 if TYPE_CHECKING:
     from benchmark.kaggle.api import Api

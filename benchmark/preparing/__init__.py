@@ -7,7 +7,7 @@ from benchmark.preparing.preparation import prepare
 from benchmark.preparing.recipe import SECRET_SEED_BITS, Recipe, bundled_recipe
 from benchmark.preparing.recipe_parsing import parse_recipe
 from benchmark.preparing.surveying import survey
-from benchmark.progress import Progress
+from graders.progress import Progress
 
 __all__ = [
     "SECRET_SEED_BITS",

@@ -7,8 +7,8 @@ from benchmark import unpacking
 from benchmark.preparing import room
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.paths import is_clutter
-from benchmark.progress import Progress
 from graders.limits import describe_bytes
+from graders.progress import Progress
 
 MAX_MEMBERS = 10_000_000
 MAX_UNPACKED_BYTES = 4 * 1024**4

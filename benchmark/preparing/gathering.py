@@ -10,7 +10,7 @@ from benchmark.preparing.archives import unpack_archive
 from benchmark.preparing.errors import PreparationError, explaining_disk_faults
 from benchmark.preparing.paths import archive_stem, is_table, path_fault
 from benchmark.preparing.staging import staged
-from benchmark.progress import Progress, silently
+from graders.progress import Progress, silently
 from graders.report import quoted
 
 MAX_FILES = 1_000

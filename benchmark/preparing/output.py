@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmark.preparing.manifest import FileFacts
-from benchmark.progress import Progress
 from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
 from graders.lazy import pl
+from graders.progress import Progress
 
 BLOCK_BYTES = 1024**2
 # Raw files are often made class by class, so their times would give labels away.

@@ -11,8 +11,8 @@ from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import Recipe
 from benchmark.preparing.rows import Rows, read_rows
 from benchmark.preparing.splitting import Integers, generator, given_order, split_rows
-from benchmark.progress import Progress
 from graders.lazy import pl
+from graders.progress import Progress
 from graders.report import column_names
 
 SLICE_CELLS = 2_000_000

@@ -18,7 +18,7 @@ from benchmark.preparing.recipe import Recipe
 from benchmark.preparing.side_files import plan_files, would_publish_table
 from benchmark.preparing.staging import staged
 from benchmark.preparing.submission import Submission, plan_submission
-from benchmark.progress import Progress, silently
+from graders.progress import Progress, silently
 from graders.report import quoted
 
 

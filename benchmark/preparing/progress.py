@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
-from benchmark.progress import Progress, silently
+from graders.progress import Progress, silently
 
 __all__ = ["Progress", "silently", "tracked"]
 

@@ -16,7 +16,7 @@ from benchmark.preparing.paths import (
     is_table,
     path_fault,
 )
-from benchmark.progress import Progress
+from graders.progress import Progress
 from graders.report import quoted
 
 MAX_SUGGESTED_FROM = 1_000

@@ -12,9 +12,9 @@ from benchmark.preparing.paths import archive_stem, path_fault
 from benchmark.preparing.progress import tracked
 from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import FIELD, PART, FileRule, Recipe
-from benchmark.progress import Progress
 from graders import limits
 from graders.lazy import pl
+from graders.progress import Progress
 from graders.report import counted, quoted, some_of
 
 

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from benchmark.progress import Progress, silently
 from benchmark.vetting.findings import CannotCheck, CheckReport, Outcome, UnusableData, Verdict
 from benchmark.vetting.subject import Subject
 from graders import GradingFault
+from graders.progress import Progress, silently
 
 if TYPE_CHECKING:
     from benchmark.vetting.dossier import Dossier

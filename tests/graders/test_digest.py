@@ -5,6 +5,7 @@ import hashlib
 import math
 import random
 import struct
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -12,13 +13,12 @@ import pytest
 from graders import Grader, GradingFault, evaluate, get_grader, known_graders
 from graders.answers import with_named_targets
 from graders.digest import digest_predictions
-from graders.isolated import digest_isolated
+from graders.isolated import GraderPool
 from graders.perfection import perfect_score
 from graders.registry import METRICS
 from tests.graders.support import VECTORS, answers_of, read_rows, write_rows
 
 MAE = Grader(key=("id",), targets=("y",), metric="mae")
-CAPS = {"memory_bytes": 2 * 1024**3, "seconds": 60}
 every_grader = pytest.mark.parametrize(("name", "version"), known_graders())
 
 
@@ -94,23 +94,35 @@ def test_constant_masks_are_known_as_constant(digest):
     assert not digest("id,y\na,1 3\nb,1 4\n", grader, answers).is_constant
 
 
-def test_the_hashed_bytes_are_these_in_any_process_and_with_any_library(digest):
-    def isolated(*arguments):
-        return digest_isolated(*arguments, **CAPS)
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    caps = {"memory_bytes": 2 * 1024**3, "seconds": 60}
+    with closing(GraderPool(tmp_path_factory.mktemp("locks"), at_once=1, **caps)) as pool:
+        yield pool
 
+
+def test_the_hashed_bytes_are_these_in_any_process_and_with_any_library(digest, pool):
     one, two = (struct.unpack("<Q", struct.pack("<d", value))[0] >> 29 for value in (1.0, 2.0))
     ids, values = b"\0" + struct.pack("<2q", 1, 1) + b"ab", b"\0" + struct.pack("<2Q", one, two)
     expected = hashlib.sha256(struct.pack("<q", 2) + ids + values).hexdigest()
-    assert digest("id,y\nb,2\na,1\n", function=isolated).sha256 == expected
-    assert digest("id,y\na,1\n", function=isolated) is None
+    assert digest("id,y\nb,2\na,1\n", function=pool.digest).sha256 == expected
+    assert digest("id,y\na,1\n", function=pool.digest) is None
 
 
-def test_a_digest_is_held_to_the_caps_of_grading(digest):
-    def starved(*arguments):
-        return digest_isolated(*arguments, memory_bytes=1024**2, seconds=60)
+@every_grader
+def test_one_reading_in_a_used_process_gives_the_same_score_and_digest(name, version, pool):
+    arguments = get_grader(name, version), VECTORS / name / "noisy.csv", answers_of(name)
+    evaluations = []
+    assert pool.evaluate_and_digest(*arguments, evaluations.append) == digest_predictions(
+        *arguments
+    )
+    assert evaluations == [evaluate(*arguments)]
 
+
+def test_a_digest_is_held_to_the_caps_of_grading(digest, tmp_path):
+    starved = GraderPool(tmp_path, memory_bytes=1024**2, seconds=60, at_once=1)
     with pytest.raises(GradingFault, match="memory cap"):
-        digest("id,y\na,1\nb,2\n", function=starved)
+        digest("id,y\na,1\nb,2\n", function=starved.digest)
 
 
 @every_grader

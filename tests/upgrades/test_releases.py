@@ -8,11 +8,18 @@ import pytest
 from tests.site import Site
 from tests.upgrades import kept
 
+# Where a table's columns of an earlier release are now.
+MOVED = {
+    "review_inspection": "review_inspection JOIN "
+    "(SELECT id AS run_id, predictions_digest, is_constant FROM entries_run) USING (run_id)"
+}
+
 
 def rows_of(home, columns=None):
     """Each table's rows, in the columns that it has or that are given."""
     with closing(sqlite3.connect(home / "site.sqlite3")) as database:
         tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        sources = MOVED if columns else {}
         columns = columns or {
             table: ", ".join(
                 f'"{row[1]}"' for row in database.execute(f"PRAGMA table_info({table})")
@@ -20,8 +27,8 @@ def rows_of(home, columns=None):
             for (table,) in tables
             if table not in ("sqlite_sequence", "workers_sitemark")  # which every start rewrites
         }
-        query = "SELECT {} FROM {}"
-        return columns, {t: set(database.execute(query.format(columns[t], t))) for t in columns}
+        queries = {t: f"SELECT {columns[t]} FROM {sources.get(t, t)}" for t in columns}
+        return columns, {t: set(database.execute(query)) for t, query in queries.items()}
 
 
 def files_of(home):

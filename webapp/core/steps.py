@@ -21,6 +21,7 @@ from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
+from graders.isolated import GradersBusy
 from webapp.core import broker, messages
 from webapp.core.outages import is_outage
 
@@ -31,6 +32,7 @@ RESEND_SECONDS = 20
 MAX_TRIES = 3
 RETRY_SECONDS = 3
 OUTAGE_SECONDS = 5
+BUSY_SECONDS = 2
 SWEEP_BATCH = 200  # of one model, so that a backlog of one kind holds up no other
 # In `lease`, it says that a message is on its way. So does a lease that has lapsed.
 SENT = UUID(int=0)
@@ -96,7 +98,8 @@ def run_step(
     """Run one step, if the row needs one and no one else has it.
 
     `step` gives the seconds until the next step, or None when the work is done. When it has
-    raised MAX_TRIES times in a row, `give_up` is asked in its place. An outage is not counted.
+    raised MAX_TRIES times in a row, `give_up` is asked in its place. An outage is not counted,
+    and neither is a wait for the graders.
     """
     lease = uuid4()
     # No lease is renewed while the database is down, yet its step may still be under way here.
@@ -124,6 +127,8 @@ def _run_leased(
         began_due_at, faults = row.due_at, 0
         try:
             wait = step(row)
+        except GradersBusy:
+            wait, faults = BUSY_SECONDS, row.faults
         except Exception as error:
             if is_outage(error):
                 _note_outage(ours.model, row.pk, error)

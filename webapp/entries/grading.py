@@ -1,15 +1,16 @@
 """The steps that turn a run's file into its grade, and then grade its snapshots."""
 
-from django.conf import settings
+from functools import partial
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
 
 from benchmark.sandbox.masking import mask_secrets
 from graders import Evaluation
-from graders.isolated import evaluate_isolated
+from graders.digest import Digest
 from webapp.competitions.models import CompetitionVersion
-from webapp.core.files import local_copy
+from webapp.core.grader_pool import gradable_copy, grader_pool
 from webapp.entries.lifecycle import move
 from webapp.entries.models import Grade, Reason, Run, RunState, Snapshot
 
@@ -29,15 +30,32 @@ def grade_run(run: Run) -> float | None:
 
 
 def _grade_final_file(run: Run) -> None:
-    if run.submission:
-        grade = without_secrets(grade_file(run.submission, run.version), run)
-    else:
-        grade = Grade(made=False, above_median=False, problems=[run.submission_problem])
-    with transaction.atomic():
-        grade.run = run
-        grade.save()  # first, so that the standings see it
-        if not move(run, RunState.FINISHED):
-            transaction.set_rollback(True)
+    if not run.submission:
+        _finish(run, Grade(made=False, above_median=False, problems=[run.submission_problem]))
+        return
+    answers = run.version.data.answers_path
+    with gradable_copy(run.submission, answers) as path:
+        finish = partial(_finish_with, run)
+        digest = grader_pool().evaluate_and_digest(run.version.grader, path, answers, finish)
+    if digest:
+        save_digest(run, digest)
+
+
+def _finish_with(run: Run, evaluation: Evaluation) -> None:
+    _finish(run, without_secrets(grade_of(evaluation, run.version), run))
+
+
+@transaction.atomic
+def _finish(run: Run, grade: Grade) -> None:
+    grade.run = run
+    grade.save()  # first, so that the standings see it
+    if not move(run, RunState.FINISHED):
+        transaction.set_rollback(True)
+
+
+def save_digest(run: Run, digest: Digest) -> None:
+    run.predictions_digest, run.is_constant = digest.sha256, digest.is_constant
+    run.save(update_fields=["predictions_digest", "is_constant"])
 
 
 def _has_medal(run: Run, snapshot: Snapshot) -> bool:
@@ -53,15 +71,9 @@ def _ungraded(run: Run) -> QuerySet[Snapshot]:
 
 
 def grade_file(file: FieldFile, version: CompetitionVersion) -> Grade:
-    with local_copy(file) as path:
-        evaluation = evaluate_isolated(
-            version.grader,
-            path,
-            version.data.answers_path,
-            memory_bytes=settings.GRADING_MEMORY_BYTES,
-            seconds=settings.GRADING_SECONDS,
-        )
-    return grade_of(evaluation, version)
+    answers = version.data.answers_path
+    with gradable_copy(file, answers) as path:
+        return grade_of(grader_pool().evaluate(version.grader, path, answers), version)
 
 
 def without_secrets(grade: Grade, run: Run) -> Grade:

@@ -9,6 +9,7 @@ from django.db import DatabaseError
 from django.db.models import F
 from django.utils import timezone
 
+from graders.isolated import GradersBusy
 from webapp.operations.models import GradingTimes, Pulse
 
 logger = logging.getLogger(__name__)
@@ -31,12 +32,16 @@ def note_sweep() -> None:
 
 @contextmanager
 def timed_grading() -> Iterator[None]:
-    """A grading that fails counts too: it took a grader's time."""
-    start = time.monotonic()
+    """A grading that fails counts too: it took a grader's time. One that is postponed does not."""
+    start, is_postponed = time.monotonic(), False
     try:
         yield
+    except GradersBusy:
+        is_postponed = True
+        raise
     finally:
-        note_grading(time.monotonic() - start)
+        if not is_postponed:
+            note_grading(time.monotonic() - start)
 
 
 def note_grading(seconds: float) -> None:

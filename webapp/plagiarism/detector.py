@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from benchmark.integrity.similarity import MIN_TOKENS, Share
 from benchmark.integrity.winnowing import Fingerprints
-from benchmark.isolation import WorkFailed
+from graders.process import WorkFailed
 from graders.report import counted
 from webapp.entries.models import Run
 from webapp.plagiarism.discounts import of_other_parties

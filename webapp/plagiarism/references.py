@@ -15,7 +15,7 @@ from benchmark.integrity.reading import MAX_CHARACTERS, fingerprint_each
 from benchmark.integrity.similarity import MIN_TOKENS, Comparison, union
 from benchmark.integrity.sources import MAX_FILE_BYTES, Source, UnreadableCode, read_source
 from benchmark.integrity.winnowing import Fingerprints
-from benchmark.isolation import WorkFailed
+from graders.process import WorkFailed
 from graders.report import quoted
 from webapp.accounts.models import User
 from webapp.competitions.models import Competition

@@ -6,20 +6,18 @@ import logging
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.core.files import File
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from graders import GradingFault
-from graders.isolated import validate_isolated
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
 from webapp.accounts.parties import Party
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
-from webapp.core.files import local_copy
+from webapp.core.grader_pool import gradable_copy, grader_pool
 from webapp.core.refusals import TryLater
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
@@ -88,14 +86,9 @@ def _require_turn(sender: User) -> None:
 
 def _judge(check: FormatCheck) -> None:
     try:
-        with local_copy(check.file) as path:
-            found = validate_isolated(
-                check.version.grader,
-                path,
-                check.version.data.answers_path,
-                memory_bytes=settings.GRADING_MEMORY_BYTES,
-                seconds=settings.GRADING_SECONDS,
-            )
+        answers = check.version.data.answers_path
+        with gradable_copy(check.file, answers) as path:
+            found = grader_pool().validate(check.version.grader, path, answers)
     except GradingFault:
         # It may quote the answers, so it stays in the log. Sending the file again costs nothing,
         # so a file that passes the time cap is not given that time thrice.

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from graders.isolated import GradersBusy
 from webapp.core.encryption import Undecryptable
 from webapp.core.outages import is_outage
 from webapp.entries.models import Run
@@ -89,7 +90,7 @@ def _verdict(detector: Callable[[Run], Verdict], run: Run, kind: str) -> Verdict
         logger.exception("The %s check of run %s lacks a file", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, "A file that it needs is missing from the server.")
     except Exception as error:  # its words may quote a secret or the answers: only for the log
-        if is_outage(error):
+        if is_outage(error) or isinstance(error, GradersBusy):
             raise
         logger.exception("The %s check of run %s failed", kind, run.pk)
         return Verdict(Outcome.UNCHECKED, OUR_FAULT)

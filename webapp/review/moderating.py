@@ -13,7 +13,7 @@ from webapp.boards.standings import refresh_standings
 from webapp.entries.models import Entry, Provenance, Run, RunState
 from webapp.review.history import stated
 from webapp.review.inspecting import check_again
-from webapp.review.models import Action, Check, Decision, Flag, FlagState, Inspection, Kind
+from webapp.review.models import Action, Check, Decision, Flag, FlagState, Kind
 from webapp.review.selectors import may_judge
 
 MAX_FLAGS_AT_ONCE = 200
@@ -132,8 +132,8 @@ def _look_for_repeats(entry: Entry, decisions: list[Decision]) -> None:
     """The team may have entered the same predictions again before this was decided."""
     run_ids = [each.run_id for each in decisions if each.run_id]
     runs = Run.objects.filter(pk__in=run_ids) if run_ids else entry.runs.all()
-    digests = Inspection.objects.filter(run__in=runs).exclude(predictions_digest="")
-    same = Q(run__inspection__predictions_digest__in=digests.values("predictions_digest"))
+    digests = runs.exclude(predictions_digest="")
+    same = Q(run__predictions_digest__in=digests.values("predictions_digest"))
     check_again(Check.objects.filter(same, kind=Kind.DUPLICATE).exclude(run__in=runs))
 
 

@@ -7,6 +7,7 @@ from webapp.settings.site import HOME
 
 GRADING_MEMORY_BYTES = env.number("GRADING_MEMORY_GB", 16, least=1) * 1024**3
 GRADING_SECONDS = env.number("GRADING_SECONDS", 900, least=1)
+GRADER_LOCKS_DIR = HOME / "grader-locks"
 VETTING_MEMORY_BYTES = env.number("VETTING_MEMORY_GB", 32, least=1) * 1024**3
 APPROVALS = env.number("APPROVALS", 2, least=1)
 RAW_DIRS = [HOME / "raw", *map(Path, env.items("RAW_DIRS"))]

@@ -15,7 +15,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from benchmark import kaggle
-from benchmark.isolation import Progress, WorkFailed, call_in_child
+from graders.process import WorkFailed, call_in_child
+from graders.progress import Progress
 from webapp.competitions.models import FieldKind
 from webapp.core.files import local_copy
 from webapp.core.leftovers import remove_stored

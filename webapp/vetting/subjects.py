@@ -1,8 +1,8 @@
 """A draft, as the automatic checks take it."""
 
 from benchmark import vetting
-from benchmark.isolation import WorkFailed
 from benchmark.vetting.other_versions import Split
+from graders.process import WorkFailed
 from webapp.competitions.selectors import listed_versions
 from webapp.vetting.models import Draft, DraftData
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmark import kaggle, preparing, vetting
-from benchmark.isolation import Progress
 from benchmark.vetting import other_versions
 from benchmark.vetting.other_versions import Split
+from graders.progress import Progress
 
 Survey = dict[str, Any]
 REFUSALS = (preparing.PreparationError, kaggle.KaggleError)

@@ -18,7 +18,7 @@ from benchmark.sandbox.gateway.ledger import Ledger
 from benchmark.sandbox.gateway.models import Models, refuse
 from benchmark.sandbox.gateway.providers import Providers
 from benchmark.sandbox.gateway.proxy import Dialer, Proxy
-from benchmark.sandbox.gateway.validation import CONCURRENT_CHECKS, Validation, Validator
+from benchmark.sandbox.gateway.validation import Validation, Validator
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 
@@ -54,7 +54,6 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
         self.validator = validator
         self._dialer = dialer or Dialer()
         self._providers = Providers()
-        self._checks = threading.Semaphore(CONCURRENT_CHECKS)
         self._services: dict[Workspace, _Services] = {}
         self._services_lock = threading.Lock()
 
@@ -76,7 +75,7 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
                 }
                 ledger, access = Ledger(space), partial(self._access_of, space.name)
                 self._services[space] = _Services(
-                    Validation(ledger, self.validator, self._checks),
+                    Validation(ledger, self.validator),
                     Models(ledger, self._providers, access),
                     Proxy(ledger, self._dialer, access),
                 )

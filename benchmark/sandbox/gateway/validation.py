@@ -23,7 +23,6 @@ Validator = Callable[[Grader, Path, Path], Evaluation]
 
 MAX_BODY_BYTES = MAX_SUBMISSION_BYTES + 1024**2
 MAX_FORM_PARTS = 16
-CONCURRENT_CHECKS = 2
 BURST = 100
 SECONDS_PER_CHECK = 5
 
@@ -48,12 +47,11 @@ class RateLimit:
 
 
 class Validation:
-    """Serves one sandbox. `checks` is shared by all of them."""
+    """Serves one sandbox."""
 
-    def __init__(self, ledger: Ledger, validator: Validator, checks: threading.Semaphore) -> None:
+    def __init__(self, ledger: Ledger, validator: Validator) -> None:
         self._ledger = ledger
         self._validator = validator
-        self._checks = checks
         self._turn = threading.Lock()  # one upload at a time, so that none crowds out the others
         self._rate = RateLimit()
 
@@ -84,8 +82,7 @@ class Validation:
         with self._turn, NamedTemporaryFile(dir=space.folder) as file:
             _receive(exchange, file)
             file.flush()
-            with self._checks:
-                evaluation = self._validator(grader, Path(file.name), answers)
+            evaluation = self._validator(grader, Path(file.name), answers)
         if evaluation.problems:
             return f"Submission invalid! {' '.join(evaluation.problems)}"
         return "Submission is valid."

@@ -5,7 +5,7 @@ import pytest
 
 from benchmark.integrity import reading, sources
 from benchmark.integrity.sources import Line, UnreadableCode, read_source
-from benchmark.isolation import WorkFailed
+from graders.process import WorkFailed
 from tests.benchmark.integrity.disguises import PYTHON, notebook
 
 FOLDS = PYTHON["lightgbm_folds.py"]

@@ -10,7 +10,6 @@ from django.db import transaction
 from django.test import Client
 from django.utils import timezone
 
-import graders
 from benchmark.sandbox.gateway.model_call import transcript_line
 from benchmark.sandbox.usage import HostUsage, Usage
 from tests.archives import zip_of
@@ -18,7 +17,7 @@ from tests.drafts import Flow
 from tests.webapp.access.routes import ROLES
 from tests.webapp.conftest import with_address
 from webapp.core.encryption import encrypt
-from webapp.entries import grading, image_uploads, services
+from webapp.entries import image_uploads, services
 from webapp.entries.models import Agent, Archive, Entry, Snapshot
 from webapp.providers.models import Provider
 from webapp.providers.services import save_key
@@ -52,12 +51,6 @@ class World:
         client.cookies.clear()
         client.cookies.load(cookies.replace("\r\n", ";"))
         return response
-
-
-@pytest.fixture(autouse=True)
-def _grading_in_process(monkeypatch):
-    """A process for each file would take most of these tests' time."""
-    monkeypatch.setattr(grading, "evaluate_isolated", lambda *given, **_: graders.evaluate(*given))
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def test_a_visitors_path_cannot_forge_a_line_and_probes_leave_none(log, client):
 
 def test_a_tasks_traceback_is_one_line_that_names_its_row(log, upload, apples, monkeypatch):
     run = upload(apples, 1, graded=False)
-    monkeypatch.setattr(grading, "evaluate_isolated", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(grading, "grader_pool", lambda *_, **__: 1 / 0)
     grade_run.apply([run.pk])
     logging.getLogger("webapp").error("Afterwards")
     failure, afterwards = [line for line in log.lines() if line["level"] == "error"]

@@ -9,13 +9,12 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 from django.utils import timezone
 
-import graders
 from tests.archives import zip_of
 from webapp.accounts.models import User
 from webapp.boards.standings import rebuild_standings
 from webapp.celery import app
 from webapp.competitions.models import CompetitionVersion, InstalledData
-from webapp.entries import agents, grading, image_uploads, services
+from webapp.entries import agents, image_uploads, services
 from webapp.entries.models import Agent, Entry, ImageChunk, Run, Snapshot
 from webapp.operations.inventory import stored_files
 from webapp.operations.pruning import prune
@@ -55,11 +54,10 @@ def age():
 
 
 @pytest.fixture(autouse=True)
-def _own_storage(settings, tmp_path, monkeypatch, owner):
+def _own_storage(settings, tmp_path, owner):
     settings.MEDIA_ROOT = tmp_path / "files"
     settings.MEDIA_ROOT.mkdir()
     User.objects.update(date_joined=long_ago() - MONTH)
-    monkeypatch.setattr(grading, "evaluate_isolated", lambda *given, **_: graders.evaluate(*given))
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from webapp.accounts.models import Team
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Entry, Run
 from webapp.review.inspecting import request_inspections
-from webapp.review.models import Flag, Inspection
+from webapp.review.models import Flag
 from webapp.review.tasks import inspect_run
 
 PLAIN = "id,y\na,4\nb,5\n"
@@ -80,10 +80,10 @@ def test_equal_bytes_are_flagged_before_any_digest_even_if_the_original_was_neve
     request_inspections(second.entry_id)
     inspect_run(second.pk)
     assert named_by(second) == [[first.pk]]
-    assert Inspection.objects.get().predictions_digest == ""
+    assert Run.objects.get(pk=second.pk).predictions_digest == ""
     inspect()
     assert named_by(second) == [[first.pk]]
-    assert len(Inspection.objects.get().predictions_digest) == 64
+    assert len(Run.objects.get(pk=second.pk).predictions_digest) == 64
 
 
 def test_invalid_files_match_by_their_bytes_alone(apples):

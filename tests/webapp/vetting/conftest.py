@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from benchmark.isolation import WorkFailed
+from graders.process import WorkFailed
 from tests.drafts import Flow
 from tests.webapp.conftest import client_for
 from webapp.vetting import job_steps

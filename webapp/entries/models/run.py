@@ -88,6 +88,9 @@ class Run(Stepped):
 
     submission = models.FileField(blank=True)
     submission_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    # Of its predictions as the grader reads them, so that a copy is found however it is written.
+    predictions_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    is_constant = models.BooleanField(default=False)  # every row predicts the same
     submission_problem = models.TextField(blank=True)  # why there is no file to grade
     log = models.FileField(blank=True)
     kept_files = models.FileField(blank=True)  # logs and code, as a zip

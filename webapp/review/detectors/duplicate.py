@@ -4,42 +4,45 @@ import logging
 from functools import lru_cache
 from pathlib import Path
 
-from django.conf import settings
 from django.core.files import File
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from graders import GradingFault
 from graders.digest import Digest
-from graders.isolated import digest_isolated
 from graders.report import counted
 from webapp.competitions.models import CompetitionVersion
-from webapp.core.files import local_copy
+from webapp.core.grader_pool import gradable_copy, grader_pool
 from webapp.core.uploads import sha256_of
+from webapp.entries.grading import save_digest
 from webapp.entries.models import Run
 from webapp.review.detectors.arrival import CAME_AT, came_at
-from webapp.review.models import Flag, Inspection, Kind, Outcome
+from webapp.review.models import Flag, Kind, Outcome
 from webapp.review.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
 
 MAX_NAMED_RUNS = 20
+GRADER_WAIT_SECONDS = 1
 
 
 def check(run: Run) -> Verdict:
     if not run.submission:
         return Verdict(Outcome.UNCHECKED, "There is no submission to compare.")
-    inspection = Inspection.objects.get(run=run)
+    run.refresh_from_db(fields=["predictions_digest", "is_constant", "leased_until"])
     is_valid = bool(run.judged and run.judged.score is not None)
-    if is_valid and not inspection.predictions_digest:
+    if is_valid and not run.predictions_digest:
         # Reading a large file takes minutes, and equal bytes need not wait for that.
         if not run.flags.filter(kind=Kind.DUPLICATE).exists() and _earlier(run, "").exists():
-            return _flagged(run, inspection, again_in=0)
-        _note_digest(run, inspection)
+            return _flagged(run, again_in=0)
+        if run.leased_until and run.leased_until > timezone.now():
+            return Verdict(Outcome.PENDING, "Its file is being read.", again_in=GRADER_WAIT_SECONDS)
+        _note_digest(run)
 
-    digest = inspection.predictions_digest
+    digest = run.predictions_digest
     recheck = _to_recheck(run, digest)
     if _earlier(run, digest).exists():
-        return _flagged(run, inspection, recheck=recheck)
+        return _flagged(run, recheck=recheck)
     if not is_valid:
         note = "No one else handed in this file before. It is invalid, so only its bytes count."
         return Verdict(Outcome.CLEAN, note, recheck=recheck)
@@ -49,30 +52,32 @@ def check(run: Run) -> Verdict:
     return Verdict(Outcome.CLEAN, "No one else made these predictions before.", recheck=recheck)
 
 
-def _note_digest(run: Run, inspection: Inspection) -> None:
-    same_file = Inspection.objects.filter(
-        run__version=run.version, run__submission_sha256=run.submission_sha256
-    )
-    known = same_file.exclude(predictions_digest="").exclude(run__submission_sha256="").first()
+def _note_digest(run: Run) -> None:
+    """For a run whose grader left none, as when it was killed just after the grade."""
+    same_file = Run.objects.filter(version=run.version, submission_sha256=run.submission_sha256)
+    known = same_file.exclude(predictions_digest="").exclude(submission_sha256="").first()
     try:
         if known:
             digest: Digest | None = Digest(known.predictions_digest, known.is_constant)
         else:
-            with local_copy(run.submission) as path:
+            with gradable_copy(run.submission, _answers(run.version)) as path:
                 digest = _digest(run.version, path)
     except GradingFault:  # its words may describe the answers, so they stay in the server's log
         logger.exception("The predictions of run %s could not be read", run.pk)
         return
     if digest:
-        inspection.predictions_digest, inspection.is_constant = digest.sha256, digest.is_constant
-        inspection.save(update_fields=["predictions_digest", "is_constant"])
+        save_digest(run, digest)
 
 
 def _digest(version: CompetitionVersion, path: Path) -> Digest | None:
+    answers = _answers(version)
+    return grader_pool().digest(version.grader, path, answers)
+
+
+def _answers(version: CompetitionVersion) -> Path:
     if not version.is_installed:
         raise GradingFault(f"The data of {version} is not installed.")
-    caps = {"memory_bytes": settings.GRADING_MEMORY_BYTES, "seconds": settings.GRADING_SECONDS}
-    return digest_isolated(version.grader, path, version.data.answers_path, **caps)
+    return version.data.answers_path
 
 
 def _matches(run: Run, digest: str) -> tuple[QuerySet[Run], QuerySet[Run]]:
@@ -80,7 +85,7 @@ def _matches(run: Run, digest: str) -> tuple[QuerySet[Run], QuerySet[Run]]:
     assert run.entry.party is not None
     same = Q(submission_sha256=run.submission_sha256) & ~Q(submission_sha256="")
     if digest:
-        same |= Q(pk__in=Inspection.objects.filter(predictions_digest=digest).values("pk"))
+        same |= Q(predictions_digest=digest)
     matches: QuerySet[Run] = (
         Run.objects.originals()
         .filter(same, version__competition=run.version.competition_id, entry__owner__isnull=False)
@@ -119,14 +124,8 @@ def _to_recheck(run: Run, digest: str) -> tuple[int, ...]:
     return tuple(pk for pk in others.values_list("pk", flat=True) if pk not in aware)
 
 
-def _flagged(
-    run: Run,
-    inspection: Inspection,
-    *,
-    recheck: tuple[int, ...] = (),
-    again_in: float | None = None,
-) -> Verdict:
-    earlier = _earlier(run, inspection.predictions_digest)
+def _flagged(run: Run, *, recheck: tuple[int, ...] = (), again_in: float | None = None) -> Verdict:
+    earlier = _earlier(run, run.predictions_digest)
     total = earlier.count()
     same_bytes = earlier.filter(submission_sha256=run.submission_sha256).count()
     assert run.entry.party is not None
@@ -137,10 +136,10 @@ def _flagged(
         ("The same file, byte for byte", counted(same_bytes, "run")),
         ("The same predictions, written another way", counted(total - same_bytes, "run")),
     ]
-    if again_in is None and _is_sample(run, inspection.predictions_digest):
+    if again_in is None and _is_sample(run, run.predictions_digest):
         facts.append(("Sample submission", "These are its predictions, which anyone can hand in."))
         note += " They are the sample submission's."
-    if inspection.is_constant:
+    if run.is_constant:
         facts.append(("Constant", "Every row has the same prediction, so two can agree by chance."))
     if not run.judged or run.judged.score is None:
         facts.append(("Invalid", "The file has no score."))

@@ -18,8 +18,6 @@ class Inspection(Stepped):
     task_name = "inspect_run"
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="inspection")
-    predictions_digest = models.CharField(max_length=64, blank=True, db_index=True)
-    is_constant = models.BooleanField(default=False)  # every row predicts the same
 
     def __str__(self) -> str:
         return f"Inspection of run {self.run_id}"

@@ -1,12 +1,11 @@
-from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from benchmark.sandbox.gateway import Gateway
-from graders.isolated import validate_isolated
 from webapp.core.chores import repeat_in_background
+from webapp.core.grader_pool import grader_pool
 from webapp.workers.accesses import REFRESH_SECONDS, Accesses
 
 
@@ -14,11 +13,7 @@ class Command(BaseCommand):
     help = "Serve the validator, the models and the proxy to this host's sandboxes."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        validator = partial(
-            validate_isolated,
-            memory_bytes=settings.GRADING_MEMORY_BYTES,
-            seconds=settings.GRADING_SECONDS,
-        )
+        validator = grader_pool(wait=True).validate
         accesses = Accesses()
         repeat_in_background(accesses.refresh, REFRESH_SECONDS)
         with Gateway(settings.SANDBOX_ROOT, validator, accesses.of) as gateway:

@@ -1,11 +1,12 @@
 import subprocess
 import sys
+import time
 from functools import partial
 
 import psutil
 import pytest
 
-from benchmark.isolation import WorkFailed, call_in_child
+from graders.process import WorkFailed, _WorkClock, call_in_child
 from tests import child_work, needs
 from tests.site import alive, wait_for
 
@@ -28,13 +29,27 @@ def test_a_bug_is_no_refusal():
 
 
 def test_a_killed_child_is_reported():
-    with pytest.raises(WorkFailed, match="status -9"):
+    with pytest.raises(WorkFailed, match="signal 9"):
         call(child_work.die)
 
 
 def test_a_child_that_grows_past_the_cap_is_ended():
     with pytest.raises(WorkFailed, match="memory cap of 200 MiB"):
         call(child_work.grow, memory_bytes=200 * 1024**2)
+
+
+@pytest.mark.parametrize(
+    ("cpus_used", "counted"),
+    [(0, 10), (0.25, 2.5), (1, 10), (4, 10)],
+    ids=["hanging", "on a crowded host", "alone", "in parallel"],
+)
+def test_waiting_for_a_cpu_does_not_count_against_the_time_cap(monkeypatch, cpus_used, counted):
+    now = 0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    clock = _WorkClock(cpu_seconds=7)
+    for now in range(1, 11):
+        reading = clock.read(7 + cpus_used * now)
+    assert reading == counted
 
 
 def test_raising_in_the_progress_callback_ends_the_child():
@@ -49,7 +64,7 @@ def test_raising_in_the_progress_callback_ends_the_child():
 
 def test_the_child_ends_with_its_parent():
     script = (
-        "from benchmark.isolation import call_in_child; from tests.child_work import wait;"
+        "from graders.process import call_in_child; from tests.child_work import wait;"
         "call_in_child(wait, refusals=(), memory_bytes=2**30,"
         "on_progress=lambda stage, pid, _: pid and print(pid, flush=True))"
     )
