@@ -18,13 +18,12 @@ def module_arguments(service: str, *, bind: str) -> list[str]:
                 "webapp.wsgi",
                 f"--bind={bind}",
                 f"--workers={settings.WEB_PROCESSES}",
-                "--worker-class=gthread",  # a sync worker is killed during a long upload
-                f"--threads={settings.WEB_THREADS}",
+                "--worker-class=webapp.operations.web_server.SiteWorker",
                 "--limit-request-line=8190",  # its most; a query may name a file by a long path
                 "--graceful-timeout=3",
                 "--no-control-socket",
                 "--log-level=warning",
-                "--logger-class=webapp.operations.gunicorn_logs.SiteLogger",
+                "--logger-class=webapp.operations.web_server.SiteLogger",
                 "--backlog=4096",  # a burst waits its turn, and is not reset
             ]
         case "grader":

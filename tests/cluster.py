@@ -11,38 +11,13 @@ import docker
 import requests
 
 from tests import images, needs, services
+from tests.services import Program
 from tests.site import Site, wait_for
 
 SERVICES = ("web", "grader", "inspector", "beat")
 CHUNK_BYTES = 256 * 1024
 # Covers each folder before `--` with an empty one, and becomes the command after it.
 HIDING = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1" || exit; shift; done; shift; exec "$@"'
-
-
-class Program(services.Server):
-    """A command of ours, which can be killed with all of its children and started again."""
-
-    def __init__(self, folder, command, environment):
-        self.folder, self._command, self.environment = folder, command, environment
-        self.process = None
-        folder.mkdir(parents=True)
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-
-    def command(self):
-        return self._command
-
-    def answers(self):
-        return True
-
-    @property
-    def output(self):
-        return (self.folder / "log").read_text()
 
 
 class Host:

@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Redis and S3 servers on loopback, which can be killed and started again."""
+"""Real servers on loopback, which can be killed and started again."""
 
 import json
 import os
@@ -28,6 +28,12 @@ def free_port():
             socket.create_server(("127.0.0.1", random.randrange(12000, 32000))) as probe,
         ):
             return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
 
 
 class Server:
@@ -78,6 +84,32 @@ class Server:
                 process.kill()
         self.process.wait()
         wait_for(lambda: not alive(family), "a server's processes to end")
+
+
+class Program(Server):
+    """A command of ours, which can be killed with all of its children and started again."""
+
+    def __init__(self, folder, command, environment):
+        self.folder, self._command, self.environment = folder, command, environment
+        self.process = None
+        folder.mkdir(parents=True)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def command(self):
+        return self._command
+
+    def answers(self):
+        return True
+
+    @property
+    def output(self):
+        return (self.folder / "log").read_text()
 
 
 class PostgreSQL(Server):
@@ -203,3 +235,24 @@ class S3(Server):
             "MEDALBOARD_S3_ACCESS_KEY": self.access_key,
             "MEDALBOARD_S3_SECRET_KEY": self.secret_key,
         }
+
+
+class Caddy(Server):
+    """The proxy of the Compose stack, in front of a site on loopback, without TLS."""
+
+    def __init__(self, site_port):
+        self.site_port = site_port
+
+    def create(self):
+        text = (needs.REPOSITORY / "deploy/Caddyfile").read_text()
+        text = text.replace("web:8000", f"127.0.0.1:{self.site_port}")
+        text = text.replace("skip_install_trust", "admin off\n\tdefault_bind 127.0.0.1")
+        (self.folder / "Caddyfile").write_text(text)
+        address = f"http://127.0.0.1:{self.port}"
+        self.environment = {"SITE_HOST": address, "SITE_AUTHORITY": "public", "HOME": self.folder}
+
+    def command(self):
+        return [needs.program("caddy"), "run"]
+
+    def answers(self):
+        return is_listening(self.port)

@@ -71,8 +71,8 @@ class Site:
         self.shell(f"{model}.objects.create(**{fields!r})")
 
     def shell(self, code):
-        shell = [sys.executable, "-m", "django", "shell", "--settings=webapp.settings", "-c", code]
-        return subprocess.check_output(shell, env=self.environment, text=True)
+        shell = [sys.executable, "-P", "-m", "django", "shell", "--settings=webapp.settings"]
+        return subprocess.check_output([*shell, "-c", code], env=self.environment, text=True)
 
     def offer_model(self, url, name, *, api="openai", key="sk-the-owners-own-key"):
         base_url = f"{url}/v1" if api == "openai" else url
@@ -127,9 +127,13 @@ class Site:
     def output(self):
         return self._output.read_text()
 
-    def api(self, method, path, **options):
+    @property
+    def token(self):
         self._token = self._token or self.command("token", "tester", "--staff").stdout.strip()
-        headers = {"Authorization": f"Bearer {self._token}"}
+        return self._token
+
+    def api(self, method, path, **options):
+        headers = {"Authorization": f"Bearer {self.token}"}
         url = f"{self.url}/api/v1/{path}"
         response = requests.request(method, url, headers=headers, timeout=120, **options)
         assert response.ok, response.text

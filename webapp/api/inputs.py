@@ -8,7 +8,7 @@ from typing import Any
 from django.core.exceptions import TooManyFieldsSent, ValidationError
 from django.core.handlers.wsgi import WSGIRequest
 from django.db import DataError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.urls import is_valid_path
 from django.utils.deprecation import MiddlewareMixin
 
@@ -54,9 +54,9 @@ class InputsMiddleware(MiddlewareMixin):
             raise Http404
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        """For an input that got as far as the database's driver."""
+        """For a body that broke off, or an input that got as far as the database's driver."""
         if advice := _advice_on(error):
-            logger.warning("The database refused an input to %r: %s", request.path, advice)
+            logger.warning("An input to %r was refused: %s", request.path, advice)
             return error_response(request, HTTPStatus.BAD_REQUEST, advice)
         return None
 
@@ -71,8 +71,10 @@ def _is_for_text(encoding: str) -> bool:
 
 
 def _advice_on(error: Exception) -> str | None:
-    """The drivers give these no classes of their own."""
+    """The drivers give theirs no classes of their own."""
     match error:
+        case UnreadablePostError():
+            return "The request's body was cut short. Send it again."
         case DataError() if "cannot contain NUL" in str(error):
             return ADVICE
         case OverflowError() if "SQLite INTEGER" in str(error):

@@ -33,7 +33,7 @@ def _database(url: str) -> dict[str, Any]:
     options = {**_PATIENCE, **given.get("OPTIONS", {})}
     if SERVICES_CA_FILE and options.get("sslmode") in ("verify-ca", "verify-full"):
         options.setdefault("sslrootcert", SERVICES_CA_FILE)
-    # A thread holds one connection at most, so the counts of threads bound them.
+    # Each thread or turn holds one connection at most, so their counts bound them.
     return {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **given, "OPTIONS": options}
 
 
@@ -42,6 +42,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": HOME / "site.sqlite3",
+        "CONN_MAX_AGE": 60,
         # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting.
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL",

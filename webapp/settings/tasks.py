@@ -81,7 +81,9 @@ if REDIS_URL:
     }
     # Once more, at once, since a pooled connection may be from before a restart.
     CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1, "interval_start": 0, "interval_max": 0}
-    CELERY_BROKER_POOL_LIMIT = max(WEB_THREADS, GRADER_THREADS, INSPECTOR_THREADS, WORKER_THREADS)
+    CELERY_BROKER_POOL_LIMIT = max(
+        2 * WEB_THREADS, GRADER_THREADS, INSPECTOR_THREADS, WORKER_THREADS
+    )
     CELERY_BROKER_CONNECTION_MAX_RETRIES = None
     CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
     CELERY_BROKER_CHANNEL_ERROR_RETRY = True
