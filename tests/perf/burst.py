@@ -19,7 +19,7 @@ import psutil
 from urllib3 import encode_multipart_formdata
 
 from tests.cluster import running_cluster
-from tests.perf import ledger, outcome
+from tests.perf import ledger, outcome, releases
 from tests.perf.report import percentile, report
 from tests.predictions import Predictions
 from tests.site import Site
@@ -29,6 +29,8 @@ UPLOADS_PER_ENTRANT = 10  # two seeds of the starter suite
 READERS = 4
 READ_PAUSE_SECONDS = 0.5
 PATIENCE_SECONDS = 900
+LAST_GRADE = "First byte to last grade"
+SPEED_UP = 5
 BOARDS = (
     "/suites/starter/",
     "/api/v1/suites/starter/leaderboard/",
@@ -38,13 +40,13 @@ BOARDS = (
 
 
 @contextmanager
-def running_site(stack, log):
+def running_site(stack, log, variables):
     if stack == "cluster":
-        with running_cluster(log=log) as cluster:
+        with running_cluster(log=log, **variables) as cluster:
             yield cluster
         return
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder) / "home")
+        site = Site(Path(folder) / "home", **variables)
         site.command("setup")
         try:
             site.start()
@@ -102,6 +104,11 @@ def count_connections(site):
     )
 
 
+def busy_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.system
+
+
 def measure(site, count):
     tokens = ledger.ask(site, ledger.add_entrants, math.ceil(count / UPLOADS_PER_ENTRANT))
     sent = list(map(Predictions(site.home).make, range(count)))
@@ -109,14 +116,10 @@ def measure(site, count):
     assert outcome.count_unfinished(site) == 0
     gradings_before = ledger.ask(site, ledger.audit)["gradings"]
     errors_before = len(outcome.LOGGED_ERROR.findall(site.output))  # of /readyz, while starting
-    # Only now, so that the site keeps the limit that it would have without us.
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     done, released = threading.Event(), []
-    all_ready = threading.Barrier(
-        count, lambda: released.extend([count_connections(site), time.perf_counter()])
-    )
+    all_ready = threading.Barrier(count, lambda: released.append(count_connections(site)))
+    started, cpu_before = time.perf_counter(), busy_seconds()
     with ThreadPoolExecutor(count + READERS) as pool:
         try:
             sending = [
@@ -127,21 +130,24 @@ def measure(site, count):
             replies = [each.result() for each in sending]
             answered = time.perf_counter()
             outcome.wait_for_all_runs(site, PATIENCE_SECONDS + 2 * count)
-            graded = time.perf_counter()
+            graded, cpu = time.perf_counter(), busy_seconds() - cpu_before
         finally:
             done.set()
     reads = [read for reader in readers for read in reader.result()]
-    together, started = released
+    [together] = released
 
     yield "Uploads, and their entrants", f"{count:,}, {len(tokens)}"
     yield "Connections open together", f"{together:,}", f"≥ {count:,}", together >= count
     yield "Replies to uploads", *tally([status for status, _ in replies], 201)
-    yield "Until the last reply", f"{answered - started:.0f} s"
-    yield "Until the last grade", f"{graded - started:.0f} s"
+    yield "First byte to last reply", f"{answered - started:.1f} s"
+    yield LAST_GRADE, f"{graded - started:.1f} s"
+    yield "The machine's CPU time until then, for each upload", f"{cpu / count:.3f} s"
     yield "Replies to reads of boards", *tally([status for status, _ in reads], 200)
     times = [seconds for _, seconds in reads]
-    spread = (statistics.median(times), percentile(times, 95), max(times))
-    yield "A read: median, 95th percentile, worst", ", ".join(f"{each:.2f} s" for each in spread)
+    spread = (statistics.median(times), percentile(times, 99), max(times))
+    yield "A read: median, 99th percentile, worst", ", ".join(f"{each:.2f} s" for each in spread)
+    quick = sum(each < 1 for each in times) / len(times)
+    yield "Reads under 1 s", f"{quick:.1%}", "≥ 99%", quick >= 0.99
 
     expected = {
         json.loads(body)["id"]: prediction.score
@@ -162,14 +168,39 @@ def tally(statuses, wanted):
     return said, f"all {wanted}", set(counts) == {wanted}
 
 
+def run(options, variables):
+    with running_site(options.stack, options.log, variables) as site:
+        # Only now, so that the site keeps the limit that it would have without us.
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        try:
+            return list(measure(site, options.uploads or UPLOADS[options.stack]))
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (usual, most))
+
+
+def seconds_to_last_grade(rows):
+    return float(next(row[1] for row in rows if row[0] == LAST_GRADE).removesuffix(" s"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stack", choices=UPLOADS)
     parser.add_argument("--uploads", type=int, help="default: 200 embedded, 2,000 on the cluster")
     parser.add_argument("--log", type=Path, default=Path("/dev/null"), help="keep the site's log")
+    releases.add_option(parser)
     options = parser.parse_args()
-    with running_site(options.stack, options.log) as site:
-        return report(list(measure(site, options.uploads or UPLOADS[options.stack])))
+    if not options.beside:
+        return report(run(options, {}))
+    ours = run(options, {})
+    missed = report(ours)
+    with releases.code_of(options.beside) as variables:
+        theirs = run(options, variables)
+    print(f"\nAt {options.beside}:")
+    report(theirs)
+    print()
+    ratio = seconds_to_last_grade(theirs) / seconds_to_last_grade(ours)
+    return missed | report([("As fast", f"{ratio:.1f}×", f"≥ {SPEED_UP}×", ratio >= SPEED_UP)])
 
 
 if __name__ == "__main__":

@@ -44,6 +44,32 @@ def audit():
     }
 
 
+def install_answers(competition, path):
+    from pathlib import Path
+
+    from webapp.competitions.models import CompetitionVersion, InstalledData
+
+    version = CompetitionVersion.objects.get(competition=competition, number=1)
+    data = InstalledData(version=version, location=f"imported/{competition}", checksums={})
+    data.answers_path.parent.mkdir(parents=True)
+    data.answers_path.hardlink_to(Path(path))
+    data.save()
+
+
+def is_at_rest():
+    from webapp.entries.models import Run
+    from webapp.review.models import Inspection
+
+    return not any(model.objects.exclude(due_at=None).exists() for model in (Run, Inspection))
+
+
+def seconds_to_grade(pk):
+    from webapp.entries.models import Run
+
+    run = Run.objects.get(pk=pk)
+    return (run.ended_at - run.created_at).total_seconds()
+
+
 def sha256_of_upload(pk):
     """Read back from the storage. In a bucket, an image is in chunks until it is checked."""
     from webapp.entries.image_chunks import chunks_of

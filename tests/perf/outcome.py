@@ -23,7 +23,7 @@ def wait_for_all_runs(site, seconds):
     """Past the limit, the audit shows what is missing."""
     give_up = time.monotonic() + seconds
     while count_unfinished(site) != 0 and time.monotonic() < give_up:
-        time.sleep(2)
+        time.sleep(0.5)
 
 
 def judge(audit, expected):
