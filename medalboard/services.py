@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 SERVICES = {"web": "web server", "grader": "grader", "inspector": "inspector", "beat": "sweep"}
+WORKER_PROCESSES = 2  # the one that takes the steps, and the gateway
 
 
 def module_arguments(service: str, *, bind: str) -> list[str]:
@@ -19,6 +20,7 @@ def module_arguments(service: str, *, bind: str) -> list[str]:
                 f"--bind={bind}",
                 f"--workers={settings.WEB_PROCESSES}",
                 "--worker-class=webapp.operations.web_server.SiteWorker",
+                "--preload",
                 "--limit-request-line=8190",  # its most; a query may name a file by a long path
                 "--graceful-timeout=3",
                 "--no-control-socket",

@@ -1,13 +1,16 @@
 """The whole site on one machine: gunicorn, grading, detectors, the sweep and a worker."""
 
+import hashlib
 import http.client
 import os
 import socket
 import sys
 from contextlib import closing, nullcontext
+from operator import itemgetter
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.staticfiles.finders import get_finders
 from django.core.management import call_command
 
 from medalboard.errors import Refused
@@ -55,8 +58,7 @@ def set_up() -> None:
 
 
 def _prepare(supervisor: Supervisor) -> None:
-    options = {"clear": True, "ignore_patterns": ["rest_framework"]}  # its browsable API is off
-    call_command("collectstatic", interactive=False, verbosity=0, **options)
+    _collect_static_files()
     prepare_broker()
     mark_site()
     try:
@@ -66,6 +68,20 @@ def _prepare(supervisor: Supervisor) -> None:
     if not has_starter_suite():
         # In a process of its own, so that this one never holds scikit-learn or polars' threads.
         supervisor.run_once("starter suite's build", "django", "load_starter")
+
+
+def _collect_static_files() -> None:
+    """Compressing them takes a second, so it is done only when they have changed."""
+    ignored = ["rest_framework"]  # its browsable API is off
+    digest = hashlib.sha256()
+    for finder in get_finders():
+        for name, storage in sorted(finder.list(ignored), key=itemgetter(0)):
+            digest.update(name.encode() + Path(storage.path(name)).read_bytes())
+    collected = Path(settings.STATIC_ROOT, f"{digest.hexdigest()}.collected")
+    if not collected.exists():
+        options = {"clear": True, "ignore_patterns": ignored}
+        call_command("collectstatic", interactive=False, verbosity=0, **options)
+        collected.touch()
 
 
 def _run(supervisor: Supervisor, port: int, with_worker: bool) -> None:

@@ -1,6 +1,7 @@
 """Opening the site under MEDALBOARD_HOME, for the commands that need it."""
 
 import fcntl
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -40,8 +41,13 @@ def read_settings() -> None:
 def start_django() -> None:
     import django
 
-    read_settings()
-    django.setup()
+    gc.disable()  # nearly all that is imported stays, so collecting would only cost time
+    try:
+        read_settings()
+        django.setup()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def open_site(*, starting: bool = False) -> None:

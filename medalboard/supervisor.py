@@ -1,14 +1,18 @@
 """Runs several processes as one: restarts one that dies, and stops them all together."""
 
 import ctypes
+import gc
 import logging
+import multiprocessing
 import os
+import runpy
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Self
 
@@ -20,18 +24,34 @@ logger = logging.getLogger(__name__)
 STOP_SECONDS = 5
 MAX_DEATHS_A_MINUTE = 5
 PR_SET_PDEATHSIG = 1
+PR_SET_NAME = 15
+
+_spares: list[tuple[BaseProcess, Connection]] = []
+
+
+def fork_spares(count: int) -> None:
+    """Fork the processes that will be started next, so that they need not import the site again.
+
+    Call it once Django is set up and before anything is opened or computed: neither a connection
+    nor polars' threads survive a fork. A process that is restarted is a new interpreter.
+    """
+    if sys.platform != "linux":  # macOS's own libraries do not survive one either
+        return
+    from webapp import wsgi  # noqa: F401 (it imports nearly all that the services need)
+
+    gc.freeze()  # or collecting would copy the memory that they share
+    _spares.extend(_fork(is_clean=True) for _ in range(count))
 
 
 class Process:
     def __init__(self, name: str, module_arguments: Sequence[str], folder: Path) -> None:
         self.name = name
-        self._command = python_command(*module_arguments)
-        self._folder = folder
+        self._orders = (name, list(module_arguments), folder)
         self._deaths: list[float] = []
         self.child = self._spawn()
 
     def revive(self) -> None:
-        status = self.child.poll()
+        status = self.child.exitcode
         if status is None:
             return
         self.signal_group(signal.SIGKILL)
@@ -43,17 +63,15 @@ class Process:
         self.child = self._spawn()
 
     def signal_group(self, number: int) -> None:
+        assert self.child.pid is not None
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.child.pid, number)
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            self._command,
-            cwd=self._folder,
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
-            preexec_fn=_stop_with_parent if sys.platform == "linux" else None,
-        )
+    def _spawn(self) -> BaseProcess:
+        child, orders = _spares.pop() if _spares else _fork(is_clean=False)
+        with orders, suppress(BrokenPipeError):  # it has died, and will be restarted
+            orders.send(self._orders)
+        return child
 
 
 class Supervisor:
@@ -75,10 +93,11 @@ class Supervisor:
             process.child.terminate()
         give_up = time.monotonic() + STOP_SECONDS
         for process in self._processes:
-            with suppress(subprocess.TimeoutExpired):
-                process.child.wait(max(give_up - time.monotonic(), 0))
+            while process.child.is_alive() and time.monotonic() < give_up:
+                time.sleep(0.02)
             process.signal_group(signal.SIGKILL)  # every step can be repeated, so this is safe
-            process.child.wait()
+            process.child.kill()
+            process.child.join()
 
     def start(self, name: str, *module_arguments: str) -> None:
         self._processes.append(Process(name, module_arguments, self._folder))
@@ -86,7 +105,7 @@ class Supervisor:
     def run_once(self, name: str, *module_arguments: str) -> None:
         """Wait for a process to finish, unless a stop is asked for first."""
         self.start(name, *module_arguments)
-        while (status := self._processes[-1].child.poll()) is None:
+        while (status := self._processes[-1].child.exitcode) is None:
             if self.stopping:
                 return
             time.sleep(0.05)
@@ -109,5 +128,29 @@ class Supervisor:
         self.stopping = True
 
 
-def _stop_with_parent() -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+def _fork(*, is_clean: bool) -> tuple[BaseProcess, Connection]:
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    # As a daemon, a spare that is never used ends when we do.
+    child = multiprocessing.get_context("fork").Process(
+        target=_run_module, args=(theirs, is_clean), daemon=True
+    )
+    with theirs:
+        child.start()
+    return child, ours
+
+
+def _run_module(orders: Connection, is_clean: bool) -> None:
+    """As `python -m` would."""
+    os.setsid()  # Ctrl-C reaches the supervisor alone, which stops its processes in order
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    with orders:
+        name, arguments, folder = orders.recv()
+    os.chdir(folder)
+    if not is_clean:
+        os.execv(sys.executable, python_command(*arguments))
+    ctypes.CDLL(None).prctl(PR_SET_NAME, name.encode())  # its command line is still the parent's
+    sys.argv = arguments
+    runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)

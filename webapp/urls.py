@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from webapp.core import views
 
+admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "Medalboard admin"
 
 urlpatterns = [

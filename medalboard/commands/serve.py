@@ -2,6 +2,7 @@ import argparse
 import os
 
 from medalboard.commands import Commands
+from medalboard.services import SERVICES, WORKER_PROCESSES
 
 
 def register(commands: Commands) -> None:
@@ -19,10 +20,13 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from medalboard.site import open_site
+    from medalboard.site import open_site, start_django
+    from medalboard.supervisor import fork_spares
 
     print("Starting Medalboard.", flush=True)
     os.environ["MEDALBOARD_PORT"] = str(options.port)  # for links in notices
+    start_django()
+    fork_spares(len(SERVICES) + (0 if options.no_worker else WORKER_PROCESSES))
     open_site(starting=True)
 
     from medalboard.serving import serve

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from medalboard.commands import Commands
 from medalboard.env_files import use_worker_file
+from medalboard.services import WORKER_PROCESSES
 from webapp.home import WORKER_NAME_PATTERN
 
 
@@ -28,6 +29,7 @@ def register(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from medalboard.site import start_django
+    from medalboard.supervisor import fork_spares
     from webapp.core.scratch import share_scratch
 
     if options.env_file:
@@ -36,6 +38,7 @@ def run(options: argparse.Namespace) -> int:
     named = options.name or os.environ.get("MEDALBOARD_WORKER_NAME")
     os.environ["MEDALBOARD_WORKER_NAME"] = named or host
     start_django()
+    fork_spares(WORKER_PROCESSES)
     share_scratch(clear_if_alone=True)
 
     from medalboard.working import work

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from benchmark.sandbox.access import Access, Api, Network, Route
 from benchmark.sandbox.engine import Capacity
-from benchmark.sandbox.gateway import host_pattern
+from benchmark.sandbox.gateway.hosts import host_pattern
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Limits
 from medalboard.errors import Refused

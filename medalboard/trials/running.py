@@ -13,7 +13,7 @@ import docker
 
 from benchmark.sandbox import sidecar_image
 from benchmark.sandbox.access import Access
-from benchmark.sandbox.gateway import Gateway
+from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.job import Job, Records, Result
 from benchmark.sandbox.sandbox import Sandbox, sandbox_names
 from medalboard.scratch import is_orphan, owner_mark

@@ -4,7 +4,7 @@ from django.core.validators import MinValueValidator, URLValidator
 from django.db import models
 
 from benchmark.sandbox.access import Api, Price
-from benchmark.sandbox.gateway import host_pattern
+from benchmark.sandbox.gateway.hosts import host_pattern
 
 
 class Provider(models.Model):

@@ -49,8 +49,9 @@ def inspect(inspection: Inspection) -> float | None:
     if _is_being_collected(run):
         return COLLECTING_SECONDS
     waits = {}
+    pending = set(_ready(inspection).values_list("kind", flat=True))
     for kind, detector in DETECTORS.items():
-        if check := _ready(inspection).filter(kind=kind).first():
+        if kind in pending and (check := _ready(inspection).filter(kind=kind).first()):
             verdict = _verdict(detector, run, kind)
             if _record(check, verdict) and verdict.again_in is not None:
                 waits[check.pk] = verdict.again_in

@@ -57,6 +57,8 @@ CELERY_TASK_ROUTES = {
     "*": {"queue": DATA_QUEUE},  # so that a new task cannot hold up grading by oversight
 }
 CELERY_TASK_IGNORE_RESULT = True
+# Celery would connect anew for each task, which costs PostgreSQL more than a grade does.
+CELERY_DB_REUSE_MAX = 10**9
 CELERY_RESULT_EXPIRES = None  # or beat would schedule a cleaning of results that we never keep
 CELERY_BEAT_SCHEDULE_FILENAME = str(HOME / "beat-schedule")
 CELERY_BEAT_SYNC_EVERY = 1

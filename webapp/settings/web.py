@@ -29,7 +29,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.github",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load it, so that commands need not
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

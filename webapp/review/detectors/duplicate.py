@@ -40,9 +40,11 @@ def check(run: Run) -> Verdict:
         _note_digest(run)
 
     digest = run.predictions_digest
-    recheck = _to_recheck(run, digest)
-    if _earlier(run, digest).exists():
-        return _flagged(run, recheck=recheck)
+    recheck: tuple[int, ...] = ()
+    if Run.objects.filter(_same_as(run, digest)).exclude(pk=run.pk).exists():  # it rarely does
+        recheck = _to_recheck(run, digest)
+        if _earlier(run, digest).exists():
+            return _flagged(run, recheck=recheck)
     if not is_valid:
         note = "No one else handed in this file before. It is invalid, so only its bytes count."
         return Verdict(Outcome.CLEAN, note, recheck=recheck)
@@ -80,12 +82,15 @@ def _answers(version: CompetitionVersion) -> Path:
     return version.data.answers_path
 
 
+def _same_as(run: Run, digest: str) -> Q:
+    same = Q(submission_sha256=run.submission_sha256) & ~Q(submission_sha256="")
+    return same | Q(predictions_digest=digest) if digest else same
+
+
 def _matches(run: Run, digest: str) -> tuple[QuerySet[Run], QuerySet[Run]]:
     """Its own party's runs and the others', sealed ones too, in the order of their coming."""
     assert run.entry.party is not None
-    same = Q(submission_sha256=run.submission_sha256) & ~Q(submission_sha256="")
-    if digest:
-        same |= Q(predictions_digest=digest)
+    same = _same_as(run, digest)
     matches: QuerySet[Run] = (
         Run.objects.originals()
         .filter(same, version__competition=run.version.competition_id, entry__owner__isnull=False)

@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from benchmark.sandbox.gateway import Gateway
+from benchmark.sandbox.gateway.server import Gateway
 from webapp.core.chores import repeat_in_background
 from webapp.core.grader_pool import grader_pool
 from webapp.workers.accesses import REFRESH_SECONDS, Accesses

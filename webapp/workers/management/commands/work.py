@@ -21,5 +21,7 @@ class Command(BaseCommand):
         repeat_in_background(tidy_up, TIDY_SECONDS)
         repeat_in_background(tend_data, TIDY_SECONDS)
         repeat_in_background(notice_endings, HEARTBEAT_SECONDS)
+        # A site can have many workers, so they hold no database connection between steps.
+        app.conf["CELERY_DB_REUSE_MAX"] = None
         queues = (queue_of(settings.WORKER_NAME), settings.IMAGE_QUEUE)
         app.worker_main(worker_arguments(settings.WORKER_THREADS, *queues))
