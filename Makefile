@@ -2,22 +2,37 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve test test-postgresql lint familiarity pins
+# Tests that wait for an engine or a server can outnumber the CPUs, if each process has an engine.
+INTEGRATION_PROCESSES := $(words $(MEDALBOARD_TEST_ENGINES))
+PYTEST := --dist loadfile --no-loadscope-reorder --durations 15
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+
+# With it, each process that a test or the site starts would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: serve test test-all test-integration test-postgresql lint familiarity pins
 
 serve: $(VENV)/.runtime
 	@exec $(BIN)/medalboard serve $(if $(PORT),--port $(PORT))
 
+# All that needs no engine, browser or server.
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PYTEST) -n auto -m "not integration" $(ARGS)
 
-# The site's tests again, on a server that this starts. The rest need no database, start their own
-# PostgreSQL, or assume SQLite: installing, upgrading, the defaults and the doctor's fixtures.
-ON_POSTGRESQL := tests/webapp tests/browser tests/medalboard/client tests/deploy/test_https.py \
+test-all: test test-integration test-postgresql
+
+test-integration: $(VENV)/.dev
+	$(BIN)/pytest $(PYTEST) -n $(INTEGRATION_PROCESSES) -m integration $(ARGS)
+
+# The site's tests again, on a server that this starts. The rest need no database or only one, start
+# their own PostgreSQL, or assume SQLite: installing, upgrading, the defaults and the doctor's.
+ON_POSTGRESQL := tests/webapp tests/deploy/test_https.py tests/test_site_databases.py \
 	$(patsubst %,tests/medalboard/test_%.py,commands prepare upstream_commands) \
-	$(patsubst %,tests/system/test_%.py,monitoring quotas serve workers) tests/test_site_databases.py
+	$(patsubst %,tests/system/test_%.py,monitoring quotas serve slow_clients workers)
 
 test-postgresql: $(VENV)/.dev
-	$(BIN)/python -m tests.on_postgresql $(or $(ARGS),$(ON_POSTGRESQL))
+	$(BIN)/python -m tests.on_postgresql $(PYTEST) -n $(INTEGRATION_PROCESSES) \
+		$(or $(ARGS),$(ON_POSTGRESQL))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -47,16 +62,16 @@ $(BIN)/pip:
 
 $(VENV)/.runtime: requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Medalboard into $(VENV), which takes a minute or two..."
-	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	@$(PIP) -r requirements.txt -e .
 	@touch $@
 
 $(VENV)/.dev: requirements-dev.txt $(VENV)/.runtime
 	@echo "Installing the test tools into $(VENV)..."
-	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@$(PIP) --no-compile -r requirements-dev.txt
 	@touch $@
 
 # As constraints, the pins bring CUDA's libraries only with a build of torch that needs them.
 $(VENV)/.familiarity: requirements-familiarity.txt $(VENV)/.runtime
 	@echo "Installing torch and transformers into $(VENV)..."
-	@$(BIN)/pip install --quiet --disable-pip-version-check -c $< -e '.[familiarity]'
+	@$(PIP) --no-compile -c $< -e '.[familiarity]'
 	@touch $@

@@ -1,13 +1,64 @@
+import fcntl
 import importlib
 import os
-import subprocess
 import sys
+from collections import Counter
 from unittest import mock
 
 import pytest
 
 from tests import needs, services
 from tests.site import Site
+
+INTEGRATION_FIXTURES = {
+    "browser",
+    "distilgpt2",
+    "engine",
+    "own_engine",
+    "postgresql",
+    "redis",
+    "s3",
+}
+# Files are handed out in order, and a slow one at the end would leave the other processes idle.
+SLOW_FOLDERS = ("system", "browser", "upgrades", "medalboard", "deploy", "webapp", "benchmark")
+
+
+def pytest_configure():
+    """Some tests remove images, so processes that run side by side have an engine each."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "gw0")
+    if engines := os.environ.get("MEDALBOARD_TEST_ENGINES", "").split():
+        os.environ["DOCKER_HOST"] = engines[int(worker.removeprefix("gw"))]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        folder = item.nodeid.split("/")[1]
+        return (*SLOW_FOLDERS, folder).index(folder)
+
+    for item in items:
+        if INTEGRATION_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("integration")
+    yield
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        items.sort(key=rank)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    needs.is_quick_test = not item.get_closest_marker("integration")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.durations:
+        seconds = Counter()
+        for reports in terminalreporter.stats.values():
+            for report in reports:
+                if isinstance(report, pytest.TestReport):
+                    seconds[report.fspath] += report.duration
+        terminalreporter.section(f"slowest files, of {seconds.total():.0f} s in all")
+        for path, total in seconds.most_common(config.option.durations):
+            terminalreporter.line(f"{total:.1f}s {path}")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,10 +113,15 @@ def redis():
 @pytest.fixture(scope="session")
 def first_started_home(tmp_path_factory):
     """A home as the first start leaves it. Copying it saves training the baselines again."""
-    home = tmp_path_factory.mktemp("first-home")
-    site = Site(home)
-    site.command("token", "operator", "--staff")
-    load = [sys.executable, "-m", "django", "load_starter", "--settings=webapp.settings"]
-    subprocess.run(load, env=site.environment, check=True, capture_output=True)
-    (home / "site-key").unlink()  # each copy needs container names of its own
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    home, is_made = shared / "first-home", shared / "first-home.made"
+    with (shared / "first-home.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_made.exists():
+            site = Site(home)
+            site.command("setup")
+            (home / "site-key").unlink()  # each copy needs container names of its own
+            is_made.touch()
     return home

@@ -11,7 +11,7 @@ import openai
 
 import graders
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Access, Api, Network, Price, Route
-from benchmark.sandbox.gateway import Gateway
+from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.sidecar import protocol, relay
 from benchmark.sandbox.usage import TRANSCRIPT_FILE, Usage
 from benchmark.sandbox.workspace import Workspace, gateway_dir

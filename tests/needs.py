@@ -7,6 +7,13 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+is_quick_test = False  # while one runs that is not marked `integration`
+
+
+def integration(what):
+    """Keeps `make test` free of engines, browsers and servers."""
+    if is_quick_test:
+        pytest.fail(f"A test that needs {what} must be marked `integration`.", pytrace=False)
 
 
 def lacking(reason):
@@ -31,6 +38,7 @@ def program(*names):
 def engine():
     import docker
 
+    integration("an engine")
     try:
         client = docker.from_env()
         client.ping()

@@ -57,6 +57,7 @@ class Server:
         """Whatever must be on disk before the first start."""
 
     def start(self):
+        needs.integration("a server")
         log = self.folder / "log"
         with log.open("a") as output:
             self.process = subprocess.Popen(

@@ -94,6 +94,7 @@ class Site:
         return self.command("import", checkout, "--data-dir", data)
 
     def start(self, *arguments):
+        needs.integration("a served site")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -108,6 +109,10 @@ class Site:
             )
         wait_for(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, "the site")
         assert self.process.poll() is None, self.output
+
+    def processes(self, name):
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        return [each for each in family if each.name() == name]
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

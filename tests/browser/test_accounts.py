@@ -12,6 +12,8 @@ from tests.pages import assert_sound
 from tests.site import Site, wait_for
 from tests.webapp.accounts.github import GitHub
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def mail():

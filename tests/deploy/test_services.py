@@ -15,6 +15,8 @@ from tests.site import Site, wait_for
 
 WINE = "starter-wine"
 
+pytestmark = pytest.mark.integration
+
 
 class Running:
     def __init__(self, process, log):

@@ -10,6 +10,7 @@ PARTS = {
     **{
         f"`{name}` {'↓' if METRICS[name].lower_is_better else '↑'}": METRICS[name].compute
         for name in METRICS.names()
+        if not METRICS[name].compute.__module__.startswith("tests.")
     },
     **{f"`{name}`": CELL_KINDS[name].parse for name in CELL_KINDS.names()},
     **{f"`{name}`": CHECKS[name] for name in CHECKS.names()},

@@ -29,6 +29,7 @@ def table(done):
     return {name: tuple(map(float, figures)) for name, *figures in map(str.split, lines)}
 
 
+@pytest.mark.integration
 def test_real_descriptions_are_measured_and_plotted_against_a_published_entry(site, tmp_path):
     reference = language_models.Reference(language_models.download())
     arguments = ["familiarity", language_models.DISTILGPT2, "--suite", "mlebench"]
@@ -59,6 +60,7 @@ def test_real_descriptions_are_measured_and_plotted_against_a_published_entry(si
     assert (found["r"], found["p"]) == pytest.approx(tuple(stats.pearsonr(x, y)))
 
 
+@pytest.mark.integration
 def test_a_model_in_a_folder_is_stored_under_a_name_that_hides_its_path(site, tmp_path):
     language_models.save_untrained(tmp_path / "small", context=128)
     done = site.command("familiarity", "small/", "--suite", "starter")

@@ -30,6 +30,8 @@ def application(environ, start_response):
     return site(environ, start_response)
 """
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def api(request, tmp_path_factory, first_started_home):

@@ -19,6 +19,8 @@ until [ -e /home/go ]; do sleep 0.2; done
 {HAND_IN_SEED}
 """
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def cluster():

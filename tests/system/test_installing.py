@@ -11,6 +11,8 @@ import requests
 from tests import needs
 from tests.site import Site
 
+pytestmark = pytest.mark.integration
+
 
 def run(*command):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)

@@ -1,9 +1,11 @@
 import json
 
-import psutil
+import pytest
 import requests
 
 from tests.site import wait_for
+
+pytestmark = pytest.mark.integration
 
 
 def test_a_served_site_is_ready_gives_metrics_and_logs_json_from_every_process(site):
@@ -18,8 +20,7 @@ def test_a_served_site_is_ready_gives_metrics_and_logs_json_from_every_process(s
         run = site.submit("starter-wine", b"id\n")
         site.ended(run)
         wait_for(lambda: "medalboard_grading_seconds_count 0.0" not in metrics(), "its time")
-        family = psutil.Process(site.process.pid).children(recursive=True)
-        web = [each for each in family if "gunicorn" in " ".join(each.cmdline())]
+        web = site.processes("web server")
         next(each for each in web if each.parent() in web).kill()
         wait_for(lambda: "gunicorn.error" in site.output, "gunicorn to say so")
         after_welcome = site.output.partition("Press Ctrl-C to stop.")[2]

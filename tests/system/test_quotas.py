@@ -26,6 +26,8 @@ Team.objects.create(id={TEAM_ID}, name="Cellar").members.set(users[3:])
 print(json.dumps({{user.username: issue_token(user=user, name="test") for user in users}}))
 """
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, first_started_home):

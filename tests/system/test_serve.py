@@ -5,6 +5,7 @@ import signal
 import socket
 
 import psutil
+import pytest
 import requests
 
 from tests import images
@@ -26,6 +27,7 @@ def launch_slow_agent(site, engine, tmp_path):
     return run_id
 
 
+@pytest.mark.integration
 def test_a_first_start_with_no_engine(tmp_path):
     site = Site(tmp_path / "a new home", DOCKER_HOST=f"unix://{tmp_path}/none")
     with site.running():
@@ -67,6 +69,7 @@ def test_a_first_start_with_no_engine(tmp_path):
         assert site.get(f"runs/{graded['id']}/") == graded
 
 
+@pytest.mark.integration
 def test_the_longest_name_reaches_the_api_and_a_longer_address_is_refused_as_the_schema_says(site):
     path = "/api/v1/runs/{id}/files/content/"
     with site.running("--no-worker"):

@@ -4,7 +4,6 @@ import socket
 import sys
 from contextlib import ExitStack, closing
 
-import psutil
 import pytest
 import requests
 
@@ -15,6 +14,8 @@ from tests.uploaders import PausedUpload, connect
 WINE = "starter-wine"
 STALLED = 40  # several times the requests that are served at once
 PATIENCE_SECONDS = 120  # only keeps a broken test from hanging
+
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +40,8 @@ def assert_others_are_served(site, port):
     assert site.ended(site.submit(WINE, site.sample))["score"] is not None
 
 
-def web_process(site):
-    family = psutil.Process(site.process.pid).children(recursive=True)
-    return [each for each in family if "gunicorn" in each.cmdline()][-1]
-
-
 def database_connections(site):
-    process = web_process(site)
+    _, process = site.processes("web server")
     to_sqlite = [each for each in process.open_files() if each.path.endswith("site.sqlite3-wal")]
     to_postgresql = [each for each in process.net_connections() if each.laddr.port != site.port]
     return len(to_sqlite + to_postgresql)

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 import requests
 
 from tests.site import Site
@@ -19,6 +20,8 @@ FIRST_RELEASE = {
     "accounts": "0001",
     "competitions": "0001",
 }
+
+pytestmark = pytest.mark.integration
 
 
 def rows_of(site, columns=None):

@@ -41,6 +41,7 @@ def test_there_is_a_release_to_open():
 
 
 @pytest.mark.parametrize("release", kept.RELEASES)
+@pytest.mark.integration
 def test_a_releases_home_opens_whole(tmp_path, release):
     token, replies = kept.unpack(release, tmp_path)
     site = Site(tmp_path / "home")
@@ -57,6 +58,7 @@ def test_a_releases_home_opens_whole(tmp_path, release):
 
 
 @pytest.mark.parametrize("release", kept.RELEASES)
+@pytest.mark.integration
 def test_a_releases_backup_restores(tmp_path, release):
     token, replies = kept.unpack(release, tmp_path)
     site = Site(tmp_path / "restored")

@@ -4,6 +4,8 @@ import pytest
 
 from tests import images, needs
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.mark.parametrize(
     ("folder", "base", "complaint"),

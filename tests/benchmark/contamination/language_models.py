@@ -9,6 +9,7 @@ DISTILGPT2 = "distilbert/distilgpt2"
 
 def download():
     """The model's folder in Hugging Face's cache."""
+    needs.integration("a model hub")
     if not (find_spec("torch") and find_spec("transformers")):
         needs.lacking("torch and transformers are not installed (run `make familiarity`)")
     from huggingface_hub import snapshot_download

@@ -21,29 +21,29 @@ PLAIN = "Predict which passengers were transported. Café owners score 0.5 🙂"
 
 
 @pytest.fixture(scope="module")
-def folder():
+def distilgpt2():
     return Path(language_models.download())
 
 
 @pytest.fixture(scope="module")
-def model(folder):
+def model(distilgpt2):
     return load_model(language_models.DISTILGPT2, device="cpu")
 
 
 @pytest.fixture(scope="module")
-def reference(folder):
-    return language_models.Reference(folder)
+def reference(distilgpt2):
+    return language_models.Reference(distilgpt2)
 
 
 @pytest.fixture
-def altered(folder, tmp_path):
+def altered(distilgpt2, tmp_path):
     """distilgpt2's folder with other settings, or without some of its files."""
 
     def alter(*, without=(), **settings):
-        for path in folder.iterdir():
+        for path in distilgpt2.iterdir():
             if path.name != "config.json" and not path.name.startswith(without):
                 (tmp_path / path.name).symlink_to(path)
-        config = json.loads((folder / "config.json").read_text()) | settings
+        config = json.loads((distilgpt2 / "config.json").read_text()) | settings
         (tmp_path / "config.json").write_text(json.dumps(config))
         return str(tmp_path)
 
@@ -143,6 +143,7 @@ def test_a_models_own_code_is_never_run(altered, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.integration
 def test_weights_that_give_no_number_are_refused(tmp_path):
     language_models.save_untrained(tmp_path, context=16)
     broken = load_model(str(tmp_path))
@@ -151,9 +152,9 @@ def test_weights_that_give_no_number_are_refused(tmp_path):
         measure(broken, [PLAIN])
 
 
-def test_a_half_copied_model_is_refused(folder, altered, tmp_path):
+def test_a_half_copied_model_is_refused(distilgpt2, altered, tmp_path):
     source = altered(without=("model.",))
-    with (folder / "model.safetensors").open("rb") as whole:
+    with (distilgpt2 / "model.safetensors").open("rb") as whole:
         (tmp_path / "model.safetensors").write_bytes(whole.read(100_000))
     with pytest.raises(CannotMeasure, match="cannot be loaded"):
         load_model(source)
@@ -168,6 +169,6 @@ def test_a_half_copied_model_is_refused(folder, altered, tmp_path):
         (language_models.DISTILGPT2, "cuda:99", "cannot use the device cuda:99"),
     ],
 )
-def test_a_slip_in_a_name_says_what_to_give(folder, source, device, said):
+def test_a_slip_in_a_name_says_what_to_give(distilgpt2, source, device, said):
     with pytest.raises(CannotMeasure, match=said):
         load_model(source, device=device)

@@ -92,5 +92,5 @@ def test_a_vendored_library_does_not_push_out_the_solution(archive):
 
 def test_reading_is_stopped_at_its_time_limit(archive, monkeypatch):
     monkeypatch.setattr(reading, "MAX_SECONDS", 0)
-    with pytest.raises(WorkFailed, match="more than 0 seconds"):
+    with pytest.raises(WorkFailed, match="time cap of 0 seconds"):
         reading.read_kept_code(archive({"code/a.py": FOLDS}))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import graders
-from benchmark.sandbox.gateway import Gateway
+from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.job import Job, Limits
 from benchmark.sandbox.sandbox import Sandbox
 from tests import images

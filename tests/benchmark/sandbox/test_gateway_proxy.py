@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from benchmark.sandbox.access import Access, Network
-from benchmark.sandbox.gateway import host_pattern, hosts
+from benchmark.sandbox.gateway import hosts
+from benchmark.sandbox.gateway.hosts import host_pattern
 from benchmark.sandbox.gateway.proxy import Dialer
 from tests.gateways import Run
 from tests.model_server import ModelServer, Raw

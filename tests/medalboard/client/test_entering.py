@@ -35,6 +35,8 @@ fi
 """
 names = (f"entry {number}" for number in count())
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, first_started_home, engine):

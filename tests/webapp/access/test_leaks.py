@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 
+import time_machine
 from django.utils import timezone
 
 from tests.webapp.access.conftest import (
@@ -26,8 +27,7 @@ ROWS += [
     if row.startswith(tuple(f"GET {start}" for start in EXPORTED))
     for kind in ("csv", "json")
 ]
-# A CSRF token, and how long ago something was.
-PASSING = re.compile(r"\b[a-zA-Z0-9]{64}\b|>([\w\s]+ ago|now)<")
+CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
 
 
 def replies(world, roles, *names):
@@ -47,7 +47,7 @@ def text_of(response):
     if response.get("Content-Type") == "application/zip":
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             body = b"".join(map(archive.read, archive.namelist()))
-    return PASSING.sub("", f"{response.status_code} {body.decode(errors='replace')}")
+    return CSRF_TOKEN.sub("", f"{response.status_code} {body.decode(errors='replace')}")
 
 
 def holders(texts, canary):
@@ -72,24 +72,24 @@ def test_no_reply_holds_what_its_reader_must_not_see(world, settings):
         assert roles_of(holders(texts, canary)) == set(ROLES) - set(OUTSIDERS)
 
 
-def differences(world, monkeypatch, roles, *names):
+def differences(world, roles, *names):
     """The replies that change when these entries' gold medals turn into bad scores."""
-    now = timezone.now()
-    monkeypatch.setattr(timezone, "now", lambda: now)
-    before = replies(world, roles, *names)
     ids = [world.ids[name] for name in names]
-    grades = Grade.objects.filter(run__entry__in=ids, medal="gold")
-    assert grades.update(score=8.5, medal="", above_median=False)
-    Snapshot.objects.filter(run__entry__in=ids).update(has_medal=False)
-    rebuild_standings(Entry.objects.all())
-    after = replies(world, roles, *names)
+    # Django's filters for "3 minutes ago" do not ask `timezone.now`, so the clock itself stops.
+    with time_machine.travel(timezone.now(), tick=False):
+        before = replies(world, roles, *names)
+        grades = Grade.objects.filter(run__entry__in=ids, medal="gold")
+        assert grades.update(score=8.5, medal="", above_median=False)
+        Snapshot.objects.filter(run__entry__in=ids).update(has_medal=False)
+        rebuild_standings(Entry.objects.all())
+        after = replies(world, roles, *names)
     return {key for key in before if before[key] != after[key]}
 
 
-def test_no_reply_to_anyone_depends_on_a_sealed_score(world, monkeypatch):
-    assert differences(world, monkeypatch, ("anonymous", "owner", "operator"), "sealed") == set()
+def test_no_reply_to_anyone_depends_on_a_sealed_score(world):
+    assert differences(world, ("anonymous", "owner", "operator"), "sealed") == set()
 
 
-def test_no_reply_to_an_outsider_depends_on_an_unlisted_score(world, monkeypatch):
-    changed = differences(world, monkeypatch, (*OUTSIDERS, "teammate"), "private", "hidden")
+def test_no_reply_to_an_outsider_depends_on_an_unlisted_score(world):
+    changed = differences(world, (*OUTSIDERS, "teammate"), "private", "hidden")
     assert roles_of(changed) == {"teammate"}

@@ -2,7 +2,11 @@ import io
 import json
 import zipfile
 
+import pytest
+
 from tests.site import Site, wait_for
+
+pytestmark = pytest.mark.integration
 
 
 def test_a_notice_from_the_background_links_to_the_port_being_served(tmp_path, first_started_home):

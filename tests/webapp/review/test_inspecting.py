@@ -1,15 +1,17 @@
 """Which runs are checked, and what becomes of a verdict."""
 
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from django.core.files.base import ContentFile
-from django.db.models.signals import post_save
 
 from benchmark.sandbox.usage import HostUsage, Usage
 from tests.inspections import add_attempt, check_of, ended_run, entry_of, inspect, launched_by
 from webapp.entries.models import Entry, Run
 from webapp.review import checking
+from webapp.review.checking import DETECTORS
+from webapp.review.detectors import duplicate
 from webapp.review.inspecting import check_again, inspect_earlier_runs, request_inspections
 from webapp.review.models import Check, Flag, Inspection
 from webapp.review.tasks import inspect_run
@@ -109,15 +111,14 @@ def test_new_evidence_raises_a_new_flag_beside_the_judged_one(apples):
 def test_a_request_that_comes_while_its_check_is_under_way_is_not_lost(apples):
     run = ended_run(entry_of("owner"), apples, PLAIN)
 
-    def ask(**_):  # the duplicate check saves its digest half way through
+    def interrupted(run):
+        verdict = duplicate.check(run)
         check_again(run.checks.all())
+        return verdict
 
     request_inspections(run.entry_id)
-    post_save.connect(ask, Inspection)
-    try:
+    with mock.patch.dict(DETECTORS, duplicate=interrupted):
         inspect_run(run.pk)
-    finally:
-        post_save.disconnect(ask, Inspection)
     assert {check_of(run, kind).outcome for kind in ("too-good", "duplicate")} == {"pending"}
     inspect()
     assert {check_of(run, kind).outcome for kind in ("too-good", "duplicate")} == {"clean"}

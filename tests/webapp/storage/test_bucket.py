@@ -191,6 +191,7 @@ def test_a_copy_needs_room_and_one_that_a_crash_left_is_removed(bucket, settings
         assert list(settings.SCRATCH_DIR.iterdir()) == [in_use]
 
 
+@pytest.mark.integration
 def test_a_site_that_gets_a_bucket_takes_its_files_along(
     owner, apples, upload, work, settings, tmp_path, request
 ):

@@ -119,6 +119,7 @@ def test_a_file_with_another_sha256_is_rejected_and_deleted(owner, bucket, begin
     assert (agent.state, "SHA-256" in agent.reason, bucket.sizes()) == ("rejected", True, {})
 
 
+@pytest.mark.integration
 def test_an_upload_that_began_on_a_disk_ends_in_a_bucket(owner, begin, checked, request):
     send(owner, upload := begin(sha256=sha256(ARCHIVE)), 0, ARCHIVE[:HALF])
     name, bucket = ImageUpload.objects.get().file.name, request.getfixturevalue("bucket")
