@@ -159,7 +159,8 @@ class Child:
         try:
             return self._pipe.recv()
         except (EOFError, OSError):
-            status = int(self._process.wait())
+            status = self._process.wait()
+            assert status is not None  # it is our own child
             self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
             raise Crashed(status, self._output.read().decode(errors="replace").strip()) from None
 

@@ -3,6 +3,6 @@
 from kombu.transport import sqlalchemy
 
 
-class Transport(sqlalchemy.Transport):  # type: ignore[misc]
+class Transport(sqlalchemy.Transport):
     # As a transport option this would be passed on to SQLAlchemy, which refuses it.
     polling_interval = 0.2
