@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
@@ -37,8 +38,8 @@ def fork_spares(count: int) -> None:
     """
     if sys.platform != "linux":  # macOS's own libraries do not survive one either
         return
-    from webapp import wsgi  # noqa: F401 (it imports nearly all that the services need)
-
+    # Not the WSGI application: it lists the static files, which are yet to be collected.
+    importlib.import_module("webapp.urls")
     gc.freeze()  # or collecting would copy the memory that they share
     _spares.extend(_fork(is_clean=True) for _ in range(count))
 

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+import sys
 
 import psutil
 import pytest
@@ -35,6 +36,7 @@ def test_a_first_start_with_no_engine(tmp_path):
         assert "Training baselines" in site.output
         assert "no engine" in site.output
         assert not (site.home / "static/rest_framework").exists()
+        assert requests.get(f"{site.url}/static/plotly.min.js").status_code == 200
         password = re.search(r"with the password (\S+)", site.output)[1]
 
         board = site.get("suites/starter/leaderboard/")["results"]
@@ -67,6 +69,20 @@ def test_a_first_start_with_no_engine(tmp_path):
         assert (site.home / "secret-key").read_text() == secret
         assert site.get("suites/starter/leaderboard/")["results"] == board
         assert site.get(f"runs/{graded['id']}/") == graded
+
+
+def test_services_are_forked_before_any_thread_or_connection_exists(tmp_path):
+    code = """
+import psutil, sys
+from django.db import connection
+from medalboard import site, supervisor
+site.start_django()
+supervisor.fork_spares(0)
+print(psutil.Process().num_threads(), connection.connection, "polars" in sys.modules)
+"""
+    # OpenBLAS sees to its own threads at a fork.
+    site = Site(tmp_path / "home", program=[sys.executable, "-c", code], OPENBLAS_NUM_THREADS="1")
+    assert site.command().stdout == "1 None False\n"
 
 
 @pytest.mark.integration
