@@ -72,7 +72,9 @@ class Site:
 
     def shell(self, code):
         shell = [sys.executable, "-P", "-m", "django", "shell", "--settings=webapp.settings"]
-        return subprocess.check_output([*shell, "-c", code], env=self.environment, text=True)
+        # Celery imports from the working directory, which could hold another release.
+        options = {"env": self.environment, "cwd": self.home.parent, "text": True}
+        return subprocess.check_output([*shell, "-c", code], **options)
 
     def offer_model(self, url, name, *, api="openai", key="sk-the-owners-own-key"):
         base_url = f"{url}/v1" if api == "openai" else url
