@@ -34,8 +34,21 @@ class Aligned:
 
     def refuse(self, where: pl.Series, fault: str, *, showing: pl.Series | None = None) -> None:
         """Report the rows "with" a fault. Running agents read this: never show the truth."""
-        if not where.any():
-            return
+        if where.any():
+            self.report.refuse(self._describe(where, fault, showing))
+
+    def doubt(
+        self, where: pl.Series, fault: str, *, scored: pl.Series, showing: pl.Series | None = None
+    ) -> None:
+        """For a fault that matters only in `scored` rows. Which those are stays untold.
+
+        A file that has it in exactly the other rows knows them already, and passes.
+        """
+        if where.any() and not (where == ~scored).all():
+            self.report.doubts.append(self._describe(where, fault, showing))
+            self.report.is_doubt_confirmed |= bool((where & scored).any())
+
+    def _describe(self, where: pl.Series, fault: str, showing: pl.Series | None) -> str:
         positions = where.arg_true()
         # Examples follow the submission's order, since the answers' order may follow their values.
         first = positions.gather(self.row_numbers.gather(positions).arg_sort())
@@ -44,6 +57,6 @@ class Aligned:
             + ("" if showing is None else f" ({quoted(showing[position])})")
             for position in first.head(limits.MAX_EXAMPLES)
         )
-        self.report.refuse(
+        return (
             f"{counted(len(positions), 'row')} with {fault}: {some_of(examples, len(positions))}."
         )

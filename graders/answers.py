@@ -16,7 +16,7 @@ from graders.registry import ANSWER_READERS
 from graders.report import Report, abridged
 
 # An answer reader may add this Boolean column. Rows where it is false are known but not
-# required: a submission may leave them out or repeat them.
+# required: a submission that leaves them out or repeats them still gets its score.
 SCORED = "__scored__"
 
 

@@ -34,7 +34,7 @@ def digest_predictions(grader: Grader, submission: Path, answers: Path) -> Diges
     """None for a file that is invalid."""
     grader, report = with_named_targets(grader, answers), Report()
     rows = checked_rows(grader, Path(submission), Path(answers), report)
-    return digest_of(grader, rows) if rows and not report.problems else None
+    return digest_of(grader, rows) if rows and not report.is_refused else None
 
 
 def digest_of(grader: Grader, rows: Aligned) -> Digest:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from graders import lazy
@@ -33,6 +33,8 @@ class Evaluation:
     score: float | None
     problems: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    # It was refused whatever the answers are, so the refusal tells no more than `validate` does.
+    is_malformed: bool = field(default=False, compare=False)
 
     @property
     def valid(self) -> bool:
@@ -64,14 +66,16 @@ def judge(
     try:
         grader = with_named_targets(grader, answers)
         rows = checked_rows(grader, submission, answers, report)
-        score = _score(grader, rows) if scoring and rows and not report.problems else None
+        is_malformed = bool(report.problems)
+        score = _score(grader, rows) if scoring and rows and not report.is_refused else None
     except GradingFault:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         raise GradingFault(f"The grader crashed: {type(error).__name__}: {error}") from error
     doubts = [doubt for doubt in report.doubts if doubt not in report.problems]
     (report.problems if score is None else report.notices).extend(doubts)
-    return Evaluation(score, abridged(report.problems), abridged(report.notices)), rows
+    problems, notices = abridged(report.problems), abridged(report.notices)
+    return Evaluation(score, problems, notices, is_malformed), rows
 
 
 def checked_rows(grader: Grader, submission: Path, answers: Path, report: Report) -> Aligned | None:
@@ -96,10 +100,17 @@ def checked_rows(grader: Grader, submission: Path, answers: Path, report: Report
         else:
             rows = _align(grader, table, loading.result(), ordering, report)
         ordering.result()  # wrong answers are our fault even beside a bad submission
-    if rows is not None:
-        for name, options in map(split_use, grader.row_checks):
-            CHECKS[name](rows, **options)
+    if rows is not None and loading.result().unscored_keys is not None:
+        report.is_doubt_confirmed |= bool(_check(grader, replace(rows, report=Report())))
+    elif rows is not None:
+        _check(grader, rows)
     return rows
+
+
+def _check(grader: Grader, rows: Aligned) -> list[str]:
+    for name, options in map(split_use, grader.row_checks):
+        CHECKS[name](rows, **options)
+    return rows.report.problems
 
 
 def _align(
@@ -110,11 +121,18 @@ def _align(
     positions = None
     if keys.width < len(grader.key):
         row_numbers = None
-    elif not in_same_order(answers.keys, keys):
+    elif answers.unscored_keys is not None or not in_same_order(answers.keys, keys):
         positions = _positions(grader, keys, table, answers, ordering, report)
         row_numbers = None if positions is None else table.row_numbers.gather(positions)
     predicted = parse_columns(grader.predicted_kinds, table, report)
-    if row_numbers is None or predicted.width < len(grader.targets):
+    if predicted.width < len(grader.targets):
+        return None
+    if answers.unscored_keys is not None:  # faults are told of every row, lest they single some out
+        truth = answers.truth.clear(predicted.height)
+        report.doubts += _check(
+            grader, Aligned(keys, truth, predicted, table.row_numbers, Report())
+        )
+    if row_numbers is None:
         return None
     if positions is not None:
         predicted = predicted.rechunk()[positions]  # six times as fast in one piece
@@ -130,7 +148,7 @@ def _positions(
     report: Report,
 ) -> pl.Series | None:
     given = comparable(keys, repeated=grader.repeated_keys)
-    if given.height == answers.keys.height:
+    if given.height == answers.keys.height and answers.unscored_keys is None:
         order = HashOrder.of(given)
         if (positions := find_permutation(ordering.result(), order)) is not None:
             return positions

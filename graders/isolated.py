@@ -11,11 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from graders import lazy
 from graders.declaration import Grader
 from graders.digest import Digest, digest_of, digest_predictions
 from graders.errors import GradingFault
 from graders.evaluation import Evaluation, evaluate, judge, validate
-from graders.process import Child, Crashed, OutOfTime, WorkFailed, short_lived
+from graders.limits import MAX_GRADING_BYTES, describe_bytes
+from graders.process import Child, Crashed, OutOfMemory, OutOfTime, WorkFailed, short_lived
 from graders.progress import Progress
 
 Work = Callable[[Progress], Iterator[Any]]
@@ -28,6 +30,13 @@ MAX_CALLS = 1000
 GRADERS_SHARE = 7 / 8  # of the host's memory
 TURN_POLL_SECONDS = 0.02
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+TOO_LARGE = Evaluation(
+    None,
+    (
+        f"Grading this file takes over {describe_bytes(MAX_GRADING_BYTES)} of memory, which is the "
+        "limit. Look for surplus rows or columns, or for cells that are far too long.",
+    ),
+)
 
 
 def evaluate_isolated(
@@ -44,6 +53,10 @@ def validate_isolated(
 
 class GradersBusy(Exception):
     """Enough large files are waiting already. Nothing is wrong with this one: bring it again."""
+
+
+class _PastTheLimit(GradingFault):
+    """The file had all the memory that any host gives, so the fault is its own."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,7 @@ class GraderPool:
         small_bytes = min(SMALL_MEMORY_BYTES, memory_bytes, budget // 2)
         small_count = max(min(at_once, budget // 4 // small_bytes), 1)
         left = budget - small_count * small_bytes
-        large_bytes = min(memory_bytes, left)
+        large_bytes = min(memory_bytes, left, MAX_GRADING_BYTES)
         self.small = Turns("small", small_count, small_bytes, min(SMALL_SECONDS, seconds))
         self.large = Turns("large", min(left // large_bytes, at_once), large_bytes, seconds)
         self._folder = folder
@@ -92,12 +105,10 @@ class GraderPool:
         self._lock = threading.Lock()
 
     def evaluate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
-        [found] = self._results(_work(evaluate, grader, submission, answers), submission, answers)
-        return found  # type: ignore[no-any-return]
+        return self._evaluation(evaluate, grader, submission, answers)
 
     def validate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
-        [found] = self._results(_work(validate, grader, submission, answers), submission, answers)
-        return found  # type: ignore[no-any-return]
+        return self._evaluation(validate, grader, submission, answers)
 
     def digest(self, grader: Grader, submission: Path, answers: Path) -> Digest | None:
         work = _work(digest_predictions, grader, submission, answers)
@@ -117,7 +128,12 @@ class GraderPool:
         """
         work = partial(_evaluate_and_digest, grader.to_dict(), submission, answers)
         with contextlib.closing(self._results(work, submission, answers)) as results:
-            on_evaluation(next(results))
+            try:
+                evaluation = next(results)
+            except _PastTheLimit:
+                on_evaluation(TOO_LARGE)
+                return None
+            on_evaluation(evaluation)
             try:
                 [digest] = results
             except (GradingFault, GradersBusy):
@@ -132,6 +148,15 @@ class GraderPool:
     def close(self) -> None:
         while child := self._idle_child():
             child.close()
+
+    def _evaluation(
+        self, task: Callable[..., Evaluation], grader: Grader, submission: Path, answers: Path
+    ) -> Evaluation:
+        try:
+            [found] = self._results(_work(task, grader, submission, answers), submission, answers)
+        except _PastTheLimit:
+            return TOO_LARGE
+        return found  # type: ignore[no-any-return]
 
     def _results(self, work: Work, submission: Path, answers: Path) -> Generator[Any]:
         is_small = _size(submission) + _size(answers) <= SMALL_FILE_BYTES
@@ -153,7 +178,7 @@ class GraderPool:
                     is_refusal = type(failure) is WorkFailed
                     had_all = child.calls == 1 or isinstance(failure, OutOfTime)
                     if is_refusal or (turns is self.large and had_all):
-                        raise _fault(failure) from None
+                        raise _fault(failure, turns.memory_bytes) from None
             turns, is_retry = self.large, True
 
     @contextlib.contextmanager
@@ -181,11 +206,15 @@ class GraderPool:
             yield child
         finally:
             # An idle process holds no turn, so it may keep little memory.
-            if child.is_alive and child.calls < MAX_CALLS and child.resident_bytes < MAX_IDLE_BYTES:
+            if not child.is_alive:
+                child.close()
+            else:
+                if child.calls >= MAX_CALLS or child.resident_bytes >= MAX_IDLE_BYTES:
+                    child.close()
+                    with contextlib.suppress(OSError):  # the next file starts its own
+                        child = Child(lazy.load)  # so that a large file need not wait for imports
                 with self._lock:
                     self._idle.append(child)
-            else:
-                child.close()
 
     def _idle_child(self) -> Child | None:
         """The last one used, so that those which are not needed exit."""
@@ -220,12 +249,15 @@ def _any_lock(paths: list[Path]) -> Iterator[None]:
 
 
 def _in_new_process(work: Work, memory_bytes: int, seconds: float) -> Evaluation:
+    memory_bytes = min(memory_bytes, MAX_GRADING_BYTES)
     caps: dict[str, Any] = {"memory_bytes": memory_bytes, "seconds": seconds}
     with contextlib.closing(_start()) as child:
         try:
             found: Evaluation = next(child.results(work, refusals=(GradingFault,), **caps))
         except WorkFailed as failure:
-            raise _fault(failure) from None
+            if isinstance(fault := _fault(failure, memory_bytes), _PastTheLimit):
+                return TOO_LARGE
+            raise fault from None
     return found
 
 
@@ -236,7 +268,9 @@ def _start() -> Child:
         raise GradingFault(f"The grading process could not start: {error}") from error
 
 
-def _fault(failure: WorkFailed) -> GradingFault:
+def _fault(failure: WorkFailed, memory_bytes: int) -> GradingFault:
+    if isinstance(failure, OutOfMemory) and memory_bytes >= MAX_GRADING_BYTES:
+        return _PastTheLimit(TOO_LARGE.problems[0])
     if type(failure) is WorkFailed:  # the grader's own fault, in its own words
         return GradingFault(str(failure))
     output = failure.output if isinstance(failure, Crashed) else ""

@@ -2,6 +2,7 @@
 
 MAX_SUBMISSION_BYTES = 2 * 1024**3
 MAX_UNPACKED_BYTES = 2 * 1024**3
+MAX_GRADING_BYTES = 16 * 1024**3  # of memory
 MAX_LINE_BYTES = 128 * 1024**2  # one run-length mask of a billion pixels fits on a line
 MAX_HEADER_BYTES = 1024**2  # together with any title above it
 MAX_TITLE_ROWS = 50

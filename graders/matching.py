@@ -108,15 +108,19 @@ def match_or_explain(
     unscored: pl.DataFrame | None,
     ignore_unknown: bool,
 ) -> pl.Series | None:
-    """The position in `given` of each expected key, or None with the differences reported."""
-    on = expected.columns
+    """The position in `given` of each expected key, or None with the differences reported.
+
+    `unscored` keys may be missing or repeated. They are reported like the others, but as doubts,
+    unless exactly they are missing.
+    """
+    scored, on = expected.height, expected.columns
+    if unscored is not None:
+        expected = pl.concat([expected, unscored])
     rows = given.with_row_index(_POSITION)
     if not ignore_unknown:
         rows = rows.drop_nulls()  # an empty id has been refused already, as a cell
     rows = rows.join(expected.with_row_index(_ANSWER), on=on, how="left", maintain_order="left")
     known, unknown = rows.drop_nulls(_ANSWER), rows.filter(pl.col(_ANSWER).is_null())
-    if unscored is not None:
-        unknown = unknown.join(unscored, on=unscored.columns, how="anti", maintain_order="left")
     if ignore_unknown and unknown.height:
         report.note(f"{counted(unknown.height, 'row')} ignored: their {label} is not scored.")
         unknown = unknown.clear()
@@ -124,25 +128,28 @@ def match_or_explain(
     missing = expected.filter(pl.Series(copies == 0))
     repeats = known.filter(pl.Series(copies > 1).gather(known[_ANSWER]))
     repeats = repeats.filter(~pl.col(_ANSWER).is_first_distinct())
-    if not (missing.height or unknown.height or repeats.height):
-        return known.sort(_ANSWER)[_POSITION]
 
-    if missing.height:
+    faults = report.problems if unscored is None else report.doubts
+    knows_scored = (copies[:scored] == 1).all() and not copies[scored:].any()
+    if missing.height and not knows_scored:
         # Sorted, since the answers' order may follow their values.
         first = missing.bottom_k(limits.MAX_EXAMPLES, by=on).sort(on)
         examples = some_of(map(_spell, first.iter_rows(named=True)), missing.height)
-        report.refuse(f"{counted(missing.height, 'id')} missing from {label}: {examples}.")
+        faults.append(f"{counted(missing.height, 'id')} missing from {label}: {examples}.")
     if unknown.height:
         report.refuse(
             f"{counted(unknown.height, 'id')} in {label} not in the test set: "
             f"{_spell_rows(unknown, row_numbers)}.{_likely_cause(expected, missing, unknown)}"
         )
     if repeats.height:
-        report.refuse(
+        faults.append(
             f"{counted(repeats.height, 'id')} repeated in {label}: "
             f"{_spell_rows(repeats, row_numbers)}."
         )
-    return None
+    if unknown.height or (copies[:scored] != 1).any():
+        report.is_doubt_confirmed = True
+        return None
+    return known.filter(pl.col(_ANSWER) < scored).sort(_ANSWER)[_POSITION]
 
 
 def _slices(height: int) -> list[slice]:

@@ -64,9 +64,12 @@ def call_in_child(work: Callable[[Progress], Value], **options: Any) -> Value:
 
 
 class Child:
-    """It ends with its parent, and is the first that Linux kills when memory is short."""
+    """It ends with its parent, and is the first that Linux kills when memory is short.
 
-    def __init__(self) -> None:
+    It calls `warm_up`, which must be picklable, as soon as it has started.
+    """
+
+    def __init__(self, warm_up: Callable[[], object] | None = None) -> None:
         import psutil  # only parents need it
 
         self.calls = 0
@@ -83,6 +86,8 @@ class Child:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path)},
                 start_new_session=True,  # a Ctrl-C is for the parent, which may finish its work
             )
+        with contextlib.suppress(ConnectionError):  # it has died, as its first work will show
+            self._pipe.send(warm_up)
 
     @property
     def is_alive(self) -> bool:
@@ -209,6 +214,9 @@ def serve(descriptor: int) -> None:
     """The child's side."""
     _become_expendable()
     pipe = Connection(descriptor)
+    if warm_up := pipe.recv():
+        with short_lived():
+            warm_up()
     while pipe.poll(IDLE_SECONDS):
         _work(pipe)
         gc.collect()

@@ -15,6 +15,11 @@ class Report:
     notices: list[str] = field(default_factory=list)
     # Faults that matter only under some answers, which validation must not give away.
     doubts: list[str] = field(default_factory=list)
+    is_doubt_confirmed: bool = False  # one of them does matter, so there is no score
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.problems) or self.is_doubt_confirmed
 
     def refuse(self, message: str) -> None:
         self.problems.append(message)

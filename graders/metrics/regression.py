@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from graders import limits
@@ -84,19 +85,18 @@ def grouped_log_mae(rows: Aligned, *, group: str, floor: float = 1e-9) -> float:
 def not_huge(rows: Aligned) -> None:
     """Past the limit an error could overflow, which only scoring would find."""
     for column in rows.predicted:
-        _refuse_huge(rows, column)
+        _report_huge(rows.refuse, column)
 
 
 @check("finite-where-scored")
 def finite_where_scored(
     rows: Aligned, *, columns: Sequence[str] = (), where: Mapping[str, object] | None = None
 ) -> None:
-    """The columns that `where` names must be public, since a refusal gives them away."""
+    report = partial(rows.doubt, scored=_matching(rows, where)) if where else rows.refuse
     for column in rows.predicted.select(columns or pl.all()):
-        scored = column.set(~_matching(rows, where), 0) if where else column
-        unusable = ~scored.is_finite().fill_null(False)
-        rows.refuse(unusable, f"no finite number in the scored column `{column.name}`")
-        _refuse_huge(rows, scored)
+        unusable = ~column.is_finite().fill_null(False)
+        report(unusable, f"no finite number in the scored column `{column.name}`")
+        _report_huge(report, column)
 
 
 def split_by_group(rows: Aligned, group: str, values: Floats) -> list[Floats]:
@@ -107,13 +107,13 @@ def split_by_group(rows: Aligned, group: str, values: Floats) -> list[Floats]:
     return np.split(groups.explode().to_numpy(), ends[:-1])
 
 
-def _refuse_huge(rows: Aligned, column: pl.Series) -> None:
+def _report_huge(report: Callable[..., None], column: pl.Series) -> None:
     limit = limits.MAX_MAGNITUDE
     values = column.cast(pl.Float64)
     huge = (values > limit) | (values < -limit)
     if huge.any():
         fault = f"a number in `{column.name}` past the limit of ±{limit:g}"
-        rows.refuse(huge & values.is_finite(), fault, showing=values)
+        report(huge & values.is_finite(), fault, showing=values)
 
 
 def _scored_pairs(

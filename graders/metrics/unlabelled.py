@@ -22,6 +22,7 @@ def unchecked_number(cells: Cells) -> pl.Series:
 
 @check("present-where-labelled")
 def present_where_labelled(rows: Aligned) -> None:
-    """A negative answer marks an unlabelled cell. A refusal tells which are labelled, not how."""
+    """A negative answer marks an unlabelled cell."""
     for truth, predicted in zip(rows.truth, rows.predicted, strict=False):
-        rows.refuse(predicted.is_null() & (truth >= 0), f"no finite number in `{predicted.name}`")
+        fault = f"no finite number in `{predicted.name}`"
+        rows.doubt(predicted.is_null(), fault, scored=truth >= 0)

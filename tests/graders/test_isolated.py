@@ -258,3 +258,27 @@ def test_the_evaluation_is_handed_over_once_even_if_its_process_then_dies(make_p
     digest = pool.evaluate_and_digest(grader(), NOISY, ANSWERS, kill_its_process)
     assert len(evaluations) == 1
     assert digest == pool.digest(grader(), NOISY, ANSWERS)
+
+
+def test_a_process_that_is_not_used_again_has_a_warm_successor(make_pool):
+    pool = make_pool()
+    before = set(psutil.Process().children())
+    process_of(pool, act="leak", mebibytes=260)
+    [successor] = set(psutil.Process().children()) - before
+    wait_for(lambda: any("polars" in each.path for each in successor.memory_maps()), "its imports")
+    assert process_of(pool) == successor.pid
+
+
+def test_past_the_fixed_limit_a_file_is_refused_and_below_it_the_host_is_at_fault(
+    make_pool, monkeypatch
+):
+    monkeypatch.setattr(isolated, "MAX_GRADING_BYTES", 300 * MIB)
+    arguments, evaluations = (grader(mebibytes=400), NOISY, ANSWERS), []
+    pool = make_pool(memory_bytes=300 * MIB)
+    assert pool.evaluate_and_digest(*arguments, evaluations.append) is None
+    evaluations += [pool.evaluate(*arguments), evaluate_isolated(*arguments, **ROOMY)]
+    for each in evaluations:
+        assert (each.score, "over 16 GiB of memory" in each.problems[0]) == (None, True)
+    assert len(evaluations) == 3
+    with pytest.raises(GradingFault, match="memory cap of 250 MiB"):
+        make_pool(memory_bytes=250 * MIB).evaluate(*arguments)

@@ -70,7 +70,7 @@ def test_unscored_rows_are_optional_but_unknown_ones_are_refused(grade):
     }
     assert grade("b, a,2 b,9", "a,1 b, c,", **fields).score == 1
     assert not grade("a,2 x,9", "a,1 b, c,", **fields).valid
-    assert "scored column `y`: row 3" in grade("b,1 a,", "a,1 b, c,", **fields).problems[0]
+    assert "scored column `y`: row 3" in grade("b,1 a, c,1", "a,1 b, c,", **fields).problems[0]
 
 
 def test_colliding_hashes_do_not_mispair_rows(grade, monkeypatch):
