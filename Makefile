@@ -49,7 +49,7 @@ pins:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra cluster -c requirements.txt pyproject.toml -o requirements-cluster.txt
+		--extra cluster --extra kaggle -c requirements.txt pyproject.toml -o requirements-cluster.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev --extra kaggle --extra cluster -c requirements-cluster.txt pyproject.toml \
 		-o requirements-dev.txt

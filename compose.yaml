@@ -226,6 +226,8 @@ secrets:
 networks:
   backend:
   frontend:
+    # Without it, Docker relays IPv6 visitors from one address, and they share one throttle.
+    enable_ipv6: ${IPV6:-true}
 
 volumes:
   caddy:

@@ -1,6 +1,7 @@
 """A run's logs and code, as one zip: a single file can be read without unpacking the rest."""
 
 import io
+import re
 import shutil
 import zipfile
 from collections import Counter
@@ -8,9 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, Self
 
+from graders import Grader
+
 # Each top folder has its own allowance, so that huge logs cannot push out the code.
 MAX_FOLDER_BYTES = 256 * 1024**2
 MAX_FOLDER_FILES = 20_000
+# Compressed files; then Parquet, Feather, NumPy, HDF5 and pickles.
+PACKED_STARTS = (
+    b"\x1f\x8b", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf",
+    b"PAR1", b"ARROW1", b"\x93NUMPY", b"\x89HDF", b"\x80\x04", b"\x80\x05",
+)  # fmt: skip
 
 
 class KeptFiles:
@@ -50,8 +58,30 @@ def open_kept(archive: IO[bytes], name: str) -> IO[bytes]:
     return zipfile.ZipFile(archive).open(name)
 
 
+def is_packed(start: bytes) -> bool:
+    """Whether a file that begins so is compressed, or is a table or an array in binary."""
+    return start.startswith(PACKED_STARTS) or start[257:262] == b"ustar"
+
+
+def is_submission(start: bytes, grader: Grader) -> bool:
+    """Whether a file begins with the header of one, under any name and with any separator."""
+    text = start.replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
+    for line in text.lstrip().casefold().splitlines()[:2]:  # below a title, perhaps
+        cells = {cell.strip(" \"'#") for cell in re.split(r"[,;\t|]", line)}
+        cells |= {
+            name.casefold() for alias, name in grader.aliases.items() if alias.casefold() in cells
+        }
+        has_target = any(name.casefold() in cells or name == "*" for name in grader.targets)
+        if has_target and len(cells) > 1 and all(name.casefold() in cells for name in grader.key):
+            return True
+    return False
+
+
 def repacked(
-    archive: IO[bytes], names: Iterable[str], rewrite: Callable[[IO[bytes]], Iterable[bytes]]
+    archive: IO[bytes],
+    names: Iterable[str],
+    rewrite: Callable[[IO[bytes]], Iterable[bytes]],
+    leave_out: Callable[[IO[bytes]], object] = lambda _: False,
 ) -> Iterator[bytes]:
     """A zip of some of the files, each rewritten, in blocks that can be sent as they come."""
     outlet = _Outlet()
@@ -60,6 +90,9 @@ def repacked(
         zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed,
     ):
         for name in names:
+            with kept.open(name) as source:
+                if leave_out(source):
+                    continue
             with kept.open(name) as source, packed.open(name, "w") as target:
                 for block in rewrite(source):
                     target.write(block)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchmark.sandbox import contract
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Network, announced
@@ -23,6 +23,16 @@ PROVIDER_KEY_NAME = re.compile(
 PROVIDER_KEY = re.compile(
     r"(?<![\w-])(sk-(ant|proj|svcacct|or)-[\w-]{20}|sk-[A-Za-z0-9]{32}|AIza[\w-]{35})", re.ASCII
 )
+CREDENTIAL_NAME = re.compile(
+    r"(\w+_)?(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|SECRET|PRIVATE|KAGGLE)_?KEY)",
+    re.IGNORECASE,
+)
+# As Hugging Face, GitHub, GitLab, Slack and AWS write theirs, or a password in an address.
+CREDENTIAL = re.compile(
+    r"(?<![\w-])(?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}|\bA[KS]IA[A-Z0-9]{16}\b"
+    r"|(?<=:)[^\s:@/]{6,}(?=@[\w.-]+(?:[:/]|$))",
+    re.ASCII,
+)
 KEYS_STAY_OUT = (
     "a model provider's key is never put in the container. Save it on your account page, and the "
     "gateway adds it to each call"
@@ -41,6 +51,19 @@ class AgentSettings:
     variables: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     model_aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def hidden_values(self) -> list[str]:
+        """Its secrets, and the credentials that were given as if they were none."""
+        named = [value for name, value in self.variables.items() if _is_credential(name, value)]
+        texts = [*self.variables.values(), *self.arguments]
+        found = [each for text in texts for each in CREDENTIAL.findall(text)]
+        return [*self.secrets.values(), *named, *found]
+
+    def with_credentials_secret(self) -> tuple["AgentSettings", list[str]]:
+        """Gives the names of the variables that became secrets too."""
+        moved = {name: v for name, v in self.variables.items() if _is_credential(name, v)}
+        variables = {name: v for name, v in self.variables.items() if name not in moved}
+        return replace(self, variables=variables, secrets={**self.secrets, **moved}), list(moved)
 
     def check(self) -> None:
         """Raises `BadSetting`."""
@@ -109,6 +132,15 @@ def why_refused(name: str, value: str) -> str | None:
     if upper in told and upper != "STEP_LIMIT":
         return "the site sets it for each run"
     return None
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if CREDENTIAL.search(value):
+        return True
+    # Neither a path nor a tokenizer's `<|endoftext|>` is one.
+    is_other = value == PLACEHOLDER_KEY or value.startswith(("/", "<", "["))
+    is_long = len(value.strip()) >= MIN_SECRET_CHARACTERS
+    return is_long and not is_other and bool(CREDENTIAL_NAME.fullmatch(name))
 
 
 def _check_arguments(arguments: tuple[str, ...]) -> None:

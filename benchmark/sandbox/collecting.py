@@ -1,5 +1,6 @@
 """Taking what an agent leaves, and working out how it ended."""
 
+import posixpath
 import signal
 import time
 from pathlib import Path
@@ -53,9 +54,23 @@ def result(parts: Parts) -> Result:
 
 def records(parts: Parts) -> Records:
     kept_files = parts.space.folder / "kept.zip"
-    kept_whole = container_files.pack_folders(parts.agent(), contract.KEPT_FOLDERS, kept_files)
+    reader, home = _reader_of_home(parts, parts.agent())
+    folders = [path.replace("/home", home, 1) for path in contract.KEPT_FOLDERS]
+    kept_whole = container_files.pack_folders(reader, folders, kept_files)
     transcript = parts.space.folder / TRANSCRIPT_FILE
     return Records(parts.log(), kept_files, kept_whole, transcript if transcript.exists() else None)
+
+
+def _reader_of_home(parts: Parts, agent: Container) -> tuple[Container, str]:
+    """A container through which the agent's /home can be read, and where it has it.
+
+    Since Engine 26, no file leaves one that has a mount inside a read-only mount (moby#53716).
+    """
+    is_nested = any(
+        each["Destination"].startswith(f"{contract.DATA_DIR}/") for each in agent.attrs["Mounts"]
+    )
+    sidecar = parts.find("-sidecar") if is_nested else None
+    return (sidecar, protocol.HOME) if sidecar else (agent, "/home")
 
 
 def _early_ending(parts: Parts, agent: Container) -> Ending:
@@ -90,10 +105,14 @@ def _frozen_submission(parts: Parts) -> tuple[SubmissionFound, Path]:
 
 def _final_submission(parts: Parts, agent: Container) -> tuple[SubmissionFound, Path]:
     path = parts.space.folder / "submission.csv"
+    reader, home = _reader_of_home(parts, agent)
+    source = contract.SUBMISSION.replace("/home", home, 1)
+    if reader is not agent and container_files.exists(reader, posixpath.dirname(source)):
+        return SubmissionFound.IRREGULAR, path  # as a link, its folder would lead into the sidecar
     try:
         with path.open("wb") as target:
             copied = container_files.copy_file(
-                agent, contract.SUBMISSION, target, max_bytes=MAX_SUBMISSION_BYTES
+                reader, source, target, max_bytes=MAX_SUBMISSION_BYTES
             )
     except container_files.UnusableFile as error:
         return SubmissionFound(str(error)), path

@@ -1,5 +1,6 @@
 """Every restriction that the two containers of a sandbox run under."""
 
+import resource
 from pathlib import Path
 
 import docker
@@ -9,6 +10,7 @@ from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 from benchmark.public_files import DESCRIPTION_FILE
 from benchmark.sandbox import contract, sidecar_image
 from benchmark.sandbox.access import announced
+from benchmark.sandbox.cpus import CPUS_LABEL
 from benchmark.sandbox.gpus import device_files
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
@@ -17,6 +19,7 @@ from benchmark.sandbox.workspace import Workspace, gateway_dir
 LABEL = "medalboard.sandbox"
 DESCRIPTION = DESCRIPTION_FILE  # a job's own, in the control folder
 MIB = 1024**2
+MAX_OPEN_FILES = 1024**2
 # The engine keeps two files of this size, and drops the older when both are full.
 LOG_FILE_BYTES = 8 * MIB
 
@@ -60,8 +63,10 @@ def create_agent(
     space: Workspace,
     startup: contract.Startup,
     sidecar: Container,
+    cpus: list[int],
 ) -> Container:
     name, limits = space.name, job.limits
+    cpuset = ",".join(map(str, cpus))
     uuids = [gpu.uuid for gpu in job.gpus]
     mounts = [
         Mount("/home", name),  # the engine fills an empty volume from the image
@@ -74,7 +79,7 @@ def create_agent(
         job.image,
         entrypoint=startup.command,
         name=name,
-        labels={LABEL: name},
+        labels={LABEL: name, CPUS_LABEL: cpuset},
         user=f"{startup.uid}:{startup.gid}",
         working_dir=startup.workdir,
         environment=_environment(job, startup),
@@ -87,15 +92,24 @@ def create_agent(
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
         nano_cpus=limits.cpus * 10**9,
+        cpuset_cpus=cpuset,
         mem_limit=limits.memory_bytes,
         memswap_limit=limits.memory_bytes,  # no swap on top
         shm_size=limits.shm_bytes,
         pids_limit=limits.pids,
-        ulimits=[Ulimit(name="core", soft=0, hard=0)],
+        ulimits=[Ulimit(name="core", soft=0, hard=0), _open_files()],
         healthcheck={"test": ["NONE"]},
         log_config=_capped_log(LOG_FILE_BYTES),
         mounts=mounts,
     )
+
+
+def _open_files() -> Ulimit:
+    """Engine 29 would give 1,024 (moby#51485), too few for data loaders."""
+    # An engine without root cannot give more than it has, which is as much as we have.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    count = MAX_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, MAX_OPEN_FILES)
+    return Ulimit(name="nofile", soft=count, hard=count)
 
 
 def _environment(job: Job, startup: contract.Startup) -> dict[str, str]:

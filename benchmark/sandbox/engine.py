@@ -1,22 +1,28 @@
 """The connection to the Docker engine that DOCKER_HOST names."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import docker
 import requests
 from docker.errors import APIError, DockerException
 
+from benchmark.sandbox import sidecar_image
 from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 
 # Loading a 40 GiB image, or filling a volume from one, is a single request.
 PATIENT_SECONDS = 3600
 PING_SECONDS = 10
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
+
+_layer_folders: dict[tuple[str, str], list[Path]] = {}
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,13 @@ def engine(*, timeout: int = PATIENT_SECONDS) -> Iterator[docker.DockerClient]:
 def capacity(client: docker.DockerClient) -> Capacity:
     info = client.info()
     architecture = ARCHITECTURES.get(info["Architecture"], info["Architecture"])
-    disk = _disk_usage(Path(info["DockerRootDir"]))
+    folders = [Path(info["DockerRootDir"])]
+    if CONTAINERD_STORE in (info.get("DriverStatus") or []):
+        engine_key = (info["ID"], info["DockerRootDir"])
+        if engine_key not in _layer_folders:
+            _layer_folders[engine_key] = _find_layers(client)
+        folders += _layer_folders[engine_key]
+    disk = min(map(_disk_usage, folders), key=lambda usage: usage.free)
     return Capacity(
         cpus=info["NCPU"],
         memory_bytes=info["MemTotal"],
@@ -68,6 +80,22 @@ def capacity(client: docker.DockerClient) -> Capacity:
         free_disk_bytes=disk.free,
         disk_bytes=disk.total,
     )
+
+
+def _find_layers(client: docker.DockerClient) -> list[Path]:
+    """Where containerd keeps them. The engine does not say (moby#50517); a container sees it."""
+    with TemporaryDirectory() as scratch:
+        image = sidecar_image.ensure_built(client, scratch=Path(scratch))
+    command = [str(sidecar_image.PYTHON), "-S", "-c", "print(open('/proc/self/mounts').readline())"]
+    probe = client.containers.create(image, entrypoint=command, network_mode="none")
+    try:
+        probe.start()
+        probe.wait(timeout=PING_SECONDS)
+        root_mount = probe.logs().decode(errors="replace")
+    finally:
+        probe.remove(force=True)
+    # The layer itself has gone, but its parents stay. Other snapshotters name no folder.
+    return [Path(folder).parent for folder in re.findall(r"upperdir=([^, ]+)", root_mount)]
 
 
 def _disk_usage(folder: Path) -> "shutil._ntuple_diskusage":

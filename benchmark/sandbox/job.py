@@ -33,6 +33,7 @@ class Job:
     answers: Path  # for the gateway, which runs on the host
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets too
     network: Network = Network.OFFLINE
+    has_own_cpus: bool = True
     gpus: tuple[Gpu, ...] = ()
     runtime: str = ""  # the engine's default
     snapshot_interval_s: int = 0  # no snapshots

@@ -2,12 +2,14 @@
 
 import json
 import re
+import threading
 import time
 
 from docker.errors import APIError
 from docker.models.containers import Container
 
 from benchmark.sandbox import containers, contract, sidecar_image
+from benchmark.sandbox.cpus import free_cpus
 from benchmark.sandbox.errors import BadImage, SandboxFault
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.parts import Parts
@@ -20,6 +22,9 @@ IMAGE_FAULT = re.compile(
     r'|argument list too long|to rootfs at "/home(/data)?"|over top of a file',
     re.IGNORECASE,
 )
+UNMET_REQUIREMENT = re.compile(r"requirement error: unsatisfied condition: ([\w<>=.!]{1,60})")
+
+_choosing_cpus = threading.Lock()
 
 
 def start(parts: Parts, job: Job) -> Container:
@@ -33,12 +38,19 @@ def start(parts: Parts, job: Job) -> Container:
         client.volumes.create(space.name, labels={containers.LABEL: space.name})
         image = sidecar_image.ensure_built(client, scratch=space.folder)
         sidecar = containers.create_sidecar(client, space, image, runtime=job.runtime)
-        agent = containers.create_agent(client, job, space, startup, sidecar)
+        with _choosing_cpus:  # until the container shows others its choice
+            cpus = free_cpus(client, job.limits.cpus) if job.has_own_cpus else []
+            agent = containers.create_agent(client, job, space, startup, sidecar, cpus)
         _start_sidecar(parts, sidecar)
         # Holds if we die before the exact one is written.
         space.tell(protocol.DEADLINE, time.time() + job.limits.time_limit_s + 5)
         agent.start()
     except APIError as error:
+        if unmet := UNMET_REQUIREMENT.search(str(error.explanation)):
+            raise BadImage(
+                f"The image does not suit this host: it requires {unmet[1]}, which the host's "
+                "NVIDIA driver lacks. Build it on an older CUDA, or ask an operator to upgrade."
+            ) from error
         if IMAGE_FAULT.search(str(error.explanation)):
             raise BadImage(f"The image cannot start: {_cause(error)}") from error
         raise

@@ -43,8 +43,6 @@ class RemoteImage:
             if "manifests" in manifest:
                 _, manifest = self._manifest(_for_platform(manifest["manifests"], architecture))
             self._layers = [_blob(layer) for layer in manifest["layers"]]
-            if any("zstd" in layer.get("mediaType", "") for layer in manifest["layers"]):
-                raise BadImage("The image's layers are compressed with zstd. Push it with gzip.")
             config = _blob(manifest["config"])
             if config.size > MAX_JSON_BYTES or not 0 < len(self._layers) <= MAX_LAYERS:
                 raise BadImage(f"An image needs 1 to {MAX_LAYERS} layers and a config under 4 MiB.")

@@ -14,7 +14,6 @@ from tempfile import NamedTemporaryFile
 import docker
 
 from benchmark.sandbox.contract import GIVEN_FILES
-from benchmark.sandbox.engine import has_image
 from benchmark.sandbox.errors import SandboxFault
 from benchmark.sandbox.sidecar import protocol
 
@@ -38,7 +37,7 @@ def ensure_built(client: docker.DockerClient, *, scratch: Path) -> str:
     """The image's tag, which changes whenever one of its files does."""
     files, environment, fingerprint = _contents()
     with _building:
-        if not has_image(client, f"{REPOSITORY}:{fingerprint}"):
+        if not client.api.images(f"{REPOSITORY}:{fingerprint}", quiet=True):
             with NamedTemporaryFile(dir=scratch) as file:
                 _write_tar(Path(file.name), files)
                 changes = [f"ENV {name}={json.dumps(value)}" for name, value in environment.items()]

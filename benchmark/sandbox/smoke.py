@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
 from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.job import Job
@@ -25,7 +26,9 @@ def smoke_run(sandbox: Sandbox, job: Job, secrets: Collection[str] = ()) -> str:
     """
     sandbox.remove()
     try:
-        sandbox.launch(job)
+        sandbox.launch(
+            replace(job, has_own_cpus=False)
+        )  # it is not placed, so none are kept for it
         while not sandbox.stop_if_late():
             time.sleep(0.2)
         # Masked first: the cut could leave half of a secret.

@@ -1,8 +1,9 @@
 """What the gateway has counted for one sandbox."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Self
+from collections.abc import Iterable
+from dataclasses import asdict, astuple, dataclass, field
+from typing import Any, Self
 
 from benchmark.sandbox.workspace import Workspace
 
@@ -17,6 +18,11 @@ class ModelUsage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0  # None once a call had no price
     estimated_calls: int = 0  # the provider gave no count, so we guessed one from the text
+
+    def __add__(self, other: "ModelUsage") -> "ModelUsage":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        sums: list[Any] = [None if None in pair else sum(pair) for pair in pairs]
+        return ModelUsage(*sums)
 
 
 @dataclass
@@ -48,6 +54,16 @@ class Usage:
     @property
     def tokens(self) -> int:
         return sum(model.input_tokens + model.output_tokens for model in self.models.values())
+
+    @classmethod
+    def spent_in(cls, usages: Iterable["Usage"]) -> Self:
+        """The model calls of several attempts together."""
+        total = cls()
+        for usage in usages:
+            total.priced_usd += usage.priced_usd
+            for name, model in usage.models.items():
+                total.models[name] = total.models.get(name, ModelUsage()) + model
+        return total
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -41,6 +41,15 @@ class Ledger:
 
     def open_call(self, call: OpenCall, access: Access) -> None:
         """Charge the deposit first: a call that cannot be written down is not made."""
+        route = call.route
+        if (
+            route.key
+            and not route.price
+            and access.budget_tokens is None
+            and access.budget_usd is not None
+        ):
+            message = f"{route.model} has no price, so this run's budget could not hold for it."
+            raise Refusal(HTTPStatus.PAYMENT_REQUIRED, message)
         with self._changed:
             # Near the budget, calls take turns, so that they cannot all overshoot it together.
             self._changed.wait_for(

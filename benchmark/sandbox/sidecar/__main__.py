@@ -40,7 +40,8 @@ def watch_for_full_disk() -> None:
     # Written now and overwritten in place, since a full disk has no room for a new file.
     report(protocol.DISK_FULL, " " * ALARM_BYTES)
     alarm = os.open(CONTROL / protocol.DISK_FULL, os.O_WRONLY)
-    while shutil.disk_usage(HOME).free >= FULL_BELOW_BYTES:
+    # Under the containerd image store, containers' own layers can be on another disk than volumes.
+    while min(shutil.disk_usage(each).free for each in (HOME, "/")) >= FULL_BELOW_BYTES:
         time.sleep(0.2)
     os.pwrite(alarm, f"{time.time()} {home.bytes_used(HOME)}".encode(), 0)
 

@@ -57,6 +57,14 @@ def test_calls_in_parallel_overshoot_a_budget_by_one_at_most(run):
     assert sorted(statuses) == [200] * 2 + [402] * 10
 
 
+def test_a_budget_in_dollars_alone_lets_no_unpriced_model_be_called(run, provider):
+    routes = {**run.access.routes, "new": replace(run.access.routes["gpt"], price=None)}
+    run.access = replace(run.access, budget_usd=5, routes=routes)
+    # The one that needs no key costs its owner nothing.
+    assert [ask(run, model) for model in ("new", "gpt", "unpriced")] == [402, 200, 200]
+    assert len(provider.requests) == 2
+
+
 def test_one_unpriced_call_makes_the_cost_unknown_and_counts_against_tokens(run):
     run.access = replace(run.access, budget_tokens=2000)
     assert [ask(run), ask(run, "unpriced"), ask(run, "unpriced")] == [200, 200, 402]

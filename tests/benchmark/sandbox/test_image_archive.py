@@ -1,11 +1,15 @@
 import gzip
+import hashlib
+import json
+import platform
 import uuid
 
 import pytest
+import zstandard
 
 from benchmark.sandbox import image_archive as module
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.image_archive import inspect_archive
+from benchmark.sandbox.image_archive import ImageFacts, digests_in, inspect_archive
 from benchmark.sandbox.images import ensure_loaded
 from tests import images
 from tests.archives import LAYER, image_archive, tar_of
@@ -38,7 +42,10 @@ REFUSED = {
     "not JSON": (tar_of({"manifest.json": b"{"}), "malformed"),
     "deep JSON": (tar_of({"manifest.json": b"[" * 100_000}), "malformed"),
     "odd config": (image_archive(config=3), "malformed"),
-    "path out": (tar_of({"manifest.json": b'[{"Config": "../../etc/passwd"}]'}), "lacks a file"),
+    "path out": (
+        tar_of({"manifest.json": b'[{"Config": "../../etc/passwd", "Layers": []}]'}),
+        "lacks a file",
+    ),
     "Windows": (image_archive(os="windows"), "only Linux"),
     "another layer": (image_archive(layer=tar_of({"other": b""})), "does not match its digest"),
 }
@@ -70,3 +77,42 @@ def test_loading_moves_no_tag_and_drops_declared_volumes(engine, inspect, tmp_pa
     assert engine.images.get(trusted).id == before
     assert not loaded.get("Volumes")
     assert loaded["Env"] == settings["Env"]
+
+
+def test_zstd_layers_are_checked_and_loaded(engine, tmp_path):
+    (archive := tmp_path / "image").write_bytes(image_archive(layer=zstandard.compress(LAYER)))
+    facts = inspect_archive(archive, scratch=tmp_path)
+    engine.images.remove(ensure_loaded(engine, archive, facts.digest, scratch=tmp_path))
+    archive.write_bytes(image_archive(layer=zstandard.compress(LAYER + bytes(512))))
+    with pytest.raises(BadImage, match="does not match its digest"):
+        inspect_archive(archive, scratch=tmp_path)
+
+
+@pytest.mark.parametrize("host", ["amd64", "arm64"])
+def test_of_two_platforms_saved_on_a_mac_the_hosts_is_taken(tmp_path, monkeypatch, host):
+    monkeypatch.setattr(platform, "machine", lambda: host)
+    files = {}
+
+    def stored(content, **facts):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        files[f"blobs/sha256/{hashlib.sha256(content).hexdigest()}"] = content
+        return {"digest": f"sha256:{hashlib.sha256(content).hexdigest()}", **facts}
+
+    layer, manifests, configs = stored(LAYER), [], {}
+    for system, architecture in [("unknown", "unknown"), ("linux", "amd64"), ("linux", "arm64")]:
+        kind = {"os": system, "architecture": architecture}
+        config = stored(kind | {"rootfs": {"type": "layers", "diff_ids": [layer["digest"]]}})
+        manifests.append(stored({"config": config, "layers": [layer]}, platform=kind))
+        configs[architecture] = config["digest"]
+    config, layer = (
+        f"blobs/{each.replace(':', '/')}" for each in (configs["arm64"], layer["digest"])
+    )
+    files["index.json"] = json.dumps({"manifests": [stored({"manifests": manifests})]}).encode()
+    files["manifest.json"] = json.dumps([{"Config": config, "Layers": [layer]}]).encode()
+    (archive := tmp_path / "image").write_bytes(tar_of(files))
+
+    assert inspect_archive(archive, scratch=tmp_path) == ImageFacts(configs[host], host)
+    assert (
+        inspect_archive(archive, scratch=tmp_path, digest=configs["arm64"]).architecture == "arm64"
+    )
+    assert digests_in(archive) == [configs["arm64"], configs["amd64"]]

@@ -1,11 +1,15 @@
 """What an agent is held to, in a real engine."""
 
+import resource
 import zipfile
 from dataclasses import replace
 
 import pytest
+from docker.errors import APIError
+from docker.models.containers import Container
 
-from benchmark.sandbox.errors import SandboxFault
+from benchmark.sandbox.errors import BadImage, SandboxFault
+from benchmark.sandbox.sandbox import Sandbox
 from tests.site import wait_for
 
 MIB = 1024**2
@@ -162,3 +166,50 @@ def test_removal_leaves_nothing(engine, sandbox, gateway, make_job):
     assert engine.containers.list(all=True, filters=ours) == []
     assert engine.volumes.list(filters=ours) == []
     assert [path.name for path in gateway.root.iterdir()] == ["gateway"]
+
+
+def test_a_run_on_a_changed_description_keeps_its_result(make_job, finish):
+    script = f"cat /home/data/description.md | tee {FILE} >/home/logs/seen"
+    result = finish(replace(make_job(script), description="Another text."))
+    assert result.submission.read_text() == "Another text."
+    with zipfile.ZipFile(result.records.kept_files) as kept:
+        assert kept.namelist() == ["logs/seen"]
+
+
+def test_no_link_leads_such_a_runs_file_into_the_sidecar(make_job, finish):
+    job = make_job("rmdir /home/submission; ln -s /control /home/submission")
+    assert finish(replace(job, description="Another text.")).found == "irregular"
+
+
+def test_each_agent_has_its_own_cpus_and_room_for_open_files(engine, gateway, sandbox, make_job):
+    job = make_job(
+        "echo $(ulimit -n) $(nproc) $(grep Cpus_allowed_list /proc/self/status); sleep 99"
+    )
+    neighbour = Sandbox(engine, gateway.root, f"{sandbox.name}-2")
+    try:
+        for each in (sandbox, neighbour):
+            each.launch(job)
+        ours, theirs = (wait_for(each.log, "its line").split() for each in (sandbox, neighbour))
+    finally:
+        neighbour.remove()
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    assert ours[:2] == theirs[:2] == [str(min(most, 1024**2)), "1"]
+    assert ours[-1] != theirs[-1]
+
+
+def test_an_image_that_needs_a_newer_driver_is_told_so(make_job, sandbox, monkeypatch):
+    said = (
+        "OCI runtime create failed: error running prestart hook #0: exit status 1, stderr: "
+        "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=13.0, please update "
+        "your driver to a newer version, or use an earlier cuda container: unknown"
+    )
+    start = Container.start
+
+    def refuse_agents(container):
+        if container.name == sandbox.name:
+            raise APIError("500", explanation=said)
+        start(container)
+
+    monkeypatch.setattr(Container, "start", refuse_agents)
+    with pytest.raises(BadImage, match=r"requires cuda>=13\.0, which the host's NVIDIA driver"):
+        sandbox.launch(make_job("true"))
