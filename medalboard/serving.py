@@ -17,7 +17,7 @@ from medalboard.errors import Refused
 from medalboard.services import SERVICES, module_arguments
 from medalboard.site import locked
 from medalboard.supervisor import Supervisor
-from medalboard.working import being_the_worker, describe, start_worker
+from medalboard.working import being_the_worker, describe, say_at_parting, start_worker
 from webapp.accounts.services import OPERATOR_NAME, first_operator_password
 from webapp.competitions.starter import has_starter_suite
 from webapp.core.broker import prepare_broker
@@ -38,7 +38,7 @@ def serve(*, port: int, keep_runs: bool, with_worker: bool = True) -> None:
             _prepare(supervisor)
             if not supervisor.stopping:
                 _run(supervisor, port, with_worker)
-            print("Stopping.", flush=True)
+            say_at_parting("Stopping.")
 
 
 def set_up() -> None:

@@ -1,8 +1,9 @@
 """The processes that run agents on this host."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -16,7 +17,7 @@ from webapp.core.broker import prepare_broker
 from webapp.core.templatetags.formatting import mebibytes
 from webapp.workers.hosting import send_heartbeat
 from webapp.workers.membership import CannotJoin
-from webapp.workers.models import Worker
+from webapp.workers.models import LIVE_STATES, Attempt, Worker
 from webapp.workers.models.worker import queue_of
 from webapp.workers.shutdown import sign_off, stop_sandboxes
 
@@ -33,7 +34,7 @@ def work(*, keep_runs: bool) -> None:
                 supervisor.tend(CONFIRM_SECONDS)
                 if has_own_home and not supervisor.stopping:
                     confirm_membership()
-            print("Stopping.", flush=True)
+            say_at_parting("Stopping.")
     except CannotJoin as refusal:
         raise Refused(str(refusal)) from None
 
@@ -48,9 +49,20 @@ def being_the_worker(*, keep_runs: bool) -> Iterator[None]:
         try:
             sign_off()
             if not keep_runs and (stopped := stop_sandboxes()):
-                print(f"Agent runs that were cut short, and will begin again: {stopped}.")
+                say_at_parting(f"Agent runs that were cut short, and will begin again: {stopped}.")
+            elif left := Attempt.objects.filter(worker=name, state__in=LIVE_STATES).count():
+                say_at_parting(
+                    f"Agents that go on running: {left}. Start this again to collect their "
+                    "results; their model calls wait until then. To stop them instead, start it "
+                    "with --stop-runs, and press Ctrl-C."
+                )
         except OperationalError:
-            print("The database does not answer, so any agents here were left running.")
+            say_at_parting("The database does not answer, so any agents here were left running.")
+
+
+def say_at_parting(sentence: str) -> None:
+    with suppress(OSError):  # after SIGHUP the terminal has gone, and the stop must go on
+        os.write(sys.stdout.fileno(), f"{sentence}\n".encode())
 
 
 def start_worker(supervisor: Supervisor) -> Worker:

@@ -121,9 +121,10 @@ class Site:
         return self.process.wait(120)
 
     @contextmanager
-    def running(self, *arguments):
+    def running(self, *arguments, stop_runs=True):
+        """By default a test leaves no container behind."""
         try:
-            self.start(*arguments)
+            self.start(*arguments, *["--stop-runs"] * stop_runs)
             yield self
         finally:
             if self.process:

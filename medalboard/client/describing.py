@@ -36,8 +36,9 @@ def progress(wanted: Id, row: Json) -> str:
 
 def run_lines(run: Json) -> list[str]:
     name = Id("run", run["id"])
+    seed = f"seed {run['seed']}" if run["counted"] else "not counted"
     lines = [
-        f"{name} of {Id('entry', run['entry'])}: {run['competition']}, seed {run['seed']}",
+        f"{name} of {Id('entry', run['entry'])}: {run['competition']}, {seed}",
         progress(name, run).replace(f"{name} is", "It is", 1),
     ]
     if run["score_hidden"]:
@@ -102,7 +103,7 @@ def _runs_table(runs: list[Json]) -> str:
         (
             Id("run", run["id"]),
             run["competition"],
-            run["seed"],
+            run["seed"] if run["counted"] else None,
             run["state"],
             "hidden" if run["score_hidden"] else score(run["score"]),
             run["medal"],

@@ -1,8 +1,5 @@
 """Making an agent of an image, with as little sending as will do."""
 
-import hashlib
-import json
-import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +10,8 @@ import requests
 from docker.errors import DockerException
 from docker.models.images import Image
 
-from benchmark.sandbox.image_archive import GZIP_MAGIC, HOW_TO_SAVE, MAX_JSON_BYTES
+from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.image_archive import HOW_TO_SAVE, digests_in
 from medalboard.client.connection import Connection, Json
 from medalboard.client.failures import Failure
 from medalboard.client.ids import Id
@@ -33,24 +31,28 @@ def push_image(connection: Connection, named: str, agent: Json) -> Json:
         return _push_archive(connection, archive, agent)
     with _engine() as client:
         image = find_image(client, named)
-        if made := _reuse(connection, str(image.id), agent):
+        # Under the containerd store its id is not its config's digest, which only saving tells.
+        noted = cache_folder("digests") / str(image.id).removeprefix("sha256:")
+        digests = noted.read_text().split() if noted.exists() else [str(image.id)]
+        if made := _reuse(connection, digests, agent):
             return made
         archive = _saved(image)
+    noted.write_text("\n".join(_digests_in(archive)))
     made = _push_archive(connection, archive, agent)
     archive.unlink(missing_ok=True)
     return made
 
 
 def _push_archive(connection: Connection, archive: Path, agent: Json) -> Json:
-    if made := _reuse(connection, _digest_in(archive), agent):
+    if made := _reuse(connection, _digests_in(archive), agent):
         return made
     upload = upload_archive(connection, archive, name=agent["name"])
     return connection.post("agents/", json={**agent, "upload": upload})
 
 
-def _reuse(connection: Connection, digest: str | None, agent: Json) -> Json | None:
-    for known in connection.each("agents/", mine=True, state="ready") if digest else []:
-        if known["digest"] != digest:
+def _reuse(connection: Connection, digests: list[str], agent: Json) -> Json | None:
+    for known in connection.each("agents/", mine=True, state="ready") if digests else []:
+        if known["digest"] not in digests:
             continue
         try:
             made = connection.post("agents/", json={**agent, "from_agent": known["id"]})
@@ -77,22 +79,11 @@ def _saved(image: Image) -> Path:
     return archive
 
 
-def _digest_in(archive: Path) -> str | None:
-    """None for a gzipped archive, which would have to be unpacked to tell."""
-    with archive.open("rb") as file:
-        if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
-            return None
+def _digests_in(archive: Path) -> list[str]:
     try:
-        with tarfile.open(archive, "r:") as tar:
-            (manifest,) = json.loads(_member(tar, "manifest.json"))
-            return f"sha256:{hashlib.sha256(_member(tar, manifest['Config'])).hexdigest()}"
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError, tarfile.TarError):
+        return digests_in(archive)
+    except BadImage:
         raise Refused(f"{archive} is not a whole archive of one image. {HOW_TO_SAVE}") from None
-
-
-def _member(tar: tarfile.TarFile, name: str) -> bytes:
-    file = tar.extractfile(name)
-    return file.read(MAX_JSON_BYTES) if file else b""
 
 
 @contextmanager

@@ -2,13 +2,14 @@ import argparse
 
 from medalboard.commands import Commands
 from medalboard.errors import Refused
+from medalboard.terminal import counted, note
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser(
-        "password", help="set and print a new password, creating the user if need be"
+        "password", help="print a new password, and revoke the user's tokens"
     )
-    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("name", metavar="NAME", help="the user, who is created if need be")
     parser.add_argument(
         "--no-quotas", action="store_true", help="exempt the user from hours and upload limits"
     )
@@ -22,7 +23,13 @@ def run(options: argparse.Namespace) -> int:
 
     from django.core.exceptions import ValidationError
 
-    from webapp.accounts.services import OPERATOR_NAME, ensure_user, lift_quotas, reset_password
+    from webapp.accounts.services import (
+        OPERATOR_NAME,
+        ensure_user,
+        lift_quotas,
+        reset_password,
+        revoke_access,
+    )
 
     try:
         is_operator = options.name == OPERATOR_NAME
@@ -31,5 +38,7 @@ def run(options: argparse.Namespace) -> int:
         raise Refused(" ".join(error.messages)) from None
     if options.no_quotas:
         lift_quotas(user)
+    if revoked := revoke_access(user):
+        note(f"Revoked the user's {counted(revoked, 'API token')}.")
     print(reset_password(user))
     return 0

@@ -37,6 +37,12 @@ def register(commands: Commands) -> None:
         "--budget-tokens", metavar="N", type=arguments.whole_number(0, 10**15), help="likewise"
     )
     parser.add_argument(
+        "--paid-retries",
+        metavar="N",
+        type=arguments.whole_number(0, 10),
+        help="further budgets that a run may spend if the site loses an attempt (default: 0)",
+    )
+    parser.add_argument(
         "--time", type=arguments.seconds(least=1), help="for operators: replace the track's limit"
     )
     parser.add_argument("-w", "--watch", action="store_true", help="wait until the runs have ended")
@@ -60,7 +66,7 @@ def run(options: argparse.Namespace) -> int:
         "time_limit_s": options.time,
     }
     given = ("seeds", "track", "name", "private", "obfuscated", "budget_usd", "budget_tokens")
-    launch |= {field: getattr(options, field) for field in (*given, *DISCLOSURES)}
+    launch |= {field: getattr(options, field) for field in (*given, "paid_retries", *DISCLOSURES)}
     first, *others = options.targets
     if not others and lookups.find_suite(connection, str(first)):
         launch["suite"] = first.id
@@ -79,6 +85,8 @@ def run(options: argparse.Namespace) -> int:
         raise Refused(f"{failure} The tracks are: {tracks}.") from None
     made, runs = Id("entry", entry["id"]), counted(len(entry["runs"]), "run")
     note(one_line(f"Launched {made}: {runs} of {Id('agent', agent['id'])}, {agent['name']}."))
+    if entry["team"]:
+        note("Any model calls are paid with your own keys, for as long as you are in the team.")
     report(connection, made, watch=options.watch, as_json=options.json)
     return 0
 

@@ -8,10 +8,16 @@ from medalboard.services import SERVICES, WORKER_PROCESSES
 def register(commands: Commands) -> None:
     parser = commands.add_parser("serve", help="run the site, a worker and the sweep")
     parser.add_argument("--port", type=_port, default=8000, help="on 127.0.0.1 (default: 8000)")
-    parser.add_argument(
+    on_stopping = parser.add_mutually_exclusive_group()
+    on_stopping.add_argument(
         "--keep-runs",
         action="store_true",
-        help="on stopping, leave agents running for the next start to pick up",
+        help="on stopping, leave agents running for the next start to pick up (the default)",
+    )
+    on_stopping.add_argument(
+        "--stop-runs",
+        action="store_true",
+        help="on stopping, stop agents too, and let their runs begin again",
     )
     parser.add_argument(
         "--no-worker", action="store_true", help="leave agents to `medalboard worker`"
@@ -31,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
 
     from medalboard.serving import serve
 
-    serve(port=options.port, keep_runs=options.keep_runs, with_worker=not options.no_worker)
+    serve(port=options.port, keep_runs=not options.stop_runs, with_worker=not options.no_worker)
     return 0
 
 

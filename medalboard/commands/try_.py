@@ -78,7 +78,7 @@ def run(options: argparse.Namespace) -> int:
     except NoRoom:
         raise Refused("Your cache folder's disk has no room to unpack this image.") from None
     except (BadImage, SandboxFault) as error:  # the runtime can quote a variable
-        raise Refused(mask_secrets(str(error), settings.secrets.values())) from None
+        raise Refused(mask_secrets(str(error), settings.hidden_values())) from None
 
     if options.json:
         say_json(verdict)
@@ -109,7 +109,7 @@ def _try(options: argparse.Namespace, settings: "AgentSettings") -> dict[str, An
         hosts=options.allow_host or [],
         budget_tokens=options.budget_tokens,
     )
-    gpus, hidden = resources.first_gpus(options.gpus), list(settings.secrets.values())
+    gpus, hidden = resources.first_gpus(options.gpus), settings.hidden_values()
     name, version = options.competition
     with (
         engine() as client,

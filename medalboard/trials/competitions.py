@@ -17,6 +17,7 @@ from benchmark.upstream.grading import find_answers
 from benchmark.upstream.prepared import hidden_from_agents, prepared_dir
 from graders import Grader, get_grader
 from graders.isolated import evaluate_isolated, validate_isolated
+from graders.limits import MAX_GRADING_BYTES
 from medalboard.errors import Refused
 from medalboard.folders import cache_folder
 from medalboard.scratch import scratch_folder
@@ -26,10 +27,10 @@ STARTER_PREFIX = "starter"
 # Importing that package loads scikit-learn, which a cached build does without.
 STARTER_SOURCE = Path(benchmark.__file__).with_name("starter")
 FACTS_FILE = "competitions.json"
-GRADING_BYTES, GRADING_SECONDS = 16 * 1024**3, 900  # a site's defaults
+GRADING_SECONDS = 900  # a site's default
 
-validate = partial(validate_isolated, memory_bytes=GRADING_BYTES, seconds=GRADING_SECONDS)
-evaluate = partial(evaluate_isolated, memory_bytes=GRADING_BYTES, seconds=GRADING_SECONDS)
+validate = partial(validate_isolated, memory_bytes=MAX_GRADING_BYTES, seconds=GRADING_SECONDS)
+evaluate = partial(evaluate_isolated, memory_bytes=MAX_GRADING_BYTES, seconds=GRADING_SECONDS)
 
 
 @dataclass(frozen=True)

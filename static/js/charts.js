@@ -1,6 +1,7 @@
 // Draws each element with a data-figure. Plotly is large, so it loads only when there is one.
 (() => {
   const plotlyUrl = document.currentScript.dataset.plotly;
+  const drawn = new WeakMap();
   let loading;
 
   function loadPlotly() {
@@ -30,11 +31,14 @@
     };
   }
 
-  async function draw(selector) {
-    for (const element of document.querySelectorAll(selector)) {
+  async function draw({ again = false } = {}) {
+    for (const element of document.querySelectorAll("[data-figure]")) {
       await loadPlotly();
       if (!element.isConnected) continue;
-      const { data, layout, minWidth } = JSON.parse(document.getElementById(element.dataset.figure).textContent);
+      const figure = document.getElementById(element.dataset.figure).textContent;
+      if (drawn.get(element) === figure && !again) continue;
+      drawn.set(element, figure);
+      const { data, layout, minWidth } = JSON.parse(figure);
       // On a phone the legend goes above the plot, and needs room of its own.
       const legendRows = element.parentElement.clientWidth < 700 && layout.showlegend ? data.filter((trace) => trace.showlegend !== false).length : 0;
       element.style.height = `${(layout.height ?? 380) + 18 * legendRows}px`;
@@ -44,12 +48,7 @@
     }
   }
 
-  const drawNew = () => draw("[data-figure]:not(.js-plotly-plot)");
-  drawNew();
-  document.addEventListener("htmx:afterSettle", drawNew);
-  // A responsive chart listens to the window, which would keep each replaced one in memory.
-  document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
-    if (target.matches?.(".js-plotly-plot")) Plotly.purge(target);
-  });
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw("[data-figure]"));
+  draw();
+  document.addEventListener("htmx:afterSettle", () => draw());
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw({ again: true }));
 })();

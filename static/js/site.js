@@ -20,13 +20,3 @@ document.addEventListener("change", ({ target }) => {
   if (!target.dataset.ticks) return;
   for (const box of target.form.querySelectorAll(`[name="${target.dataset.ticks}"]`)) box.checked = target.checked;
 });
-
-// A live page holds still while its reader selects text or has scrolled back in a log.
-document.addEventListener("htmx:beforeSwap", (event) => {
-  const live = event.detail.target;
-  const selection = window.getSelection();
-  const selecting = !selection.isCollapsed && live.contains(selection.anchorNode);
-  if (selecting || live.querySelector(".log-frame")?.scrollTop < -4) {
-    event.detail.shouldSwap = false;
-  }
-});

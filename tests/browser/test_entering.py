@@ -87,3 +87,41 @@ def test_the_starter_board_has_its_curves_at_phone_width(page):
     assert ranked >= 3
     expect(page.locator(".chart .legendtext")).to_have_count(ranked)
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_live_page_keeps_its_buttons_and_the_readers_place(page, site, engine, tmp_path):
+    image = images.build_script_agent(engine, "while true; do date; sleep 0.3; done")
+    archive = images.save(image, tmp_path / "agent.tar")
+    [run] = site.launch(archive, competitions=["starter-wine"], seeds=1)["runs"]
+    page.goto(f"/runs/{run}/")
+    button = page.get_by_role("button", name="Cancel this run")
+    button.focus()
+    button.hover()
+    page.mouse.down()
+    lines = page.get_by_role("log")  # by now the page has gained whole sections
+    expect(lines).to_be_visible()
+    expect(lines).not_to_have_text(lines.inner_text())
+    expect(button).to_be_focused()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.mouse.up()
+    expect(page.locator(".result .state")).to_have_text("Cancelled")
+
+
+def test_a_page_that_has_come_to_rest_asks_no_more(page, site):
+    sample = page.request.get("/competitions/starter-wine/data/sample_submission.csv").body()
+    run = site.ended(site.submit("starter-wine", sample))["id"]
+    polling = f'<div id="live" hx-get="/runs/{run}/" hx-trigger="every 1s" hx-swap="morph">'
+
+    def as_if_unfinished(route):
+        response = route.fetch()
+        route.fulfill(response=response, body=response.text().replace('<div id="live">', polling))
+
+    page.clock.install()
+    page.route(f"**/runs/{run}/", as_if_unfinished, times=1)
+    page.goto(f"/runs/{run}/")
+    expect(page.locator("#live:not([hx-get]):not(.htmx-settling)")).to_be_attached()
+    asked = []
+    page.on("request", asked.append)
+    page.clock.run_for(5000)
+    page.evaluate("fetch('/healthz')")
+    assert [each.url for each in asked] == [f"{site.url}/healthz"]

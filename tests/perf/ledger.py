@@ -54,6 +54,8 @@ def install_answers(competition, path):
     data.answers_path.parent.mkdir(parents=True)
     data.answers_path.hardlink_to(Path(path))
     data.save()
+    version.answers_md5 = hashlib.md5(data.answers_path.read_bytes()).hexdigest()
+    version.save()
 
 
 def is_at_rest():

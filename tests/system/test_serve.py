@@ -119,17 +119,20 @@ def test_an_agent_survives_the_site_being_killed(engine, site, tmp_path):
         wait_for(lambda: not site.leftovers(engine), "the sandbox to be removed")
 
 
-def test_stopping_stops_agents_too_and_their_runs_begin_again(engine, site, tmp_path):
+def test_stopping_leaves_agents_running_unless_they_are_to_stop(engine, site, tmp_path):
     with site.running():
         run_id = launch_slow_agent(site, engine, tmp_path)
         assert site.leftovers(engine)
         assert site.stop() == 0
     assert not site.leftovers(engine)
 
-    with site.running("--keep-runs"):
+    with site.running(stop_runs=False):
         site.running_attempt(run_id, 2)
+        assert site.stop(signal.SIGHUP) == 0
     assert site.leftovers(engine)
+    assert re.search("go on running: 1.*--stop-runs", site.output)
 
-    with site.running():
+    with site.running("--keep-runs", stop_runs=False):
         assert site.ended(run_id)["score"] is not None
         assert [each["state"] for each in site.attempts(run_id)] == ["stopped", "ended"]
+        wait_for(lambda: not site.leftovers(engine), "the sandbox to be removed")

@@ -8,8 +8,9 @@ from django.core.management import call_command
 from django.utils.html import strip_tags
 
 from webapp.boards.models import Standing
+from webapp.boards.standings import refresh_standings
 from webapp.entries.lifecycle import move
-from webapp.entries.models import RunState
+from webapp.entries.models import Run, RunState
 
 HOSTILE = '<a href="//x">y</a></script><img src=x>'
 
@@ -20,6 +21,12 @@ def rows(client, path):
 
 def board(client, query=""):
     return rows(client, f"suites/fruit/leaderboard/{query}")
+
+
+def as_a_seed(refused):
+    """As an invalid file counts in a run group, and did in any upload of the first release."""
+    Run.objects.filter(pk=refused.pk).update(is_counted=True)
+    refresh_standings(refused.entry_id)
 
 
 def chart_of(page):
@@ -42,8 +49,8 @@ def test_an_entry_joins_the_suite_board_once_it_covers_the_suite(
 def test_rates_and_pass_at_k_count_invalid_and_missing_runs(client, upload, fruit, apples, pears):
     for value in (1, 3, 9):
         run = upload(apples, value)
-    for value in (2, "oops"):
-        upload(pears, value)
+    upload(pears, 2)
+    as_a_seed(upload(pears, "oops"))
     [row] = board(client)
     assert (row["seeds"], row["padded"], row["provisional"]) == (3, True, False)
     assert row["any_medal"] == pytest.approx({"mean": 50, "sem": 50 / 3**0.5})
@@ -72,7 +79,8 @@ def test_ties_share_a_rank_and_incomplete_entries_have_none(client, upload, frui
 
 
 def test_a_competition_ranks_by_best_score_between_its_medal_lines(client, upload, apples):
-    for name, value in [("none", "oops"), ("mid", 5), ("top", 8), ("top", 1), ("top", 2)]:
+    as_a_seed(upload(apples, "oops", name="none"))
+    for name, value in [("mid", 5), ("top", 8), ("top", 1), ("top", 2)]:
         upload(apples, value, name=name)
     fields = ("rank", "name", "best_score", "median_score", "medal", "medals", "seeds")
     found = rows(client, "competitions/apples/leaderboard/")

@@ -89,7 +89,7 @@ def test_without_an_engine_the_agent_and_its_runs_say_what_they_wait_for(owner, 
         assert "Waiting for a Docker engine" in said
 
 
-def test_a_file_that_is_no_image_is_rejected_and_its_runs_get_no_score(owner, work):
+def test_a_file_that_is_no_image_is_rejected_and_its_entry_counts_nowhere(owner, client, work):
     agent = Agent.objects.get(pk=send_image(owner, b"junk").json()["id"])
     launch(owner, agent)
     work()
@@ -100,6 +100,10 @@ def test_a_file_that_is_no_image_is_rejected_and_its_runs_get_no_score(owner, wo
         ("finished", "cannot-start", None)
     }
     assert "docker save" in launch(owner, agent).json()["detail"]
+    entry = Run.objects.first().entry
+    assert client.get(entry.get_absolute_url()).status_code == 404
+    owner.post(f"/entries/{entry.pk}/publish/")
+    assert client.get(f"/api/v1/entries/{entry.pk}/results/").json()["results"] == []
 
 
 @pytest.mark.parametrize("url", ["/api/v1/agents/", "/agents/new/"])

@@ -11,6 +11,7 @@ from tests.archives import zip_of
 from webapp.entries import agents, services
 from webapp.entries.models import Agent, Entry
 from webapp.entries.tracks import local_track
+from webapp.quotas.uploads import stored_bytes
 
 JSON = {"content_type": "application/json"}
 BOARDS = ("/api/v1/suites/fruit/leaderboard/", "/api/v1/competitions/apples/leaderboard/")
@@ -128,8 +129,8 @@ def test_the_launch_form_shows_the_cost_and_launches_nothing(owner, agent, fruit
     assert not Entry.objects.exists()
 
 
-def test_only_an_image_that_never_ran_can_be_removed(
-    owner, agent, apples, django_capture_on_commit_callbacks
+def test_an_image_can_be_removed_once_its_runs_have_ended(
+    owner, agent, apples, finish, django_capture_on_commit_callbacks
 ):
     Agent.objects.update(state="ready", digest="sha256:1")
     agent.refresh_from_db()
@@ -137,15 +138,22 @@ def test_only_an_image_that_never_ran_can_be_removed(
         agents.submit_agent(owner=owner.user, name=name, from_agent=agent) for name in "ab"
     )
     Agent.objects.update(state="ready")
-    services.launch_entry(owner=owner.user, agent=launched, versions=[apples], seeds=[1])
+    entry = services.launch_entry(owner=owner.user, agent=launched, versions=[apples], seeds=[1])
     with django_capture_on_commit_callbacks(execute=True):
         for each in (agent, copy, launched):
             page = owner.post(f"/agents/{each.pk}/remove-image/", follow=True).text
-    assert "is kept, for audit" in page
+    assert "have not ended" in page
     assert default_storage.exists(agent.archive.name)
     assert Agent.objects.exclude(archive="").get().uploaded_bytes == agent.uploaded_bytes > 0
     with pytest.raises(ValidationError, match="removed"):
         services.launch_entry(owner=owner.user, agent=copy, versions=[apples], seeds=[1])
+
+    finish(entry.runs.get(), 1)
+    with django_capture_on_commit_callbacks(execute=True):
+        owner.post(f"/agents/{launched.pk}/remove-image/")
+    assert (default_storage.exists(agent.archive.name), stored_bytes(owner.user)) == (False, 0)
+    assert owner.get(f"/api/v1/entries/{entry.pk}/").json()["image_digest"] == "sha256:1"
+    assert apples.standings.get().medals == 1
 
 
 def test_removing_an_unshared_image_deletes_its_file(

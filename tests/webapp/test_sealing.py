@@ -1,5 +1,7 @@
 """No one learns a verified entry's scores until all of its runs have ended."""
 
+import csv
+
 import pytest
 
 from tests.webapp.conftest import letters, with_address
@@ -24,10 +26,10 @@ def test_scores_appear_together_when_the_last_run_ends(owner, operator, client, 
     first, last = entry.runs.all()
     finish(first, 0.5)
     for visitor in (client, owner, operator):
-        assert figures(visitor, first) == [None, None, False, True]
+        assert figures(visitor, first) == [None, None, None, True]
         assert "Score hidden" in visitor.get(first.get_absolute_url()).text
     row = client.get("/api/v1/suites/fruit/leaderboard/").json()["results"][0]
-    assert (row["scores_hidden"], row["rank"], row["any_medal"]["mean"]) == (True, None, 0)
+    assert (row["scores_hidden"], row["rank"], row["any_medal"]) == (True, None, None)
     assert client.get(f"/api/v1/entries/{entry.pk}/pass-at-k/").json()["results"] == []
 
     finish(last, 9)
@@ -103,3 +105,26 @@ def test_cancelling_a_seed_does_not_win_a_tie(client, owner, agent, apples, fini
     services.cancel_entry(picked)
     rows = client.get("/api/v1/competitions/apples/leaderboard/").json()["results"]
     assert [(row["name"], row["rank"]) for row in rows] == [("whole", 1), ("picked", 1)]
+
+
+def test_what_is_hidden_is_null_or_refused_and_never_zero(
+    client, owner, agent, fruit, apples, finish
+):
+    entry = services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+    run = finish(entry.runs.get(version=apples), 1)
+
+    def only_row(path):
+        [row] = client.get(f"/api/v1/{path}/").json()["results"]
+        return row
+
+    for row in (only_row("suites/fruit/leaderboard"), only_row(f"entries/{entry.pk}/standings")):
+        assert {row[name] for name in ("any_medal", "valid", "percentile", "interval")} == {None}
+    results = client.get(f"/api/v1/entries/{entry.pk}/results/").json()["results"]
+    for row in (only_row("competitions/apples/leaderboard"), *results):
+        assert (row["medals"], row["scored_seeds"], row["seeds"]) == (None, None, 1)
+    assert client.get(f"/api/v1/runs/{run.pk}/").json()["above_median"] is None
+    [row] = csv.DictReader(client.get("/suites/fruit/?format=csv").getvalue().decode().splitlines())
+    assert {row[name] for name in ("any_medal_mean", "interval_low", "interval_high")} == {""}
+    assert "0 of 1" not in client.get("/competitions/apples/").text
+    refused = owner.get(f"/api/v1/entries/{entry.pk}/report/")
+    assert (refused.status_code, "hidden" in refused.json()["detail"]) == (403, True)

@@ -19,6 +19,7 @@ from webapp.accounts.addresses import ask_to_confirm
 from webapp.accounts.mail import with_link, write_to
 from webapp.accounts.models import Application, User
 from webapp.accounts.names import check_new_username
+from webapp.accounts.services import revoke_access
 from webapp.accounts.throttles import client_address
 
 WHY_NOT = {
@@ -51,6 +52,13 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         user.is_active, user.application = False, Application.UNVERIFIED
         super().save_user(request, user, form, commit)
         return user
+
+    def set_password(self, user: User, password: str) -> None:
+        """By an emailed link. Whoever had taken the account over may have made tokens."""
+        had_password = user.has_usable_password()
+        super().set_password(user, password)
+        if had_password:
+            revoke_access(user)
 
     def pre_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse | None:
         """After a sign-up, and for GitHub. The password form is `forms.SignInForm`."""

@@ -11,7 +11,9 @@ from django.http import HttpRequest
 from webapp.accounts.forms import AdminSignInForm
 from webapp.accounts.models import Membership, Team, User
 from webapp.accounts.names import check_team_name, require_unlike_teams
+from webapp.accounts.services import note_access, signed_in
 from webapp.accounts.teams import owns_anything
+from webapp.core.edit_forms import EditForm
 
 RIGHTS = ("is_active", "is_staff", "is_superuser")
 
@@ -34,8 +36,16 @@ class NewUserForm(_UnlikeTeams, AdminUserCreationForm[User]):
     pass
 
 
-class UserForm(_UnlikeTeams, UserChangeForm[User]):
-    pass
+class UserForm(EditForm, _UnlikeTeams, UserChangeForm[User]):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        guarded = [name for name in (*RIGHTS, "is_reviewer", "has_quotas") if name in self.fields]
+        self.show({name: getattr(self.instance, name) for name in guarded})
+
+    def clean(self) -> dict[str, Any] | None:
+        if not self.errors:
+            self.whole()
+        return super().clean()
 
 
 @admin.register(User)
@@ -48,6 +58,7 @@ class UserAdmin(auth.UserAdmin[User]):
     fieldsets = (
         *(auth.UserAdmin.fieldsets or ()),
         ("Medalboard", {"fields": ("is_reviewer", "has_quotas", "application", "wants_notices")}),
+        (None, {"fields": ("seen",), "classes": ["hidden"]}),
     )
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
@@ -58,7 +69,10 @@ class UserAdmin(auth.UserAdmin[User]):
         return obj != request.user and super().has_delete_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        before = User.objects.filter(pk=obj.pk).first()
         super().save_model(request, obj, form, change)
+        if before:
+            note_access(before, by=signed_in(request))
         if "email" in form.changed_data:  # links sent to earlier addresses stop working
             allauth.EmailAddress.objects.filter(user=obj).delete()
 

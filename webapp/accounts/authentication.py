@@ -2,18 +2,18 @@ from drf_spectacular.authentication import TokenScheme
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
-from webapp.accounts.models import User
-from webapp.accounts.services import user_for_token
+from webapp.accounts.models import ApiToken, User
+from webapp.accounts.services import find_token
 
 
 class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
-    def authenticate_credentials(self, key: str) -> tuple[User, None]:
-        user = user_for_token(key)
-        if user is None:
+    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
+        token = find_token(key)
+        if token is None:
             raise AuthenticationFailed("This token is unknown or was revoked.")
-        return user, None
+        return token.user, token
 
 
 class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]

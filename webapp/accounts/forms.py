@@ -19,6 +19,7 @@ from webapp.accounts.models import Application, Role, User
 from webapp.accounts.names import USERNAME_RULE
 from webapp.accounts.people import forget
 from webapp.accounts.throttles import guessing_password
+from webapp.core.edit_forms import EditForm
 
 MAX_EMAIL_CHARACTERS = 254
 PASSWORD_RULE = "At least 8 characters, and not a common one."
@@ -151,6 +152,10 @@ class InviteForm(forms.Form):
     username = forms.CharField(max_length=150, help_text="They join when they accept.")
 
 
-class RoleForm(forms.Form):
+class RoleForm(EditForm):
     role = forms.TypedChoiceField(choices=Role.choices, coerce=Role)
     has_quotas = forms.BooleanField(required=False)
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, auto_id=False, **kwargs)
+        self.show_row(user)

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from webapp.accounts.mail import notify, with_link, write_to
 from webapp.accounts.models import Application, Role, User
+from webapp.accounts.services import note_access
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +78,7 @@ def set_role(*, user: User, role: Role, has_quotas: bool, by: User) -> None:
             "is_reviewer": role == Role.REVIEWER,
         }
     User.objects.filter(pk=user.pk).update(**changes)
+    note_access(user, by=by)
     logger.info("%s made %s %s, %s quotas", by, user, role, "with" if has_quotas else "without")
 
 
@@ -86,6 +88,7 @@ def set_active(*, user: User, is_active: bool, by: User) -> None:
     if not is_active:
         require_another_operator(user=user, by=by)
     User.objects.filter(pk=user.pk).update(is_active=is_active)
+    note_access(user, by=by)
     logger.info("%s %s %s", by, "reactivated" if is_active else "deactivated", user)
 
 

@@ -1,18 +1,23 @@
 import hashlib
 import logging
 import secrets
+from copy import copy
 from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F
 from django.http import HttpRequest
 from django.utils import timezone
 from rest_framework.request import Request
 
 from webapp.accounts.models import ApiToken, Application, User
 from webapp.accounts.names import require_unlike_teams
+from webapp.core.receipts import issue_receipt
 from webapp.home import kept
+from webapp.vetting.audit import record
+from webapp.vetting.models import Action
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +41,7 @@ def ensure_user(
     """
     username = User.normalize_username(username)
     user = User.objects.filter(username=username).first()
+    before = copy(user)
     if user is None:
         require_unlike_teams(username)
         user = User(username=username, has_quotas=has_quotas)
@@ -56,12 +62,32 @@ def ensure_user(
     if user.pk and (user.is_active, user.role) != access_before:  # a stranger may hold the name
         logger.warning("%s (%s) existed already, and is now an active %s", user, address, user.role)
     user.save()
+    if before:
+        note_access(before, by=None)
     return user
 
 
+def note_access(before: User, *, by: User | None) -> None:
+    """Call it after any change to a user's rights, with the user as they were."""
+    user = User.objects.get(pk=before.pk)
+    if user.is_active != before.is_active:
+        revoke_access(user)
+    if user.access != before.access:
+        note = f"From {before.access} to {user.access}."
+        record(by, Action.CHANGED_ACCESS, f"user {user}"[:100], note)
+
+
+def revoke_access(user: User) -> int:
+    """End all of the user's sessions and tokens, and count the tokens."""
+    User.objects.filter(pk=user.pk).update(sign_outs=F("sign_outs") + 1)
+    user.refresh_from_db(fields=["sign_outs"])
+    return user.api_tokens.all().delete()[0]
+
+
+@transaction.atomic
 def lift_quotas(user: User) -> None:
-    user.has_quotas = False
-    user.save(update_fields=["has_quotas"])
+    User.objects.filter(pk=user.pk).update(has_quotas=False)
+    note_access(user, by=None)
 
 
 def set_notices(*, user: User, wanted: bool) -> None:
@@ -73,22 +99,34 @@ def issue_token(*, user: User, name: str) -> str:
     return create_token(user=user, name=name)[1]
 
 
-def create_token(*, user: User, name: str) -> tuple[ApiToken, str]:
+@transaction.atomic
+def create_token(*, user: User, name: str, parent: ApiToken | None = None) -> tuple[ApiToken, str]:
     """Only the token's hash is stored, so this is the one chance to see it."""
     if user.api_tokens.count() >= MAX_TOKENS:
         raise ValidationError(f"A user can have {MAX_TOKENS} tokens at most. Revoke one first.")
     token = f"mb_{secrets.token_urlsafe(32)}"
-    return ApiToken.objects.create(user=user, name=name, sha256=_hash(token)), token
+    row = ApiToken.objects.create(user=user, name=name, sha256=_hash(token), parent=parent)
+    issue_receipt(row)
+    return row, token
 
 
-def user_for_token(token: str) -> User | None:
+def revoke_token(token: ApiToken) -> int:
+    """With all that were made with it. Gives their number."""
+    family, newest = [], [token.pk]
+    while newest:  # Django's own cascade recurses, and a chain can be a thousand long
+        family += newest
+        newest = list(ApiToken.objects.filter(parent__in=newest).values_list("pk", flat=True))
+    return ApiToken.objects.filter(pk__in=family).delete()[0] - 1
+
+
+def find_token(token: str) -> ApiToken | None:
     usable = ApiToken.objects.filter(sha256=_hash(token), user__is_active=True)
     found = usable.select_related("user").first()
     if found is None:
         return None
     if found.last_used_on != (today := timezone.localdate()):  # one write a day
         ApiToken.objects.filter(pk=found.pk).update(last_used_on=today)
-    return found.user
+    return found
 
 
 def reset_password(user: User) -> str:

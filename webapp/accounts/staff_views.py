@@ -1,6 +1,7 @@
 """The operators' page of people."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
@@ -36,8 +37,10 @@ def people_list(request: HttpRequest) -> HttpResponse:
     show = request.GET.get("show", "")
     users = User.objects.filter(GROUPS.get(show, GROUPS[""])[1])
     users = users.filter(Q(username__icontains=search) | Q(email__icontains=search))
+    page = page_of(request, users.order_by("-pk"))
     context = {
-        "page": page_of(request, users.order_by("-pk")),
+        "page": page,
+        "rows": [(user, RoleForm(user=user)) for user in page],
         "search": search,
         "show": show,
         "groups": {name: title for name, (title, _) in GROUPS.items()},
@@ -58,7 +61,7 @@ def person(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _act(request: HttpRequest, user: User) -> str:
-    by, form = signed_in(request), RoleForm(request.POST)
+    by, form = signed_in(request), RoleForm(request.POST, user=user)
     match request.POST.get("do"):
         case "approve":
             people.approve(user=user, by=by)
@@ -70,6 +73,7 @@ def _act(request: HttpRequest, user: User) -> str:
             people.set_active(user=user, is_active=action == "reactivate", by=by)
             return f"{action}d"
         case "save" if form.is_valid():
-            people.set_role(user=user, by=by, **form.cleaned_data)
+            current: dict[str, Any] = {"role": user.role, "has_quotas": user.has_quotas}
+            people.set_role(user=user, by=by, **current | form.edits())
             return "saved"
     raise BadRequest

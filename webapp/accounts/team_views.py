@@ -21,7 +21,7 @@ OWN_ACTIONS = {
 }
 ADMINS_ACTIONS = {
     "withdraw": (teams.withdraw, "The invitation was withdrawn."),
-    "remove": (teams.remove, "{user} was removed."),
+    "remove": (teams.remove, "{user} was removed. Their model keys no longer pay for its runs."),
     "make-admin": (teams.make_admin, "{user} is an admin now."),
 }
 

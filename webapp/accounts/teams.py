@@ -80,7 +80,10 @@ def remove(*, team: Team, by: User, user: User) -> None:
         raise ValidationError("To remove yourself, leave the team.")
     if not team.memberships.filter(user=user).delete()[0]:
         raise ValidationError("They are not a member.")
-    body = f'{by} removed you from the team "{team}". What you made for it stays with it.'
+    body = (
+        f'{by} removed you from the team "{team}". What you made for it stays with it, but its '
+        "runs no longer use your model keys."
+    )
     notify([user], f"You were removed from {team}", body, path=team.get_absolute_url())
 
 

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webapp.accounts.models import ApiToken
-from webapp.accounts.services import create_token, signed_in
+from webapp.accounts.services import create_token, revoke_token, signed_in
 from webapp.core.api import JSONParser, valid_data
 from webapp.core.filters import ListFilter, Search
 
@@ -52,13 +52,17 @@ class TokenList(OwnTokens, generics.ListAPIView[ApiToken]):
 
     @extend_schema(summary="Create a token", responses={201: IssuedTokenSerializer})
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        """It can do all that you can, and outlives the token that made it."""
+        """It can do all that you can, and ends when the token that made it is revoked."""
         sent = valid_data(TokenSerializer, request.data, request)
-        row, token = create_token(user=signed_in(request), **sent)
+        parent = request.auth if isinstance(request.auth, ApiToken) else None
+        row, token = create_token(user=signed_in(request), parent=parent, **sent)
         issued = IssuedTokenSerializer(row, context={"token": token})
         return Response(issued.data, status=201, headers={"Cache-Control": "no-store"})
 
 
 @extend_schema(summary="Revoke a token")
 class TokenDetail(OwnTokens, generics.DestroyAPIView[ApiToken]):
-    pass
+    """With every token that was made with it."""
+
+    def perform_destroy(self, instance: ApiToken) -> None:
+        revoke_token(instance)

@@ -17,7 +17,7 @@ from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from webapp.accounts import addresses
+from webapp.accounts import addresses, services
 from webapp.accounts.forms import EmailForm, SignInForm, TokenForm
 from webapp.accounts.services import issue_token, set_notices, signed_in
 from webapp.accounts.throttles import AnyView, spend
@@ -60,8 +60,9 @@ def account(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    get_object_or_404(signed_in(request).api_tokens, pk=pk).delete()
-    messages.success(request, "The token was revoked.")
+    others = services.revoke_token(get_object_or_404(signed_in(request).api_tokens, pk=pk))
+    also = f", with {others:,} made with it" * bool(others)
+    messages.success(request, f"The token was revoked{also}.")
     return redirect("account")
 
 

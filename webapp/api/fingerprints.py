@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from django.core.files.uploadhandler import FileUploadHandler
+from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 from django.utils.datastructures import MultiValueDict
 from rest_framework.request import Request
@@ -13,7 +14,7 @@ from rest_framework.request import Request
 class Fingerprinter(FileUploadHandler):
     """Make it before the body is read. It hashes files as they arrive, to spare a second pass."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request | HttpRequest) -> None:
         super().__init__()
         self.asked = request
         self.files: list[tuple[str, str, Any]] = []
@@ -31,7 +32,7 @@ class Fingerprinter(FileUploadHandler):
 
     def fingerprint(self) -> str:
         """Keyed, since a body can hold an agent's secrets."""
-        fields: Any = self.asked.data
+        fields: Any = self.asked.data if isinstance(self.asked, Request) else self.asked.POST
         if isinstance(fields, MultiValueDict):
             fields = dict(self.asked.POST.lists())
         in_order = sorted(self.files, key=lambda file: file[0])

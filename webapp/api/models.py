@@ -17,13 +17,13 @@ class ReceiptQuerySet(models.QuerySet["Receipt"]):
 
 
 class Receipt(models.Model):
-    """What a request with an Idempotency-Key made. Both are committed together, or neither."""
+    """What a form, or a request with an Idempotency-Key, made. Both commit together."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     key = models.CharField(max_length=MAX_KEY_CHARACTERS)
     fingerprint = models.CharField(max_length=64)
     request_bytes = models.BigIntegerField()
-    reply = models.TextField()  # as JSON; a jsonb column would reorder its fields
+    reply = models.TextField()  # a page's address, or JSON, whose fields jsonb would reorder
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     objects = ReceiptQuerySet.as_manager()

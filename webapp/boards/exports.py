@@ -22,10 +22,10 @@ def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
             "complete": standing.is_complete,
             "provisional": standing.is_provisional,
             "padded": standing.padded,
-            "interval_low": standing.any_medal_low,
-            "interval_high": standing.any_medal_high,
+            "interval_low": standing.shown_interval.get("low"),
+            "interval_high": standing.shown_interval.get("high"),
             **{
-                f"{name}_{part}": standing.rates[name][part]
+                f"{name}_{part}": standing.shown_rates.get(name, {}).get(part)
                 for name in FIGURES
                 if name in standing.rates
                 for part in ("mean", "sem")
@@ -44,8 +44,8 @@ def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
             "median_score": standing.median_score,
             "medal": standing.medal or None,
             "seeds": standing.runs,
-            "scored_seeds": standing.scored_runs,
-            "medals": standing.medals,
+            "scored_seeds": standing.shown_scored_runs,
+            "medals": standing.shown_medals,
             "complete": standing.is_complete,
             **_later_columns(standing.entry),
         }

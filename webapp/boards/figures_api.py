@@ -66,7 +66,8 @@ class ResultSerializer(serializers.ModelSerializer[CompetitionStanding]):
     version = serializers.IntegerField(source="version.number")
     complete = serializers.BooleanField(source="is_complete")
     seeds = serializers.IntegerField(source="runs")
-    scored_seeds = serializers.IntegerField(source="scored_runs")
+    scored_seeds = serializers.IntegerField(source="shown_scored_runs", allow_null=True)
+    medals = serializers.IntegerField(source="shown_medals", allow_null=True)
     medal = serializers.SerializerMethodField(help_text="That of the best score.")
 
     class Meta:
@@ -139,11 +140,11 @@ class StandingList(OfAnEntry):
 
 @extend_schema(summary="List an entry's results by competition")
 class ResultList(OfAnEntry):
-    """Over all of its runs there. While its scores are hidden, no run counts as scored."""
+    """Over all of its runs there. While its scores are hidden, its figures are null."""
 
     serializer_class = ResultSerializer
 
     def get_queryset(self) -> Any:
-        standings = competition_standings_of(self.entry()).select_related("version")
+        standings = competition_standings_of(self.entry()).select_related("version", "entry")
         in_order = standings.order_by("version__competition_id", "version__number")
         return in_order.defer(*LARGE_VERSION_FIELDS)

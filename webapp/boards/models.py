@@ -1,6 +1,6 @@
 """Precomputed figures. They can always be rebuilt from the runs."""
 
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models
 
@@ -72,6 +72,16 @@ class Standing(Listable):
     def is_provisional(self) -> bool:
         return self.seeds < MIN_SEEDS
 
+    @property
+    def shown_rates(self) -> dict[str, Any]:
+        """A sealed entry's are computed as if nothing had scored, so they must not be shown."""
+        return {} if self.entry.is_sealed else self.rates
+
+    @property
+    def shown_interval(self) -> dict[str, float]:
+        ends = {"low": self.any_medal_low, "high": self.any_medal_high}
+        return {} if self.entry.is_sealed else ends
+
 
 class CompetitionStanding(Listable):
     """An entry on one competition, over all of its runs there."""
@@ -108,6 +118,14 @@ class CompetitionStanding(Listable):
 
     def __str__(self) -> str:
         return f"Entry {self.entry_id} on version {self.version_id}"
+
+    @property
+    def shown_scored_runs(self) -> int | None:
+        return None if self.entry.is_sealed else self.scored_runs
+
+    @property
+    def shown_medals(self) -> int | None:
+        return None if self.entry.is_sealed else self.medals
 
 
 def standings_of(entry: Entry) -> models.QuerySet[Standing]:

@@ -20,20 +20,21 @@ class RunResult:
 
 
 class EntryResults:
-    """Every run of an entry, by version id and in seed order.
+    """Every run of an entry that counts, by version id and in seed order.
 
     A disqualified run has no score. While the entry is sealed, none has, and none is settled.
     """
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        versions = CompetitionVersion.objects.filter(pk__in=entry.runs.values("version_id"))
+        counted = entry.runs.counted()
+        versions = CompetitionVersion.objects.filter(pk__in=counted.values("version_id"))
         self.versions = versions.defer("description", "obfuscated_description").in_bulk()
         self.by_version: dict[int, list[RunResult]] = {pk: [] for pk in self.versions}
 
         current = FilteredRelation("grades", condition=Q(grades__is_current=True))
         graded = ["current__made", "current__score", "current__above_median", "current__medal"]
-        runs = entry.runs.filter(version__in=self.versions).annotate(current=current)
+        runs = counted.filter(version__in=self.versions).annotate(current=current)
         rows = runs.order_by("seed").values_list(
             "version_id", "state", "is_disqualified", "entry__is_sealed", *graded
         )

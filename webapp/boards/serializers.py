@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from webapp.boards.comparison import MAX_COMPARED
 from webapp.boards.filters import MAX_VALUE_CHARACTERS
-from webapp.boards.suite_board import DEFAULT_SORT, SORTS
+from webapp.boards.suite_board import DEFAULT_SORT, SORTS, SuiteRow
 from webapp.core.ids import MAX_ID
 from webapp.entries.models import Provenance
 
@@ -54,13 +54,16 @@ class RateSerializer(serializers.Serializer[Any]):
 class RateField(serializers.ReadOnlyField):
     """Stored in its final shape. A nested serializer for each would double a board's cost."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
     def get_attribute(self, row: Any) -> Any:
-        return row.standing.rates.get(self.field_name)
+        return row.standing.shown_rates.get(self.field_name)
 
 
 class IntervalSerializer(serializers.Serializer[Any]):
-    low = serializers.FloatField(source="any_medal_low")
-    high = serializers.FloatField(source="any_medal_high")
+    low = serializers.FloatField()
+    high = serializers.FloatField()
 
 
 class BoardRowSerializer(serializers.Serializer[Any]):
@@ -76,7 +79,7 @@ class BoardRowSerializer(serializers.Serializer[Any]):
     complete = serializers.BooleanField(source="standing.is_complete")
     scores_hidden = serializers.BooleanField(
         source="standing.entry.is_sealed",
-        help_text="Until all its runs have ended. Meanwhile, no run counts as scored.",
+        help_text="Until all its runs have ended. Meanwhile, its figures are null.",
     )
     source_url = serializers.CharField(source="standing.entry.source_url")
     hardware = serializers.CharField(source="standing.entry.hardware")
@@ -100,11 +103,15 @@ class SuiteRowSerializer(BoardRowSerializer):
     silver = RateField()
     gold = RateField()
     any_medal = RateField()
-    interval = IntervalSerializer(source="standing", help_text="The 95% interval of `any_medal`.")
+    interval = serializers.SerializerMethodField(help_text="The 95% interval of `any_medal`.")
     percentile = RateField()
-    low = RateField(allow_null=True, help_text="Any medal, within this complexity.")
-    medium = RateField(allow_null=True)
-    high = RateField(allow_null=True)
+    low = RateField(help_text="Any medal, within this complexity.")
+    medium = RateField()
+    high = RateField()
+
+    @extend_schema_field(IntervalSerializer(allow_null=True))
+    def get_interval(self, row: SuiteRow) -> dict[str, float] | None:
+        return row.standing.shown_interval or None
 
 
 class CompetitionRowSerializer(BoardRowSerializer):
@@ -112,8 +119,8 @@ class CompetitionRowSerializer(BoardRowSerializer):
     median_score = serializers.FloatField(source="standing.median_score", allow_null=True)
     medal = serializers.SerializerMethodField()
     seeds = serializers.IntegerField(source="standing.runs")
-    scored_seeds = serializers.IntegerField(source="standing.scored_runs")
-    medals = serializers.IntegerField(source="standing.medals")
+    scored_seeds = serializers.IntegerField(source="standing.shown_scored_runs", allow_null=True)
+    medals = serializers.IntegerField(source="standing.shown_medals", allow_null=True)
 
     def get_medal(self, row: Any) -> str | None:
         return str(row.standing.medal) or None

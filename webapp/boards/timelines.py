@@ -22,6 +22,7 @@ def timeline_of(entry: Entry, suite: Suite | None = None) -> Timeline | None:
     if entry.provenance != Provenance.VERIFIED or entry.is_sealed:
         return None
     runs = entry.runs.filter(version__in=suite.versions.all()) if suite else entry.runs.originals()
+    runs = runs.counted()
     if runs.exclude(original=None).exists():  # snapshots are not regraded
         return None
     rows = list(runs.values_list("pk", "state", "final_at_s"))

@@ -1,41 +1,62 @@
+"""Forms that know what they showed, so that an old page cannot undo what was done since."""
+
 import hashlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
 
+CHANGED = "Someone has changed this since you opened it. Save again to replace theirs."
+
 
 class EditForm(forms.Form):
-    """Gives only the fields that its user changed, so that another's edits meanwhile stay."""
+    """`current` has the stored value of each field. Without it, call `show`."""
 
     seen = forms.CharField(widget=forms.HiddenInput, required=False, max_length=1000)
 
-    def show(self, row: object) -> None:
-        self._names = [name for name in self.fields if name != "seen"]
-        values = {name: getattr(row, name) for name in self._names}
-        self._current = [self._fingerprint(name, values[name]) for name in self._names]
-        self.initial = {**values, "seen": " ".join(self._current)}
+    def __init__(self, *args: Any, current: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if current is not None:
+            self.show(current)
+
+    def show(self, current: Mapping[str, Any]) -> None:
+        self._current = {name: self._fingerprint(name, value) for name, value in current.items()}
+        self.initial = {**self.initial, **current, "seen": " ".join(self._current.values())}
+
+    def show_row(self, row: object) -> None:
+        self.show({name: getattr(row, name) for name in self.fields if name != "seen"})
 
     def edits(self) -> dict[str, Any]:
-        """Refuses once, keeping what was typed, if both changed the same field."""
+        """Only the fields that its user changed. Refuses once if both changed the same one."""
+        seen = self._seen()
+        edited = [
+            name for name in seen if self._sent(name) not in (seen[name], self._current[name])
+        ]
+        self._refuse_changed(edited)
+        return {name: self.cleaned_data[name] for name in edited}
+
+    def whole(self) -> dict[str, Any]:
+        """For fields that go together. Refuses once if it would undo a change to any of them."""
+        self._refuse_changed(name for name, now in self._current.items() if self._sent(name) != now)
+        return {name: value for name, value in self.cleaned_data.items() if name != "seen"}
+
+    def _refuse_changed(self, names: Iterable[str]) -> None:
+        """What was typed is kept, and saving it again replaces the other's change."""
+        seen = self._seen()
+        if clashes := {name: self._current[name] for name in names}.items() - seen.items():
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data["seen"] = " ".join((seen | dict(clashes)).values())
+            raise forms.ValidationError(dict.fromkeys(sorted(dict(clashes)), CHANGED))
+
+    def _seen(self) -> dict[str, str]:
         seen = self.cleaned_data["seen"].split()
-        seen = seen if len(seen) == len(self._names) else self._current
-        edits, clashes, marks = {}, [], []
-        for name, before, now in zip(self._names, seen, self._current, strict=True):
-            sent = self._fingerprint(name, self.cleaned_data[name])
-            if sent not in (before, now):
-                edits[name] = self.cleaned_data[name]
-                clashes += [name] if before != now else []
-            marks.append(now if name in clashes else before)
-        if clashes:
-            self.data = {
-                **{name: self.data.get(name) for name in self.data},
-                "seen": " ".join(marks),
-            }
-            message = "Someone has changed this since you opened it. Save again to replace theirs."
-            raise forms.ValidationError(dict.fromkeys(clashes, message))
-        return edits
+        is_known = len(seen) == len(self._current)
+        return dict(zip(self._current, seen, strict=True)) if is_known else self._current
+
+    def _sent(self, name: str) -> str:
+        return self._fingerprint(name, self.cleaned_data[name])
 
     def _fingerprint(self, name: str, value: object) -> str:
         """Of the value as the form would read it, so that a lost line break is no edit."""
-        text = repr(self.fields[name].to_python(value))
+        text = str(self.fields[name].to_python(value))
         return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -68,9 +68,13 @@ def bucket() -> BucketStorage:
 
 
 def local_copy(file: FieldFile | str) -> AbstractContextManager[Path]:
-    """A path to read a stored file at, until the block ends. A local file is not copied."""
+    """A path to read a stored file at, until the block ends. A local file is not copied.
+
+    Raises `FileNotFoundError` for a lost one, which its reader would take for its sender's fault.
+    """
     name = str(file)
-    return joined_copy([(name, default_storage.size(name))]) if has_bucket() else _in_place(name)
+    size = default_storage.size(name)
+    return joined_copy([(name, size)]) if has_bucket() else _in_place(name)
 
 
 @contextmanager

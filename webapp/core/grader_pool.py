@@ -1,13 +1,16 @@
 """This process's warm graders. All processes of a home share one allowance of memory."""
 
+import hashlib
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from django.conf import settings
 from django.db.models.fields.files import FieldFile
 
+from graders import GradingFault
 from graders.isolated import GraderPool
 from webapp.core.files import local_copy
 
@@ -26,10 +29,16 @@ def grader_pool(*, wait: bool = False) -> GraderPool:
         )
 
 
-def gradable_copy(file: FieldFile, answers: Path) -> AbstractContextManager[Path]:
-    """A local copy, unless grading it would be postponed."""
+@contextmanager
+def gradable_copy(file: FieldFile, answers: Path, sha256: str = "") -> Iterator[Path]:
+    """A local copy, unless grading it would be postponed, or it is no longer what was stored."""
     grader_pool().require_room(lambda: file.size, answers)
-    return local_copy(file)
+    with local_copy(file) as path:
+        if sha256:
+            with path.open("rb") as content:
+                if hashlib.file_digest(content, "sha256").hexdigest() != sha256:
+                    raise GradingFault(f"The stored file {file} has changed since it came.")
+        yield path
 
 
 _pool = cache(GraderPool)

@@ -96,11 +96,11 @@ def submit_agent(
 
 @transaction.atomic
 def remove_image(agent: Agent) -> None:
-    """Give back the storage of an agent that was never launched."""
+    """Give back its storage. Its entries keep their results, and the image's digest."""
     Party(agent.owner).lock()  # as making an agent from it does
     agent = _locked(agent)
-    if agent.entries.exists():
-        raise ValidationError("The image of an agent that was launched is kept, for audit.")
+    if agent.is_needed:
+        raise ValidationError("Some of its runs have not ended, or wait for a retry or a review.")
     if agent.state == AgentState.CHECKING or not agent.archive:
         raise ValidationError("Its image is still being checked, or has been removed.")
     file = str(agent.archive.name)
@@ -144,6 +144,9 @@ def resolve_settings(
             chosen.check()
         elif config_id:
             raise BadSetting("config", "Give the config.yaml that has this agent id.")
+    chosen, moved = chosen.with_credentials_secret()
+    if moved:
+        notices.append(f"Kept secret, as credentials: {', '.join(moved)}.")
     return chosen, notices
 
 

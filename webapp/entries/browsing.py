@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 from django.http.response import HttpResponseBase
 
@@ -14,16 +15,30 @@ from webapp.core.refusals import Absent
 from webapp.entries.downloads import opened, stored_log
 from webapp.entries.models import Run
 from webapp.entries.reading import Reader
-from webapp.entries.selectors import read_log
 from webapp.operations.models import Artefact, pruned_of
 
 
-def whole_log(run: Run) -> HttpResponseBase:
+def whole_log(run: Run, reader: Reader) -> HttpResponseBase:
     if run.log:
-        return stored_log(run)
+        return stored_log(run, reader)
     if Artefact.LOG in pruned_of(run):
         raise Absent(run.pruning.sentence)
-    return HttpResponse(read_log(run), content_type="text/plain; charset=utf-8")
+    return HttpResponse(read_log(run, reader), content_type="text/plain; charset=utf-8")
+
+
+def read_log(run: Run, reader: Reader, *, last_bytes: int = 0) -> str:
+    """The stored log or, until there is one, the tail that the latest attempt has seen."""
+    try:
+        if run.log:
+            with opened(run.log) as file:
+                file.seek(max(0, file.size - last_bytes) if last_bytes else 0)
+                log = bytes(file.read()).decode(errors="replace")
+        else:
+            log = latest.log_tail if (latest := run.attempts.last()) else ""
+        # Again, since the release that stored it may have known fewer spellings.
+        return mask_secrets(log, reader.secrets_to_mask())
+    except (Absent, PermissionDenied) as error:  # the rest of the run's page can still be shown
+        return str(error)
 
 
 def kept_sizes(run: Run, reader: Reader) -> dict[str, int]:

@@ -9,9 +9,11 @@ from webapp.accounts.models import User
 from webapp.competitions.forms import CompetitionFileForm, label_of
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.edit_forms import EditForm
 from webapp.core.forms import Paragraphs, SeveralFilesField
 from webapp.core.forms import SeveralFiles as SeveralFiles  # programs import it from here
 from webapp.core.templatetags.formatting import duration
+from webapp.entries.launching import MAX_PAID_RETRIES
 from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.services import MAX_BUDGET_TOKENS, MAX_BUDGET_USD, MAX_SEEDS
@@ -38,7 +40,7 @@ class SubmissionForm(EnteringForm, CompetitionFileForm):
         max_length=100,
         widget=forms.TextInput(attrs={"list": "entry-names", "autocomplete": "off"}),
         help_text="Uploads under one name make one entry. Each further upload to a competition "
-        "is a further seed, never a replacement, and an invalid file counts too.",
+        "is a further seed, never a replacement. One that is refused for its format is free.",
     )
     field_order = ["competition", "name", "file"]
 
@@ -88,12 +90,16 @@ class ImportedEntryForm(forms.ModelForm[Entry]):
         return super().save(commit)
 
 
-class DisclosuresForm(forms.ModelForm[Entry]):
+class DisclosuresForm(EditForm, forms.ModelForm[Entry]):
     class Meta:
         model = Entry
         fields = [*DISCLOSURES, *SHARING]
         field_classes = dict.fromkeys(DISCLOSURES, Paragraphs)
         widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURES}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.show_row(self.instance)
 
 
 class TrackField(forms.ModelChoiceField[Track]):
@@ -135,6 +141,14 @@ class LaunchForm(EnteringForm):
         max_value=MAX_BUDGET_TOKENS,
         help_text="Likewise, for input and output together.",
     )
+    paid_retries = forms.IntegerField(
+        label="Retries that I will pay for",
+        required=False,
+        min_value=0,
+        max_value=MAX_PAID_RETRIES,
+        help_text="If we lose an attempt that has spent some of its budget, the run can begin "
+        "again only with a new one. Each retry lets a run spend its budget once more.",
+    )
     obfuscated = forms.BooleanField(
         label="Obfuscated descriptions",
         required=False,
@@ -163,6 +177,9 @@ class LaunchForm(EnteringForm):
 
     def clean_competitions(self) -> list[CompetitionVersion]:
         return [self._versions[key] for key in self.cleaned_data["competitions"]]
+
+    def clean_paid_retries(self) -> int:
+        return self.cleaned_data["paid_retries"] or 0
 
     def clean_seeds(self) -> range:
         return range(1, self.cleaned_data["seeds"] + 1)

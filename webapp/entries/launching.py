@@ -12,6 +12,7 @@ from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import first_few, require_open
+from webapp.core.receipts import issue_receipt
 from webapp.entries.models import (
     DISCLOSURES,
     Agent,
@@ -31,6 +32,7 @@ from webapp.quotas.hours import balance_of, cost_of, require_hours
 MAX_SEEDS = 100
 MAX_BUDGET_USD = 10**6
 MAX_BUDGET_TOKENS = 10**12
+MAX_PAID_RETRIES = 10
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Estimate:
     time_limit_s: int
     cost: Cost
     team: Team | None
+    payer: User | None  # whose keys pay for model calls, if the track has any
     left: Cost | None  # none for a user who needs no granted hours
 
     @property
@@ -60,6 +63,7 @@ def launch_entry(
     obfuscated: bool = False,
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
+    paid_retries: int = 0,
     team: Team | None = None,
     private: bool = False,
     disclosures: Mapping[str, str] | None = None,
@@ -94,6 +98,7 @@ def launch_entry(
         is_obfuscated=obfuscated,
         budget_usd=budget_usd,
         budget_tokens=budget_tokens,
+        paid_retries=paid_retries,
         hardware=track.hardware,
         scaffold=agent.scaffold,
         model=agent.model,
@@ -111,6 +116,7 @@ def launch_entry(
         for version in versions
     )
     refresh_standings(entry.pk)
+    issue_receipt(entry)
     return entry
 
 
@@ -146,7 +152,8 @@ def estimate_launch(
     cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
     party = launching_party(owner, agent, team)
     left = balance_of(party, cost.unit).left if owner.is_limited else None
-    return Estimate(runs, time_limit_s, cost, party.team, left)
+    payer = None if track.network == Network.OFFLINE else owner
+    return Estimate(runs, time_limit_s, cost, party.team, payer, left)
 
 
 def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:

@@ -4,7 +4,7 @@
        │        ├─────────┴────→ failed
        └────────┴──────────────→ cancelled
 
-A failed run goes back only when an operator retries it.
+A failed run moves only when an operator retries it, or closes it as cancelled.
 """
 
 import logging
@@ -23,7 +23,7 @@ MOVES = {
     RunState.QUEUED: {RunState.RUNNING, RunState.GRADING, RunState.CANCELLED},
     RunState.RUNNING: {RunState.GRADING, RunState.FAILED, RunState.CANCELLED},
     RunState.GRADING: {RunState.FINISHED, RunState.FAILED},
-    RunState.FAILED: {RunState.QUEUED, RunState.GRADING},
+    RunState.FAILED: {RunState.QUEUED, RunState.GRADING, RunState.CANCELLED},
 }
 
 

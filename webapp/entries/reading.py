@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from typing import IO
 
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 
+from benchmark.kept_files import is_packed, is_submission
 from benchmark.sandbox.masking import mask_secrets
+from graders import Grader
 from webapp.accounts.models import User
 from webapp.core.encryption import Undecryptable
 from webapp.entries.models import Entry
+
+SNIFFED_BYTES = 16 * 1024
 
 
 class Record(StrEnum):
@@ -50,12 +56,26 @@ class Reader:
             and mask_secrets(name, secrets) == name
         }
 
+    def why_withheld(self, file: IO[bytes], grader: Grader) -> str | None:
+        """Of a kept file that may hold what this reader must not see. It is read from its start."""
+        start = file.read(SNIFFED_BYTES)
+        hides_submission = Record.SUBMISSION not in self.records
+        if is_packed(start) and (hides_submission or self._secrets):
+            return "This file is compressed, so it cannot be searched for secrets and predictions."
+        if hides_submission and is_submission(start, grader):
+            return "This file holds predictions, which are as private as the submission."
+        return None
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        return self.secrets_to_mask()
+
     def secrets_to_mask(self) -> list[str]:
         """An agent may write its secrets anywhere. Only the user who gave them sees them there."""
         agent = self.entry.agent
         if agent is None or agent.owner_id == self.user.pk:
             return []
         try:
-            return list(agent.secrets().values())
+            return agent.hidden_values()
         except Undecryptable:
             raise PermissionDenied("Its agent's secrets cannot be masked just now.") from None

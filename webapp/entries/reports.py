@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
@@ -120,13 +121,15 @@ def digest_of(results: Sequence[Result]) -> str:
 def entry_report(entry: Entry) -> dict[str, Any]:
     """In seed order, as `aggregate` reads it.
 
-    A run that was never judged has no submission, and neither has one whose score is hidden.
+    A run that was never judged has no submission. The format cannot say that a score is hidden.
     """
-    runs = entry.runs.originals().select_related("version").defer(*LARGE_VERSION_FIELDS)
+    if entry.is_sealed:
+        raise PermissionDenied("This entry's scores are hidden until all of its runs have ended.")
+    runs = entry.runs.originals().counted().select_related("version").defer(*LARGE_VERSION_FIELDS)
     results = [
         Result(
             competition_id=run.version.competition_id,
-            made=bool(run.grade and run.grade.made and not run.is_score_hidden),
+            made=bool(run.grade and run.grade.made),
             score=run.grade.score if run.grade else None,
             thresholds=run.version.thresholds,
             created_at=run.ended_at or run.created_at,

@@ -95,13 +95,3 @@ def shown_snapshots(run: Run) -> QuerySet[Snapshot]:
     if run.entry.is_sealed or run.is_disqualified:
         return Snapshot.objects.none()
     return run.snapshots.filter(is_graded=True)
-
-
-def read_log(run: Run, *, last_bytes: int | None = None) -> str:
-    """The stored log or, until there is one, the tail that the latest attempt has seen."""
-    if not run.log:
-        latest = run.attempts.last()
-        return latest.log_tail if latest else ""
-    with run.log.open("rb") as file:
-        file.seek(max(0, file.size - last_bytes) if last_bytes else 0)
-        return bytes(file.read()).decode(errors="replace")

@@ -11,6 +11,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.files import File
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Max
 
@@ -38,11 +39,12 @@ from webapp.entries.models import (
     RunState,
 )
 from webapp.entries.reports import digest_of, import_results, remarks_on, results_in
-from webapp.quotas.uploads import require_storage, require_uploads
+from webapp.quotas.uploads import require_storage, require_turn, require_uploads
 
 __all__ = [
     "MAX_BUDGET_TOKENS", "MAX_BUDGET_USD", "MAX_REPORTS_BYTES", "MAX_SEEDS", "cancel_entry",
-    "cancel_run", "launch_entry", "retry_run", "submit_archive", "submit_file", "submit_reports",
+    "cancel_run", "close_run", "launch_entry", "retry_run", "submit_archive", "submit_file",
+    "submit_reports",
 ]  # fmt: skip
 
 CANCELLATION = {
@@ -68,12 +70,13 @@ def submit_file(
     party.require_membership()
     with stored(file, "submissions") as stored_name, transaction.atomic():
         require_uploads(party, {version.competition_id: 1}, field="competition")
+        require_turn(owner, is_upload=True)
         require_storage(owner, size, field="file")
         entry = _entry_for_uploads(party, name, private=private)
-        last_seed = entry.runs.filter(version=version).aggregate(last=Max("seed"))["last"]
+        seeds = entry.runs.counted().filter(version=version)
         run = entry.runs.create(
             version=version,
-            seed=(last_seed or 0) + 1,
+            seed=seeds.aggregate(last=Max("seed", default=0))["last"] + 1,
             state=RunState.GRADING,
             reason_code=Reason.UPLOADED,
             reason="The file was uploaded.",
@@ -170,8 +173,27 @@ def cancel_entry(entry: Entry) -> None:
 @transaction.atomic
 def retry_run(run: Run) -> None:
     """Give a failed run another chance. A file that was collected is graded, not made anew."""
+    changes = {"reason_code": "", "reason": "An operator retried it."}
     to = RunState.GRADING if run.submission else RunState.QUEUED
-    if not move(run, to, retry=True, reason_code="", reason="An operator retried it."):
+    if run.submission and not default_storage.exists(str(run.submission)):
+        if not run.entry.agent_id:
+            raise ValidationError("Its file is lost. Restore it from a backup, or close the run.")
+        to, changes = RunState.QUEUED, changes | {"submission": "", "submission_sha256": ""}
+        run.snapshots.all().delete()
+    if not move(run, to, retry=True, **changes):
         raise ValidationError("Only a run that failed through our fault can be retried.")
     if to == RunState.GRADING:
         schedule(run)
+
+
+def close_run(run: Run) -> None:
+    """Settle a failed run without a score. An upload can be sent again, so it does not count."""
+    counts = not run.entry.takes_uploads
+    changes = {
+        "is_counted": counts,
+        "reason_code": Reason.CANCELLED,
+        "reason": "It failed through our fault, and an operator closed it. "
+        + ("It counts as no medal." if counts else "It does not count: upload the file again."),
+    }
+    if not move(run, RunState.CANCELLED, retry=True, **changes):
+        raise ValidationError("Only a run that failed through our fault can be closed.")

@@ -7,7 +7,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from webapp.accounts.services import user_for_token
+from webapp.accounts.services import find_token
 from webapp.operations import readiness
 from webapp.operations.metrics import SiteCollector
 
@@ -28,7 +28,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     token = token.strip() if scheme.lower() == "bearer" else ""
     if not (token and constant_time_compare(token, settings.METRICS_TOKEN)):
-        user = user_for_token(token) if token else None
+        found = find_token(token) if token else None
+        user = found.user if found else None
         if user is None or not user.is_staff:
             return HttpResponse(
                 "Send MEDALBOARD_METRICS_TOKEN, or an operator's token, as a bearer token.\n",

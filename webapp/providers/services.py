@@ -64,7 +64,8 @@ def access_of(entry: Entry) -> Access:
     network = Network(entry.track.network)
     if network == Network.OFFLINE:
         return Access()
-    stored = ProviderKey.objects.filter(owner=entry.owner_id).values_list("provider", "encrypted")
+    payer_id = entry.payer.pk if entry.payer else None
+    stored = ProviderKey.objects.filter(owner=payer_id).values_list("provider", "encrypted")
     keys = {provider_id: decrypt(encrypted) for provider_id, encrypted in stored}
     routes = {
         model.name: Route(
@@ -74,7 +75,7 @@ def access_of(entry: Entry) -> Access:
             key=keys.get(model.provider_id, ""),
             price=model.price,
         )
-        for model in models_open_to(entry.owner_id)
+        for model in models_open_to(payer_id)
     }
     aliases = entry.agent.model_aliases
     routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}

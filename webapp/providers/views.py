@@ -5,10 +5,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
+from benchmark.sandbox.usage import ModelUsage, Usage
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_as_messages
 from webapp.providers import services
 from webapp.providers.models import AllowedHost, Provider
+from webapp.workers.spending import spending_of
+
+SHOWN_ENTRIES = 50
 
 
 @login_required
@@ -16,11 +20,19 @@ from webapp.providers.models import AllowedHost, Provider
 def keys_page(request: HttpRequest) -> HttpResponse:
     saved = dict(signed_in(request).provider_keys.values_list("provider", "saved_at"))
     providers = Provider.objects.prefetch_related("offered")
+    by_entry = spending_of(signed_in(request))
+    spent = Usage.spent_in(by_entry.values()).models
     context = {
-        "providers": [(provider, saved.get(provider.pk)) for provider in providers],
+        "providers": [(each, saved.get(each.pk), _use_of(each, spent)) for each in providers],
+        "spending": list(by_entry.items())[:SHOWN_ENTRIES],
         "hosts": AllowedHost.objects.all(),
     }
     return render(request, "providers/keys.html", context)
+
+
+def _use_of(provider: Provider, spent: dict[str, ModelUsage]) -> ModelUsage:
+    names = {model.provider_name or model.name for model in provider.offered.all()}
+    return sum((spent[name] for name in names & spent.keys()), ModelUsage())
 
 
 @sensitive_post_parameters()

@@ -14,20 +14,19 @@ from django.utils import timezone
 from graders import GradingFault
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.models import User
-from webapp.accounts.parties import Party
+from webapp.competitions.answers import recorded_answers
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
 from webapp.core.grader_pool import gradable_copy, grader_pool
-from webapp.core.refusals import TryLater
+from webapp.core.receipts import issue_receipt
 from webapp.core.steps import schedule
 from webapp.core.uploads import check_size, stored
 from webapp.entries.selectors import LARGE_VERSION_FIELDS
 from webapp.quotas.models import FormatCheck, FormatCheckState
+from webapp.quotas.uploads import require_turn
 
 logger = logging.getLogger(__name__)
 
-MAX_UNFINISHED_CHECKS = 3
-SUGGESTED_WAIT_SECONDS = 5
 KEPT_FOR = timedelta(days=1)
 FAULT_RETRY_SECONDS = 300
 
@@ -36,7 +35,7 @@ def submit_check(*, sender: User, version: CompetitionVersion, file: File[Any]) 
     require_open([version], field="competition")
     check_size(file, MAX_SUBMISSION_BYTES, field="file")
     with stored(file, "format-checks") as stored_name, transaction.atomic():
-        _require_turn(sender)
+        require_turn(sender)
         check = FormatCheck.objects.create(
             sender=sender,
             version=version,
@@ -45,6 +44,7 @@ def submit_check(*, sender: User, version: CompetitionVersion, file: File[Any]) 
             expires_at=timezone.now() + KEPT_FOR,
         )
         schedule(check)
+        issue_receipt(check)
     return check
 
 
@@ -71,25 +71,12 @@ def give_up_check(check: FormatCheck, error: Exception) -> float:
     return 0 if _end(check, FormatCheckState.FAILED) else FAULT_RETRY_SECONDS
 
 
-def _require_turn(sender: User) -> None:
-    if not sender.is_limited:
-        return
-    Party(sender).lock()
-    unfinished = FormatCheck.objects.filter(sender=sender, state=FormatCheckState.CHECKING)
-    if unfinished.count() >= MAX_UNFINISHED_CHECKS:
-        raise TryLater(
-            f"You have {MAX_UNFINISHED_CHECKS} files waiting to be checked, which is the limit. "
-            "Send this one when one of them is done.",
-            retry_after_s=SUGGESTED_WAIT_SECONDS,
-        )
-
-
 def _judge(check: FormatCheck) -> None:
     try:
-        answers = check.version.data.answers_path
+        answers = recorded_answers(check.version)
         with gradable_copy(check.file, answers) as path:
             found = grader_pool().validate(check.version.grader, path, answers)
-    except GradingFault:
+    except (GradingFault, FileNotFoundError):
         # It may quote the answers, so it stays in the log. Sending the file again costs nothing,
         # so a file that passes the time cap is not given that time thrice.
         logger.exception("%s failed", check)

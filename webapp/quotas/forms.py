@@ -4,6 +4,7 @@ from django import forms
 from django.conf import settings
 
 from webapp.competitions.forms import CompetitionFileForm
+from webapp.core.edit_forms import EditForm
 from webapp.quotas.granting import MAX_GRANT_HOURS
 from webapp.quotas.models.grant import MAX_NOTE_CHARACTERS
 
@@ -31,7 +32,7 @@ class GrantForm(forms.Form):
     note = _note()
 
 
-class LimitsForm(forms.Form):
+class LimitsForm(EditForm):
     name = forms.CharField(label="User", max_length=MAX_NAME_CHARACTERS)
     daily_uploads = forms.IntegerField()
     storage_gb = forms.IntegerField()

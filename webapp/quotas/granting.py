@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from webapp.accounts.mail import notify
 from webapp.accounts.models import Team, User
+from webapp.core.receipts import issue_receipt
 from webapp.quotas.costs import HOUR_S, Cost, Unit
 from webapp.quotas.hours import Holder, balances_of
 from webapp.quotas.models import Allowance
@@ -48,7 +49,10 @@ def grant_hours(
         if amount.seconds < min(-left.seconds, 0):
             sentence = f"Only what is left can be taken back: {left}. Cancelling runs frees more."
             raise ValidationError({f"{amount.unit}_hours": sentence})
-        to.grants.create(unit=amount.unit, seconds=amount.seconds, operator=operator, note=note)
+        grant = to.grants.create(
+            unit=amount.unit, seconds=amount.seconds, operator=operator, note=note
+        )
+    issue_receipt(grant)
 
     after = balances_of(to)
     now_left = " and ".join(str(after[amount.unit].left) for amount in amounts)

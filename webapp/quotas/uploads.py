@@ -18,8 +18,11 @@ from webapp.accounts.parties import Party
 from webapp.core.refusals import TryLater
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models import Agent, Archive, ImageUpload, Run, RunState
+from webapp.quotas.models import FormatCheck, FormatCheckState
 
 DAILY_AGENTS = 50  # each gets a smoke run that costs no hours
+MAX_UNFINISHED_CHECKS = 3
+SUGGESTED_WAIT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,35 @@ def require_uploads(party: Party, counts: Mapping[str, int], *, field: str) -> N
                 raise _until_tomorrow(field, sentence, "Checking a file's format is free.")
 
 
+def require_turn(sender: User, *, is_upload: bool = False) -> None:
+    """Bounds the grading that is free. Call it in the transaction that adds the file.
+
+    An upload may turn out to be free too, so once one has that day, the rest wait like checks.
+    """
+    if not sender.is_limited:
+        return
+    Party(sender).lock()
+    today = sender.uploads.filter(created_at__gte=_start_of_day(), entry__takes_uploads=True)
+    waiting = 0
+    if today.filter(is_counted=False).exists():
+        waiting = today.filter(state=RunState.GRADING).count()
+    elif is_upload:
+        return
+    waiting += FormatCheck.objects.filter(sender=sender, state=FormatCheckState.CHECKING).count()
+    if waiting >= MAX_UNFINISHED_CHECKS:
+        raise TryLater(
+            f"You have {MAX_UNFINISHED_CHECKS} files waiting to be checked, which is the limit. "
+            "Send this one when one of them is done.",
+            retry_after_s=SUGGESTED_WAIT_SECONDS,
+        )
+
+
 def uploads_today(party: Party) -> dict[str, int]:
     """By competition id: the team's or, without one, all that the user made, for teams too."""
     charged = Q(uploader__has_quotas=True, uploader__is_staff=False)
     whose = Q(entry__team=party.team) if party.team else Q(uploader=party.user)
     runs = Run.objects.originals().filter(whose, charged, created_at__gte=_start_of_day())
-    counted = runs.exclude(state=RunState.FAILED).order_by("version__competition_id")
+    counted = runs.counted().exclude(state=RunState.FAILED).order_by("version__competition_id")
     return dict(counted.values_list("version__competition_id").annotate(Count("pk")))
 
 
@@ -80,7 +106,7 @@ def require_storage(user: User, more_bytes: int, *, field: str) -> None:
         sentence = (
             f"This needs {filesizeformat(more_bytes)}, and you have {filesizeformat(left)} left of "
             f"your {filesizeformat(quota)} of storage. Discard an unfinished image upload, remove "
-            "the image of an agent that was never launched, or ask an operator for more."
+            "the image of an agent that you no longer launch, or ask an operator for more."
         )
         raise ValidationError({field: sentence})
 

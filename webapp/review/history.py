@@ -5,6 +5,7 @@ from django.db import transaction
 
 from webapp.accounts.mail import notify
 from webapp.accounts.models import User
+from webapp.core.receipts import issue_receipt
 from webapp.entries.models import Entry
 from webapp.review.models import Action, Decision
 from webapp.review.models.decision import BY_REVIEWERS, MAX_REASON_CHARACTERS
@@ -27,6 +28,7 @@ def reply(*, user: User, entry: Entry, text: str) -> Decision:
     if not reviewers.exists():
         raise ValidationError("No reviewer has decided anything about this entry.")
     line = record_by_team(user, entry, Action.REPLIED, stated(text, field="text"))
+    issue_receipt(entry)
     notify(
         User.objects.filter(pk__in=reviewers).exclude(pk=user.pk),
         f"A reply about entry {entry.pk}",

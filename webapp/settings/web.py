@@ -55,6 +55,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "webapp.api.inputs.InputsMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "webapp.api.resent_forms.ResentFormsMiddleware",
     "webapp.core.uploads.BodyLimitMiddleware",  # before the CSRF check, which reads the body
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

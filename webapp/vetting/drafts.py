@@ -12,6 +12,7 @@ import graders
 from benchmark import kaggle
 from webapp.accounts.models import User
 from webapp.competitions.models import Competition, CompetitionVersion
+from webapp.core.receipts import issue_receipt
 from webapp.vetting.audit import describe_edits, record
 from webapp.vetting.models import Action, Candidate, CandidateState, Draft, DraftState, JobState
 
@@ -32,6 +33,7 @@ def start_draft(*, user: User, candidate: Candidate | None = None, **facts: Any)
     save_if_alone(draft)
     follow_with_candidate(draft, CandidateState.TAKEN)
     record(user, Action.STARTED, draft)
+    issue_receipt(draft)
     return draft
 
 

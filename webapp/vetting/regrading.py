@@ -12,6 +12,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from graders import Evaluation
+from graders.report import counted
 from webapp.accounts.models import User
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion
@@ -44,7 +45,7 @@ def sources_of(version: CompetitionVersion) -> QuerySet[CompetitionVersion]:
 
 
 def pending_runs(version: CompetitionVersion) -> RunQuerySet:
-    runs = Run.objects.originals().filter(version__in=sources_of(version))
+    runs = Run.objects.originals().counted().filter(version__in=sources_of(version))
     return runs.exclude(regraded__version=version)
 
 
@@ -66,8 +67,7 @@ def apply_regrade(*, user: User, regrade: Regrade) -> None:
     require_open([regrade.version], field="version")
     if not _move(regrade, [RegradeState.READY], RegradeState.APPLYING):
         raise ValidationError("Only a finished preview can be applied.")
-    note = f"{_carried(regrade).count():,} runs under version {regrade.version.number}."
-    record(user, Action.REGRADED, regrade.version.competition_id, note)
+    Regrade.objects.filter(pk=regrade.pk).update(user=user)
     schedule(regrade)
 
 
@@ -104,7 +104,7 @@ def skip_or_postpone(regrade: Regrade, error: Exception) -> float:
 def _list_runs(regrade: Regrade) -> None:
     version = regrade.version
     same_grader = _with_same_grader(version)
-    with_own_runs = set(version.runs.originals().values_list("entry_id", flat=True))
+    with_own_runs = set(version.runs.originals().counted().values_list("entry_id", flat=True))
     runs = pending_runs(version).order_by("entry_id", "version__number", "seed").with_grades()
     sealed = set(Entry.objects.filter(is_sealed=True).values_list("pk", flat=True))
     results = []
@@ -142,7 +142,9 @@ def _judge_next(regrade: Regrade) -> None:
     if result is None:
         _move(regrade, [RegradeState.GRADING], RegradeState.READY)
         return
-    _note(result, without_secrets(grade_file(result.run.submission, regrade.version), result.run))
+    run = result.run
+    grade = grade_file(run.submission, run.submission_sha256, regrade.version)
+    _note(result, without_secrets(grade, run))
     result.is_judged = True
     result.save()
 
@@ -152,10 +154,15 @@ def _apply_next(regrade: Regrade) -> None:
     waiting, version = _carried(regrade).filter(is_applied=False), regrade.version
     entry_id = waiting.values_list("run__entry_id", flat=True).first()
     if entry_id is None:
-        _move(regrade, [RegradeState.APPLYING], RegradeState.APPLIED)
+        # Recorded only now, since an entry can still be left out while the others are applied.
+        if _move(regrade, [RegradeState.APPLYING], RegradeState.APPLIED):
+            regrade.refresh_from_db(fields=["user"])
+            count = regrade.results.filter(is_applied=True).count()
+            note = f"{counted(count, 'run')} under version {version.number}."
+            record(regrade.user, Action.REGRADED, version.competition_id, note)
         return
     entry = Entry.objects.select_for_update().get(pk=entry_id)  # as an upload to it does
-    results, there = waiting.filter(run__entry=entry), entry.runs.filter(version=version)
+    results, there = waiting.filter(run__entry=entry), entry.runs.counted().filter(version=version)
     if there.originals().exists():  # uploaded since the preview
         results.update(left_out=OWN_RUNS)
         return

@@ -66,7 +66,7 @@ def approve(
         if failures := [each["title"] for each in guide.open_failures(draft)]:
             raise ValidationError(f"Mend or override the failed checks: {'; '.join(failures)}.")
         _, is_new = draft.approvals.get_or_create(reviewer=user, defaults={"note": note})
-        is_enough = draft.approvals.count() >= settings.APPROVALS
+        is_enough = len(draft.valid_approvals) >= settings.APPROVALS
         if is_new:
             record(user, Action.APPROVED, draft, f"All criteria confirmed. {note}".strip())
         elif not is_enough:  # it can be, once the setting has been lowered

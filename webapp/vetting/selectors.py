@@ -27,13 +27,13 @@ def giveaways_in(draft: Draft) -> list[str]:
 
 def regrade_summary(regrade: Regrade) -> dict[str, Any]:
     carried = regrade.results.filter(left_out="")
-    judged = carried.filter(is_judged=True)
+    judged = carried.filter(is_judged=True, run__is_disqualified=False)  # others have no medal
     moves = Counter(judged.values_list("old_medal", "medal"))
     left_out = regrade.results.exclude(left_out="").order_by("run__entry_id")
     moved = judged.exclude(medal=F("old_medal")).select_related("run__entry")
     return {
         "total": carried.count(),
-        "judged": moves.total(),
+        "judged": carried.filter(is_judged=True).count(),
         "won": sum(n for (old, new), n in moves.items() if new and not old),
         "lost": sum(n for (old, new), n in moves.items() if old and not new),
         "now_invalid": judged.filter(score=None, old_score__isnull=False).count(),

@@ -1,6 +1,7 @@
 """What each of this worker's sandboxes may reach through the gateway."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 from django.conf import settings
@@ -8,10 +9,10 @@ from django.conf import settings
 from benchmark.sandbox.access import Access
 from benchmark.sandbox.workspace import workspace_names
 from webapp.core.chores import survive
-from webapp.entries.models import Entry
 from webapp.providers.services import access_of
 from webapp.workers.models import LIVE_STATES, Attempt
 from webapp.workers.names import attempt_in
+from webapp.workers.spending import budget_of
 
 REFRESH_SECONDS = 2
 # A host that is cut off for longer may have lost its runs, and must stop spending on them.
@@ -45,6 +46,11 @@ def access_of_sandbox(name: str) -> Access:
     numbers = attempt_in(name)
     if numbers is None:
         return Access()
-    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).values("run__entry")
-    entry = Entry.objects.filter(pk__in=live).select_related("track", "agent").first()
-    return access_of(entry) if entry else Access()
+    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).defer("log_tail")
+    attempt = live.select_related(
+        *(f"run__entry__{each}" for each in ("track", "agent", "owner"))
+    ).first()
+    if attempt is None:
+        return Access()
+    budget_usd, budget_tokens = budget_of(attempt)
+    return replace(access_of(attempt.run.entry), budget_usd=budget_usd, budget_tokens=budget_tokens)

@@ -160,7 +160,7 @@ def _smoke_run(agent: Agent) -> str:
             launched_at=agent.created_at,
             on_data=lambda: _update(agent, reason=LOADING),
         )
-        return smoke_run(sandbox, job, agent.secrets().values())
+        return smoke_run(sandbox, job, agent.hidden_values())
 
 
 def _fitness_for_smoke_run(version: CompetitionVersion) -> tuple[bool, float]:

@@ -39,7 +39,8 @@ def ensure_image(client: docker.DockerClient, agent: Agent, *, checked: Path | N
 def _require_unchanged(archive: Path, agent: Agent) -> None:
     """It was sound when it was stored, so any flaw is ours and not its owner's."""
     try:
-        if inspect_archive(archive, scratch=settings.SCRATCH_DIR).digest == agent.digest:
+        facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR, digest=agent.digest)
+        if facts.digest == agent.digest:
             return
     except BadImage:
         pass

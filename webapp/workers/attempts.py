@@ -15,7 +15,7 @@ from webapp.core.chores import survive
 from webapp.core.files import NoRoomForCopy, StorageOutage, is_disk_full
 from webapp.datasets.errors import DataPending
 from webapp.entries.models import Reason, RunState
-from webapp.workers import monitoring, outcomes, results
+from webapp.workers import monitoring, outcomes, results, spending
 from webapp.workers.hosting import send_heartbeat
 from webapp.workers.jobs import job_of, limits_of, waiting_for_engine
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState
@@ -40,6 +40,7 @@ def advance_attempt(attempt: Attempt) -> float | None:
             if attempt.state in LIVE_STATES:
                 return _until_next_look(attempt)
             monitoring.note_usage(attempt, sandbox)
+            spending.update_cost(attempt.run.entry_id)
             sandbox.remove()  # only now: until its result is stored, the sandbox is the only copy
             return None
     except EngineUnavailable as error:
@@ -93,6 +94,7 @@ def _lose(attempt: Attempt, note: str, fault: Fault) -> None:
     # The run is placed again at once, and the last heartbeat may not show the full disk or the
     # lost GPU yet. One fault would then use up all its attempts.
     survive(send_heartbeat)
+    monitoring.note_spending(attempt)  # which decides whether there is money for another
     outcomes.lose(attempt, note, fault)
 
 

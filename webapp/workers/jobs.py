@@ -8,7 +8,10 @@ import docker
 from django.conf import settings
 
 from benchmark.sandbox.access import Network
+from benchmark.sandbox.errors import SandboxFault
 from benchmark.sandbox.job import Job, Limits
+from graders import GradingFault
+from webapp.competitions.answers import recorded_answers
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Agent, Entry
 from webapp.workers import outcomes
@@ -73,6 +76,11 @@ def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
         launched_at=run.created_at,
         on_data=lambda: outcomes.say(attempt, "Its sandbox is starting."),
     )
+    if run.version.is_installed and job.answers == run.version.data.answers_path:
+        try:
+            recorded_answers(run.version)  # or its validator would judge by other answers
+        except GradingFault as fault:
+            raise SandboxFault(str(fault)) from fault
     return replace(
         job,
         network=Network(entry.track.network),

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+from django.conf import settings
+
 from benchmark.sandbox.gpus import gpu_load
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.usage import Usage
+from benchmark.sandbox.workspace import Workspace
 from webapp.workers.models import Attempt
 
 MIB = 1024**2
@@ -27,6 +30,13 @@ def look_in(attempt: Attempt, sandbox: Sandbox) -> None:
 def note_usage(attempt: Attempt, sandbox: Sandbox) -> None:
     usage = replace(sandbox.usage(), unrouted=sandbox.unrouted())
     if usage != Usage():  # a sandbox that has been removed has none
+        _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
+
+
+def note_spending(attempt: Attempt) -> None:
+    """Needs no engine."""
+    usage = Usage.of(Workspace(settings.SANDBOX_ROOT, attempt.sandbox_name))
+    if usage.models:
         _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
 
 

@@ -7,9 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmark.sandbox.errors import Fault
+from webapp.boards.standings import refresh_standings
 from webapp.core.steps import schedule
 from webapp.entries.lifecycle import move
-from webapp.entries.models import Reason, Run, RunState
+from webapp.entries.models import Entry, Reason, Run, RunState
+from webapp.workers import spending
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
 
 logger = logging.getLogger(__name__)
@@ -18,6 +20,10 @@ MAX_LOST_ATTEMPTS = 3
 # A broken worker loses attempts in seconds, and would otherwise fail the whole queue.
 REST_AFTER_LOSSES = 5
 REST = timedelta(minutes=10)
+OUT_OF_MONEY = (
+    "We cut its attempt short, and another with a whole model budget would cost more than was "
+    "agreed at launch. An operator can retry it with what is left, or close it."
+)
 
 
 def say(attempt: Attempt, sentence: str, code: str = "") -> None:
@@ -39,6 +45,17 @@ def judge_unstartable(run: Run, why: str) -> None:
 
 
 @transaction.atomic
+def withdraw_entry(entry_id: int, why: str) -> None:
+    """For one that was launched while its image was checked, once that is rejected. Nothing ran."""
+    Entry.objects.filter(pk=entry_id).update(is_private=True)
+    runs = Run.objects.filter(entry=entry_id)
+    runs.update(is_counted=False)
+    for run in runs.filter(state=RunState.QUEUED):
+        judge_unstartable(run, why)
+    refresh_standings(entry_id)
+
+
+@transaction.atomic
 def stop(attempt: Attempt, note: str) -> None:
     """Nobody's fault. Unless it was cancelled, the run begins again."""
     if end(attempt, AttemptState.STOPPED, note=note):
@@ -52,6 +69,7 @@ def lose(attempt: Attempt, note: str, fault: Fault) -> None:
         return
     logger.warning("%s is lost (%s). %s", attempt, fault, note)
     _rest_if_broken(attempt.worker)  # first, since placement locks workers before entries
+    spending.update_cost(attempt.run.entry_id)
     lost = attempt.run.attempts.filter(state=AttemptState.LOST).count()
     if lost % MAX_LOST_ATTEMPTS:  # an operator's retry grants as many again
         _requeue(attempt.run)
@@ -77,6 +95,9 @@ def send_to_grading(run: Run, **changes: object) -> bool:
 
 
 def _requeue(run: Run) -> None:
+    if not spending.can_pay_for_retry(run):
+        move(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=OUT_OF_MONEY)
+        return
     Run.objects.filter(pk=run.pk, state=RunState.RUNNING).update(
         needs_attempt=True, reason_code=Reason.WAITING_FOR_ROOM, reason="Waiting to begin again."
     )

@@ -38,9 +38,7 @@ def place_runs() -> None:
     for waiting in queue.waiting:
         entry = waiting.line.entry
         if waiting.agent_state == AgentState.REJECTED:
-            reason = Agent.objects.get(entries=entry).reason
-            for run in waiting_runs().filter(entry=entry):
-                outcomes.judge_unstartable(run, reason)
+            outcomes.withdraw_entry(entry, Agent.objects.get(entries=entry).reason)
         elif why := _why_waiting(waiting, planned.waits.get(entry), queue.heard_workers):
             _explain(waiting, *why)
 

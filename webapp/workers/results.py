@@ -8,14 +8,13 @@ from pathlib import Path
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
-from django.db.models import Avg, Count, Q
 
 from benchmark.sandbox.collecting import SUBMISSION_PROBLEMS
 from benchmark.sandbox.job import Ending, Records, Result
 from webapp.core.uploads import sha256_of, stored
-from webapp.entries.models import Entry, Reason, Run, Snapshot
+from webapp.entries.models import Reason, Run, Snapshot
 from webapp.entries.models.run import NOT_ALL_KEPT
-from webapp.workers import outcomes
+from webapp.workers import outcomes, spending
 from webapp.workers.jobs import limits_of
 from webapp.workers.models import Attempt, AttemptState
 
@@ -58,7 +57,7 @@ def record_result(attempt: Attempt, result: Result) -> None:
                 if not (ended and outcomes.send_to_grading(run, **changes)):
                     raise _TooLate
                 Snapshot.objects.bulk_create(snapshots)
-                _update_cost(run.entry)
+                spending.update_cost(run.entry_id)
     except _TooLate:
         outcomes.stop(attempt, "Its result came too late to count.")
 
@@ -105,17 +104,6 @@ def _store(path: Path | None, folder: str, files: ExitStack) -> str:
 def _sha256(path: Path) -> str:
     with File(path.open("rb")) as file:
         return sha256_of(file)
-
-
-def _update_cost(entry: Entry) -> None:
-    """Attempts that we lost are left out. One unpriced call makes the mean unknown."""
-    locked = Entry.objects.select_for_update(no_key=True).filter(pk=entry.pk)
-    locked.get()
-    costs = Attempt.objects.filter(run__entry=entry, state=AttemptState.ENDED).aggregate(
-        mean=Avg("cost_usd"), unpriced=Count("pk", filter=Q(cost_usd=None))
-    )
-    is_unpriced = costs["unpriced"] > 0
-    locked.update(cost_usd=None if is_unpriced else costs["mean"], is_unpriced=is_unpriced)
 
 
 def _explain(result: Result) -> tuple[str, str]:

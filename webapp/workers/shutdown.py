@@ -9,7 +9,7 @@ from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.workspace import workspace_names
 from webapp.core.files import StorageOutage
-from webapp.workers import monitoring, outcomes, results
+from webapp.workers import monitoring, outcomes, results, spending
 from webapp.workers.membership import our_row
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState
 
@@ -44,6 +44,7 @@ def stop_sandboxes() -> int:
             if attempt.state in LIVE_STATES:
                 outcomes.stop(attempt, "Its worker was shut down.")
                 stopped += 1
+            spending.update_cost(attempt.run.entry_id)
         for name in set(workspace_names(settings.SANDBOX_ROOT)) - uncollected:
             Sandbox(client, settings.SANDBOX_ROOT, name).remove()
         here.holding().exclude(state__in=LIVE_STATES).update(due_at=None)

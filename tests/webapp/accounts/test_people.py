@@ -56,7 +56,7 @@ def test_deactivating_ends_sessions_tokens_and_sign_in(operator, member):
     )
     assert "deactivated" in sign_in("member").text
     change(operator, member, do="reactivate")
-    assert client.get("/api/v1/me/").status_code == 200
+    assert (client.get("/api/v1/me/").status_code, sign_in("member").status_code) == (401, 302)
 
 
 @pytest.mark.parametrize("data", [{"do": "deactivate"}, {"do": "save", "role": "reviewer"}])

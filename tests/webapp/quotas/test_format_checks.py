@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from tests.webapp.quotas.conftest import csv_file, quotas_of
 from webapp.entries.models import Entry
-from webapp.quotas import format_checks
 from webapp.quotas.models import FormatCheck
 from webapp.quotas.tasks import check_format
 
@@ -104,7 +103,7 @@ def test_a_check_that_no_grader_took_for_a_day_goes_with_its_file(owner):
 
 
 def test_a_user_has_only_a_few_unfinished_checks(owner, teammate, stranger):
-    first, *_ = [send(owner).json() for _ in range(format_checks.MAX_UNFINISHED_CHECKS)]
+    first, *_ = [send(owner).json() for _ in range(3)]
     before = kept_files()
     refused = send(owner)
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "5")

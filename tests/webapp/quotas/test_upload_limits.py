@@ -99,9 +99,9 @@ def test_those_without_quotas_are_neither_refused_nor_counted(owner, stranger, t
     assert "You have no quotas" in stranger.get("/account/quotas/").text
 
 
-def test_our_fault_gives_an_upload_back_and_an_invalid_file_does_not(owner, apples, settings):
+def test_our_fault_gives_an_upload_back(owner, apples, settings):
     settings.DAILY_UPLOADS = 2
-    grade_run(send(owner, content=b"nonsense").json()["id"])
+    grade_run(send(owner).json()["id"])
     apples.data.answers_path.unlink()
     doomed = send(owner).json()["id"]
     assert send(owner).status_code == 429

@@ -10,7 +10,7 @@ from webapp.entries import services
 from webapp.entries.models import Entry, Grade, Run
 from webapp.review.moderating import set_disqualified
 from webapp.vetting import regrading, suites
-from webapp.vetting.models import Regrade
+from webapp.vetting.models import Event, Regrade
 
 STRICTER = {"gold": 0.5, "silver": 1, "bronze": 1.5}
 SQUARED = {"declared_grader": {"key": ["id"], "targets": ["y"], "metric": "rmse"}}
@@ -95,6 +95,7 @@ def test_a_new_grader_reads_the_stored_files_again(apples, later, owner, work, r
         file = file_of("s.csv", content)
         services.submit_file(owner=owner.user, name="mine", version=apples, file=file)
     work()
+    Run.objects.update(is_counted=True)  # as the invalid one would in a run group
     grader = SQUARED["declared_grader"] | {"cells": {"name": "number", "minimum": 0}}
     second = later(declared_grader=grader)
     page = regrade(second)
@@ -181,10 +182,10 @@ def test_a_grading_fault_leaves_that_entry_out_and_never_becomes_a_result(
     upload(apples, 3, name="other")
     grade_file = regrading.grade_file
 
-    def fail_on_one(file, version):
+    def fail_on_one(file, *more):
         if file.name == unlucky.submission.name:
             raise OSError("The disk is gone.")
-        return grade_file(file, version)
+        return grade_file(file, *more)
 
     monkeypatch.setattr(regrading, "grade_file", fail_on_one)
     second = later(**SQUARED)
@@ -245,3 +246,26 @@ def test_an_operators_suite_moves_no_imported_entry_on_or_off_a_board(
     assert set(Standing.objects.values_list("suite", flat=True)) == {"whole"}
     rebuild_standings(Entry.objects.all())
     assert set(Standing.objects.values_list("suite", flat=True)) == {"whole"}
+
+
+def test_a_disqualified_run_moves_no_medal_and_is_one_disqualification(
+    apples, later, upload, regrade, operator, client
+):
+    void, _ = upload(apples, 1), upload(apples, 3)
+    set_disqualified(reviewer=operator.user, run=void, disqualified=True, reason="Copied.")
+    page = regrade(later(**STRICTER))
+    assert [(each.old_medal, each.medal) for each in page.context["page"]] == [("bronze", "")]
+    exported = operator.get(page.request["PATH_INFO"], {"format": "csv"}).getvalue()
+    assert (b"gold" in exported, b"silver" in exported, b"bronze" in exported) == (
+        False,
+        False,
+        True,
+    )
+    assert "disqualified 1 of its runs" in client.get(void.entry.get_absolute_url()).text
+
+
+def test_the_audit_trail_counts_the_runs_that_were_carried_over(apples, later, upload, regrade):
+    upload(apples, 1)
+    upload(apples, 1, name="busy")
+    regrade(later(**STRICTER), meanwhile=lambda: upload(apples, 2, name="busy"))
+    assert Event.objects.get(action="regraded").note == "1 run under version 2."

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.drafts import FACTS, RECIPE, Flow, file_of
+from webapp.accounts.models import User
 from webapp.competitions.models import Competition
 from webapp.vetting.criteria import CHECKLIST, CRITERIA
 from webapp.vetting.models import Event
@@ -214,3 +215,33 @@ def test_the_audit_trail_is_searched_and_exported_as_text(flow, operator):
     assert "=1+1" in operator.get("/staff/audit/?q=orch").text
     assert "=1+1" not in operator.get("/staff/audit/?q=other").text
     assert ",'=1+1" in operator.get("/staff/audit/?format=csv").text
+
+
+@pytest.mark.parametrize("loss", [{"is_active": False}, {"is_staff": False}], ids=str)
+def test_an_approval_lapses_with_its_operators_rights(flow, operator, reviewer, loss):
+    flow.fill().to_review()
+    flow.approve(reviewer)
+    User.objects.filter(pk=reviewer.user.pk).update(**loss)
+    assert "1 of 2" in flow.approve(operator)
+    assert flow.draft.state == "in-review"
+
+
+def test_reviewers_are_shown_the_recipe_that_made_the_data(flow):
+    flow.fill()
+    page = flow.prepare(RECIPE.replace("crop", "harvest"))
+    assert ("did not make this data" in page, "targets: [crop]" in page) == (True, True)
+    flow.to_review()
+    assert flow.draft.state == "in-review"
+    assert ("harvest" in flow.page("recipe"), "targets: [crop]" in flow.page("recipe")) == (
+        False,
+        True,
+    )
+
+
+def test_going_back_to_a_versions_data_goes_back_to_its_recipe(flow, operator, reviewer, work):
+    second = Flow.based_on(flow.fill().publish(reviewer), operator, work)
+    second.prepare(f"{RECIPE}# another split\n")
+    second.send("data", do="keep")
+    assert (
+        "another split" not in second.client.get(f"/staff/drafts/{second.pk}/recipe/?as=yaml").text
+    )

@@ -36,6 +36,7 @@ class User(AbstractUser):
         max_length=10, choices=Application, blank=True, help_text="Empty once they are let in."
     )
     wants_notices = models.BooleanField("email notices", default=True)
+    sign_outs = models.PositiveIntegerField(default=0, editable=False)  # each ends all sessions
 
     class Meta:
         verbose_name = "user"
@@ -53,6 +54,15 @@ class User(AbstractUser):
         if self.pk and self._password is not None:  # type: ignore[attr-defined]
             self.emailaddress_set.filter(verified=False).delete()  # type: ignore[attr-defined]
         super().save(*args, **kwargs)
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        digest: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
+        return f"{digest}-{self.sign_outs}" if self.sign_outs else digest
+
+    @property
+    def access(self) -> str:
+        quotas = "with quotas" if self.has_quotas else "without quotas"
+        return f"{'active' if self.is_active else 'inactive'} {self.role} {quotas}"
 
     @property
     def role(self) -> Role:
@@ -76,6 +86,8 @@ class User(AbstractUser):
 class ApiToken(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
     name = models.CharField(max_length=80)
+    # The token that made it, if one did. Whoever stole that one may hold this one too.
+    parent = models.ForeignKey("self", models.CASCADE, null=True, editable=False, related_name="+")
     sha256 = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_on = models.DateField(null=True, editable=False)

@@ -17,6 +17,7 @@ from webapp.core.api import JSONParser, valid_data
 from webapp.entries import publishing, services
 from webapp.entries.api.entering import EnteringSerializer
 from webapp.entries.api.filters import EntryListFilter, TrackFilter
+from webapp.entries.launching import MAX_PAID_RETRIES
 from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Run, RunState, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.selectors import agents_for, count_others, listed_others, visible_entries
@@ -79,6 +80,12 @@ class LaunchSerializer(EnteringSerializer):
         max_value=services.MAX_BUDGET_TOKENS,
         help_text="For each run, input and output together.",
     )
+    paid_retries = serializers.IntegerField(
+        default=0,
+        min_value=0,
+        max_value=MAX_PAID_RETRIES,
+        help_text="How many more budgets a run may spend, if we lose attempts that had spent some.",
+    )
 
     def get_fields(self) -> dict[str, Any]:
         changeable = EntryChangesSerializer().get_fields()
@@ -132,7 +139,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd",
             "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
             "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
-            *DISCLOSURES, *SHARING, "run_counts", "team_id",
+            *DISCLOSURES, *SHARING, "run_counts", "team_id", "paid_retries",
         ]  # fmt: skip
 
     @extend_schema_field(RunCountsSerializer)
@@ -158,13 +165,22 @@ class ChargeSerializer(serializers.Serializer[Any]):
 
 class EntryDetailSerializer(EntrySerializer):
     other_entries = serializers.SerializerMethodField()
+    spent_usd = serializers.FloatField(
+        allow_null=True, help_text="On model calls, in all its attempts. Null if it is unknown."
+    )
     image_digest = serializers.CharField(source="agent.digest", allow_null=True)
     hours = serializers.SerializerMethodField(
         help_text="What it costs of granted hours, if any. For its team and operators."
     )
 
     class Meta(EntrySerializer.Meta):
-        fields = [*EntrySerializer.Meta.fields, "other_entries", "image_digest", "hours"]
+        fields = [
+            *EntrySerializer.Meta.fields,
+            "other_entries",
+            "image_digest",
+            "hours",
+            "spent_usd",
+        ]
 
     @extend_schema_field(OthersSerializer)
     def get_other_entries(self, entry: Entry) -> dict[str, Any]:

@@ -28,6 +28,9 @@ class EstimateSerializer(serializers.Serializer[Any]):
     hours_left = serializers.FloatField(
         source="left.hours", allow_null=True, help_text="Null if you need no granted hours."
     )
+    payer = serializers.CharField(
+        source="payer.username", allow_null=True, help_text="Whose keys would pay for model calls."
+    )
     is_short = serializers.BooleanField(help_text="Whether it would be refused for its cost.")
 
 

@@ -39,7 +39,7 @@ class ReportedRunSerializer(serializers.Serializer[Any]):
     silver_medal = serializers.BooleanField()
     bronze_medal = serializers.BooleanField()
     above_median = serializers.BooleanField()
-    submission_exists = serializers.BooleanField(help_text="False while its score is hidden.")
+    submission_exists = serializers.BooleanField()
     valid_submission = serializers.BooleanField()
     is_lower_better = serializers.BooleanField()
     created_at = serializers.CharField(help_text="In UTC, without an offset.")
@@ -80,7 +80,7 @@ class EntryReport(APIView):
     @extend_schema(
         summary="Get an entry's grading report",
         responses=ReportSerializer,
-        description="In upstream's report format.",
+        description="In upstream's report format. Refused with 403 while its scores are hidden.",
     )
     def get(self, request: Request, pk: int) -> Response:
         return Response(entry_report(get_object_or_404(visible_entries(request.user), pk=pk)))

@@ -44,13 +44,19 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     known_issue = serializers.CharField(source="version.known_issue")
     score = serializers.FloatField(source="grade.score", allow_null=True, default=None)
     medal = serializers.SerializerMethodField()
-    above_median = serializers.BooleanField(source="grade.above_median", default=False)
+    above_median = serializers.BooleanField(
+        allow_null=True, help_text="Null while its score is hidden."
+    )
     score_hidden = serializers.BooleanField(
         source="is_score_hidden",
         help_text="It has a score, shown once its entry's runs have ended.",
     )
     disqualified = serializers.BooleanField(
         source="is_disqualified", help_text="It then has no score and no medal."
+    )
+    counted = serializers.BooleanField(
+        source="is_counted",
+        help_text="False for an upload refused for its format, or a run of a rejected image.",
     )
     place = PlacingSerializer(source="placing", allow_null=True)
     problems = serializers.ListField(
@@ -66,6 +72,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             "id", "entry", "competition", "version", "seed", "state", "reason", "reason_code",
             "score", "medal", "above_median", "place", "problems", "notices",
             "created_at", "ended_at", "original", "known_issue", "score_hidden", "disqualified",
+            "counted",
         ]  # fmt: skip
         extra_kwargs = {"original": {"help_text": "The run that this is a regraded copy of."}}
 
@@ -82,6 +89,9 @@ class RunDetailSerializer(RunSerializer):
         help_text="The runs that judge the same file under the competition's other versions."
     )
     records = serializers.SerializerMethodField(help_text="The kinds that you may read.")
+    cost_usd = serializers.FloatField(
+        allow_null=True, help_text="Of the model calls of all its attempts. Null if it is unknown."
+    )
     pruned = serializers.SerializerMethodField(
         help_text="Files that it had, removed for their age."
     )
@@ -89,7 +99,7 @@ class RunDetailSerializer(RunSerializer):
     class Meta(RunSerializer.Meta):
         fields = [
             *RunSerializer.Meta.fields, "position", "disqualified_score", "other_versions",
-            "records", "pruned",
+            "records", "pruned", "cost_usd",
         ]  # fmt: skip
 
     def get_disqualified_score(self, run: Run) -> float | None:
@@ -142,8 +152,9 @@ class SubmissionUpload(APIView):
 
     @extend_schema(
         summary="Upload a submission",
-        description="Each upload under one name is a further seed of one entry. It is graded in "
-        "the background. Past the daily limit for a competition, the reply is 429.",
+        description="Each upload under one name is a further seed of one entry, unless its "
+        "format is refused. It is graded in the background. Past the daily limit for a "
+        "competition, the reply is 429.",
         request=SubmissionSerializer,
         responses={201: RunSerializer},
     )
@@ -233,7 +244,8 @@ class RunLog(RunRecord):
         summary="Get a run's log", description=SHARED, responses={(200, "text/plain"): str}
     )
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        return browsing.whole_log(self.get_object())
+        run = self.get_object()
+        return browsing.whole_log(run, Reader(run.entry, request.user))
 
 
 class RunCancel(VisibleRuns):

@@ -4,6 +4,7 @@ from django.core.validators import URLValidator
 from django.db import models
 from django.urls import reverse
 
+from benchmark.sandbox.agent_settings import AgentSettings
 from benchmark.sandbox.masking import mask_secrets
 from webapp.accounts.models import Team, User
 from webapp.core.encryption import decrypt
@@ -60,6 +61,12 @@ class Agent(Stepped):
     def secret_names(self) -> list[str]:
         return sorted(self.encrypted_secrets)
 
+    @property
+    def is_needed(self) -> bool:
+        """Whether a run may still start its image, or a reviewer want to see it."""
+        unsettled = models.Q(runs__state__in=["queued", "running", "grading", "failed"])
+        return self.entries.filter(unsettled | models.Q(runs__flags__state="open")).exists()
+
     def is_removable_by(self, user: User) -> bool:
         return user.is_staff or self.owner_id == user.pk
 
@@ -74,5 +81,9 @@ class Agent(Stepped):
     def environment(self) -> dict[str, str]:
         return {**self.variables, **self.secrets()}
 
+    def hidden_values(self) -> list[str]:
+        """What is masked wherever it is printed. Raises `Undecryptable`."""
+        return AgentSettings(tuple(self.arguments), self.variables, self.secrets()).hidden_values()
+
     def masked(self, log: str) -> str:
-        return mask_secrets(log, self.secrets().values())
+        return mask_secrets(log, self.hidden_values())

@@ -55,6 +55,7 @@ class Entry(models.Model):
     is_obfuscated = models.BooleanField(default=False)
     budget_usd = models.FloatField(null=True, blank=True)  # for each run
     budget_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    paid_retries = models.PositiveSmallIntegerField(default=0)  # further budgets, for lost attempts
     hardware = models.CharField(max_length=200, blank=True)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
@@ -132,6 +133,20 @@ class Entry(models.Model):
     @property
     def party(self) -> Party | None:
         return Party(self.owner, self.team) if self.owner else None
+
+    @property
+    def payer(self) -> User | None:
+        """Whose keys pay for its model calls: its launcher's, while they can see and cancel it."""
+        owner = self.owner
+        return owner if owner and owner.is_active and self.belongs_to(owner) else None
+
+    @property
+    def spent_usd(self) -> float | None:
+        """By all its attempts so far, lost and cancelled ones too."""
+        if self.is_unpriced or not self.agent_id:
+            return None
+        spent: float | None = self.runs.aggregate(usd=models.Sum("attempts__cost_usd"))["usd"]
+        return spent
 
     @property
     def is_listed(self) -> bool:

@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -51,6 +51,15 @@ class RunQuerySet(models.QuerySet["Run"]):
     def originals(self) -> Self:
         return self.filter(original=None)
 
+    def counted(self) -> Self:
+        return self.filter(is_counted=True)
+
+    def with_cost(self) -> Self:
+        return self.annotate(
+            spent_usd=models.Sum("attempts__cost_usd"),
+            unpriced=models.Count("attempts", filter=models.Q(attempts__cost_usd=None)),
+        )
+
     def with_grades(self) -> Self:
         current = models.Prefetch("grades", _current_grades(), to_attr="current_grades")
         return self.prefetch_related(current)
@@ -80,6 +89,8 @@ class Run(Stepped):
     reason = models.TextField(blank=True)
     needs_attempt = models.BooleanField(default=False)  # queued, or its attempt was lost
     is_disqualified = models.BooleanField(default=False)
+    # An upload that was refused for its format is no seed, nor is a run of a rejected image.
+    is_counted = models.BooleanField(default=True)
 
     uploader = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="uploads"
@@ -106,7 +117,11 @@ class Run(Stepped):
     class Meta:
         ordering = ["pk"]
         constraints = [
-            models.UniqueConstraint(fields=["entry", "version", "seed"], name="one_run_per_seed"),
+            models.UniqueConstraint(
+                fields=["entry", "version", "seed"],
+                condition=models.Q(is_counted=True),
+                name="one_run_per_seed",
+            ),
             models.UniqueConstraint(fields=["original", "version"], name="one_regrade_per_version"),
         ]
         indexes = [
@@ -155,6 +170,16 @@ class Run(Stepped):
     @property
     def is_score_hidden(self) -> bool:
         return bool(self.judged and self.judged.score is not None and self.judged.is_sealed)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Of all its attempts. None without any, or if one called a model that has no price."""
+        run: Any = self if hasattr(self, "spent_usd") else Run.objects.with_cost().get(pk=self.pk)
+        return None if run.unpriced else run.spent_usd
+
+    @property
+    def above_median(self) -> bool | None:
+        return None if self.is_score_hidden else bool(self.grade and self.grade.above_median)
 
     @property
     def placing(self) -> Placing | None:

@@ -31,7 +31,7 @@ def agent_page(request: HttpRequest, pk: int) -> HttpResponse:
         "agent": agent,
         "form": form,
         "estimate": _estimate(form, user, agent),
-        "can_remove": agent.is_removable_by(user) and agent.archive and not agent.entries.exists(),
+        "can_remove": agent.is_removable_by(user) and agent.archive and not agent.is_needed,
         **pairs,
     }
     return render(request, "entries/agent.html", context)

@@ -53,6 +53,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         .defer(*LARGE_VERSION_FIELDS)
         .order_by("version__competition__title", "version_id", "seed")
         .with_grades()
+        .with_cost()
     )
     if file := export(request, f"entry-{pk}-runs", lambda: map(_exported, runs)):
         return file
@@ -68,11 +69,12 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
         "run_count": len(runs),
         "ended_count": len(runs) - len(unfinished),
-        "disqualified_count": sum(run.is_disqualified for run in runs),
+        "disqualified_count": sum(run.is_disqualified and not run.original_id for run in runs),
         "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
         "can_cancel": is_manager and any(run.can_be_cancelled for run in runs),
         "is_own": entry.belongs_to(request.user),
         "charge": charge_of(entry) if is_manager else None,
+        "spent_usd": entry.spent_usd,
         "others": count_others(entry),
         "listed_others": listed_others(entry),
         **review_of_entry(entry, request.user),
@@ -105,10 +107,12 @@ def _exported(run: Run) -> Row:
         "made": bool(grade and grade.made),
         "score": grade and grade.score,
         "medal": (grade and grade.medal) or None,
-        "above_median": bool(grade and grade.above_median),
+        "above_median": run.above_median,
         "ended_at": run.ended_at,
         "regraded_from": run.original_id,
         "known_issue": run.version.known_issue,
         "score_hidden": run.is_score_hidden,
         "disqualified": run.is_disqualified,
+        "counted": run.is_counted,
+        "cost_usd": run.cost_usd,
     }

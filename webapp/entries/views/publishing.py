@@ -18,7 +18,7 @@ def edit_disclosures(request: HttpRequest, pk: int) -> HttpResponse:
     form = form_for(request, DisclosuresForm, instance=entry)
     if form.is_valid():
         with refusals_on(form):
-            publishing.update_entry(user=signed_in(request), entry=entry, **form.cleaned_data)
+            publishing.update_entry(user=signed_in(request), entry=entry, **form.edits())
             messages.success(request, "Your changes were saved.")
             return redirect(entry)
     return render(request, "entries/disclosures.html", {"entry": entry, "form": form})

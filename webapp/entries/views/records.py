@@ -56,7 +56,7 @@ def reads(*any_of: Record) -> Callable[[RecordView], Callable[..., HttpResponseB
 
 @reads(Record.LOGS)
 def run_log(request: HttpRequest, run: Run, reader: Reader) -> HttpResponseBase:
-    return browsing.whole_log(run)
+    return browsing.whole_log(run, reader)
 
 
 @reads(Record.SUBMISSION)
@@ -85,6 +85,7 @@ def browse_files(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse
     size = browsing.size_of_kept(run, name, reader)
     if "download" in request.GET:
         return downloads.kept_file(run, name, reader)
+    downloads.require_shown(run, name, reader)
     preview = Preview(name, size, _first_text(run, name, reader.secrets_to_mask()))
     return render(request, "entries/run_file.html", {"run": run, "file": preview})
 

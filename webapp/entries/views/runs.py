@@ -8,13 +8,14 @@ from benchmark.sandbox.usage import Usage
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.accounts.parties import belonging_to
 from webapp.accounts.services import signed_in
-from webapp.core.forms import form_for, refusals_as_messages, refusals_on
+from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
 from webapp.core.uploads import accepts_upload
 from webapp.entries import services
+from webapp.entries.browsing import read_log
 from webapp.entries.forms import SubmissionForm
 from webapp.entries.models import Entry, Run
 from webapp.entries.reading import Reader, Record
-from webapp.entries.selectors import graded_elsewhere, read_log, shown_snapshots, visible_runs
+from webapp.entries.selectors import graded_elsewhere, shown_snapshots, visible_runs
 from webapp.quotas.uploads import limits_of
 from webapp.review.selectors import review_of_run
 from webapp.workers.queue import position_of
@@ -44,9 +45,12 @@ def upload_submission(request: HttpRequest) -> HttpResponse:
 @require_safe
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(visible_runs(request.user), pk=pk)
-    entry, readable = run.entry, Reader(run.entry, request.user).records
+    entry = run.entry
     attempts = list(run.attempts.defer("log_tail"))
     usage = attempts[-1].usage if attempts else Usage()
+    spent = Usage.spent_in(attempt.usage for attempt in attempts)
+    reader = Reader(entry, request.user)
+    readable = reader.records
     context = {
         "run": run,
         "position": position_of(run),
@@ -54,8 +58,9 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "attempts": attempts,
         "latest": attempts[-1] if attempts else None,
         "usage": usage,
+        "spent": spent,
         # As pairs: in a template, `.items` would find a host that an agent had named "items".
-        "models": sorted(usage.models.items()),
+        "models": sorted(spent.models.items()),
         "hosts": sorted(usage.hosts.items()),
         "snapshots": shown_snapshots(run),
         "is_manager": entry.is_managed_by(request.user),
@@ -63,7 +68,9 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "is_insider": entry.is_open_to(request.user),
         "readable": readable,
         "is_live": not run.has_ended or entry.is_sealed,
-        "log": read_log(run, last_bytes=SHOWN_LOG_BYTES) if Record.LOGS in readable else None,
+        "log": read_log(run, reader, last_bytes=SHOWN_LOG_BYTES)
+        if Record.LOGS in readable
+        else None,
         **review_of_run(run, request.user),
     }
     return render(request, "entries/run.html", context)
@@ -85,7 +92,7 @@ def retry_run(request: HttpRequest, pk: int) -> HttpResponse:
         raise PermissionDenied
     run = managed_run(request, pk)
     with refusals_as_messages(request):
-        services.retry_run(run)
+        (services.close_run if is_asked(request, "close") else services.retry_run)(run)
     return redirect(run)
 
 

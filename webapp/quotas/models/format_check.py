@@ -16,7 +16,7 @@ class FormatCheckState(models.TextChoices):
 REASONS: dict[str, str] = {
     FormatCheckState.CHECKING: "The file is waiting for a grader, or being read.",
     FormatCheckState.VALID: "The file is in a form that can be graded.",
-    FormatCheckState.INVALID: "An upload of this file would get no score, and still count.",
+    FormatCheckState.INVALID: "The file needs mending before it is uploaded.",
     FormatCheckState.FAILED: "The check failed on our side. Send the file again; if that fails "
     "too, tell an operator.",
 }

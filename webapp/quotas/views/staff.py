@@ -27,11 +27,13 @@ def grants_page(request: HttpRequest) -> HttpResponse:
     team = Team.objects.filter(name__iexact=name).first()
     kind = "team" if team and not user else "user"
     grant_form = form_for(request, GrantForm, "grant", initial={"name": name, "kind": kind})
-    limits_form = form_for(request, LimitsForm, "limits", initial=_limits_now(user))
+    named = {"name": user.username} if user else {}
+    limits_form = form_for(request, LimitsForm, "limits", initial=named, current=_limits_now(user))
     for form, act in ((grant_form, _grant), (limits_form, _raise_limits)):
         if form.is_valid():
             with refusals_on(form):
-                messages.success(request, act(signed_in(request), form.cleaned_data))
+                sent = limits_form.whole() if form is limits_form else form.cleaned_data
+                messages.success(request, act(signed_in(request), sent))
                 return redirect(reverse("grants", query={"q": form.cleaned_data["name"]}))
 
     grants = Grant.objects.select_related("user", "team", "operator")
@@ -78,4 +80,4 @@ def _limits_now(user: User | None) -> dict[str, object]:
         return {}
     raised = user.allowances.first() or Allowance()
     storage_gb = raised.storage_bytes and raised.storage_bytes // GB
-    return {"name": user.username, "daily_uploads": raised.daily_uploads, "storage_gb": storage_gb}
+    return {"daily_uploads": raised.daily_uploads, "storage_gb": storage_gb}

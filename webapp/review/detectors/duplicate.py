@@ -11,6 +11,7 @@ from django.utils import timezone
 from graders import GradingFault
 from graders.digest import Digest
 from graders.report import counted
+from webapp.competitions.answers import recorded_answers
 from webapp.competitions.models import CompetitionVersion
 from webapp.core.grader_pool import gradable_copy, grader_pool
 from webapp.core.uploads import sha256_of
@@ -62,9 +63,10 @@ def _note_digest(run: Run) -> None:
         if known:
             digest: Digest | None = Digest(known.predictions_digest, known.is_constant)
         else:
-            with gradable_copy(run.submission, _answers(run.version)) as path:
+            answers = recorded_answers(run.version)
+            with gradable_copy(run.submission, answers, run.submission_sha256) as path:
                 digest = _digest(run.version, path)
-    except GradingFault:  # its words may describe the answers, so they stay in the server's log
+    except (GradingFault, FileNotFoundError):  # the words may describe the answers
         logger.exception("The predictions of run %s could not be read", run.pk)
         return
     if digest:
@@ -72,14 +74,7 @@ def _note_digest(run: Run) -> None:
 
 
 def _digest(version: CompetitionVersion, path: Path) -> Digest | None:
-    answers = _answers(version)
-    return grader_pool().digest(version.grader, path, answers)
-
-
-def _answers(version: CompetitionVersion) -> Path:
-    if not version.is_installed:
-        raise GradingFault(f"The data of {version} is not installed.")
-    return version.data.answers_path
+    return grader_pool().digest(version.grader, path, recorded_answers(version))
 
 
 def _same_as(run: Run, digest: str) -> Q:

@@ -28,7 +28,7 @@ def check(run: Run) -> Verdict:
 
 
 def _flagged(run: Run, refused: Counter[str], direct: int) -> Verdict:
-    secrets = run.entry.agent.secrets().values() if run.entry.agent else ()
+    secrets = run.entry.agent.hidden_values() if run.entry.agent else ()
     lowered = [secret.lower() for secret in secrets]  # as the proxy notes a host
     facts = [
         (mask_secrets(host, lowered), f"refused {counted(count, 'time')}")

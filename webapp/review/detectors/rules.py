@@ -96,7 +96,7 @@ def _material(run: Run) -> Material:
         if run.kept_files:
             archive = files.enter_context(default_storage.open(str(run.kept_files)))
             kept = files.enter_context(zipfile.ZipFile(archive))
-        secrets = list(run.entry.agent.secrets().values()) if run.entry.agent else []
+        secrets = run.entry.agent.hidden_values() if run.entry.agent else []
         return gather(
             in_reading_order(log, kept),
             mask=partial(mask_secrets, secrets=secrets),  # decrypted once, not for each file

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 
 from benchmark import kaggle
 from webapp.competitions.models import FieldKind
+from webapp.core.edit_forms import EditForm
 from webapp.core.forms import SeveralFilesField
 from webapp.vetting.drafts import LINES
 from webapp.vetting.forms.fields import KaggleAddress
@@ -55,7 +56,7 @@ class LeaderboardForm(forms.Form):
         return file
 
 
-class LinesForm(forms.Form):
+class LinesForm(EditForm):
     gold = forms.FloatField(required=False)
     silver = forms.FloatField(required=False)
     bronze = forms.FloatField(required=False)
@@ -67,4 +68,5 @@ class LinesForm(forms.Form):
 
     @property
     def lines(self) -> dict[str, float] | None:
-        return None if self.cleaned_data["gold"] is None else self.cleaned_data
+        lines = self.whole()
+        return None if lines["gold"] is None else lines

@@ -7,13 +7,14 @@ import graders
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
 from graders.registry import METRICS
+from webapp.core.edit_forms import EditForm
 from webapp.vetting.forms.fields import Paragraphs
 from webapp.vetting.models import Draft
 
 MAX_DECLARATION_CHARACTERS = 100_000
 
 
-class GraderForm(forms.Form):
+class GraderForm(EditForm):
     metric = forms.ChoiceField()
     label = forms.CharField(
         label="Its name on the boards", max_length=80, required=False, help_text="Such as Accuracy."
@@ -39,13 +40,14 @@ class GraderForm(forms.Form):
         declared = dict(draft.declared_grader or {})
         metric = declared.pop("metric", "")
         more = {name: v for name, v in declared.items() if v != self._columns.get(name)}
-        self.initial = {
+        current = {
             "metric": metric,
             "label": "" if draft.metric == _default_label(metric) else draft.metric,
             "more": yaml.safe_dump(more, default_flow_style=None, allow_unicode=True)
             if more
             else "",
         }
+        self.show(current)
 
     def clean(self) -> None:
         if self.errors:

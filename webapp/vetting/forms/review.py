@@ -1,6 +1,7 @@
 from django import forms
 
 from benchmark.catalog import KNOWN_ISSUES
+from webapp.core.edit_forms import EditForm
 from webapp.vetting.criteria import CHECKLIST
 from webapp.vetting.forms.fields import Paragraphs
 
@@ -22,7 +23,7 @@ class OverrideForm(forms.Form):
     reason = Paragraphs(label="Reason to accept it all the same")
 
 
-class KnownIssueForm(forms.Form):
+class KnownIssueForm(EditForm):
     kind = forms.ChoiceField(
         label="Known issue",
         required=False,

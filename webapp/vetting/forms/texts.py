@@ -5,9 +5,9 @@ from typing import Any
 from django import forms
 
 from webapp.competitions.models import Competition, Complexity
+from webapp.core.edit_forms import EditForm
 from webapp.entries.models.agent import web_address
 from webapp.vetting.drafts import EDITABLE_FACTS
-from webapp.vetting.forms.edits import EditForm
 from webapp.vetting.forms.fields import Paragraphs
 from webapp.vetting.models import Draft
 
@@ -62,14 +62,14 @@ class FactsForm(EditForm):
         else:
             del self.fields["mended_issue"]
         if draft:
-            self.show(draft)
+            self.show_row(draft)
 
 
 class PublishedFactsForm(FactsForm):
     def __init__(self, *args: Any, competition: Competition, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields = {name: self.fields[name] for name in ("seen", *EDITABLE_FACTS)}
-        self.show(competition)
+        self.show_row(competition)
 
 
 class DescriptionForm(EditForm):
@@ -90,4 +90,4 @@ class DescriptionForm(EditForm):
 
     def __init__(self, *args: Any, draft: Draft, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.show(draft)
+        self.show_row(draft)

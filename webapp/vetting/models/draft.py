@@ -132,6 +132,12 @@ class Draft(models.Model):
         return self.state == DraftState.DRAFT
 
     @property
+    def valid_approvals(self) -> list["Approval"]:
+        """One counts only while its reviewer is an operator who can sign in."""
+        approvals = self.approvals.all()
+        return [each for each in approvals if each.reviewer.is_active and each.reviewer.is_staff]
+
+    @property
     def own_folder(self) -> Path:
         return Path(settings.HOME) / "drafts" / str(self.pk)
 

@@ -26,14 +26,16 @@ class Action(models.TextChoices):
     REGRADED = "regraded", "regraded"
     BUILT_SUITE = "built-suite", "built the suite"
     REMOVED_SUITE = "removed-suite", "removed the suite"
+    CHANGED_ACCESS = "changed-access", "changed their access"
 
 
 class Event(models.Model):
     """A line of the audit trail. Nothing changes or deletes one."""
 
-    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    # Without one, it was done by a command on the server.
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     action = models.CharField(max_length=20, choices=Action)
-    subject = models.CharField(max_length=100, db_index=True)  # a competition's or a suite's id
+    subject = models.CharField(max_length=100, db_index=True)  # an id, or `user NAME`
     draft = models.ForeignKey(Draft, models.PROTECT, null=True, related_name="events")
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -14,7 +14,7 @@ from webapp.vetting import drafts, jobs
 from webapp.vetting.forms.data import FolderForm, KaggleForm, LeaderboardForm, LinesForm, UploadForm
 from webapp.vetting.forms.recipe import RecipeForm, RecipeTextForm, values_of
 from webapp.vetting.job_steps import remove_unused_files
-from webapp.vetting.models import Draft, JobKind
+from webapp.vetting.models import Draft, JobKind, JobState
 from webapp.vetting.views.frame import find_draft, step_page
 
 
@@ -48,9 +48,8 @@ def raw_data(request: HttpRequest, pk: int) -> HttpResponse:
 @staff_only
 def recipe(request: HttpRequest, pk: int) -> HttpResponse:
     draft = find_draft(pk)
-    last_tried = draft.jobs.filter(kind=JobKind.PREPARE).last()  # a refused recipe is not lost
-    text = last_tried.inputs["recipe"] if last_tried else draft.recipe
-    text = text or preparing.bundled_recipe(draft.competition_id) or ""
+    tried = _unfinished_recipe(draft)
+    text = tried or draft.recipe or preparing.bundled_recipe(draft.competition_id) or ""
     tables = [each for each in (draft.raw_survey or {}).get("tables", []) if "columns" in each]
     table = _chosen_table(tables, request.GET.get("table") or values_of(text).get("table"))
 
@@ -69,7 +68,13 @@ def recipe(request: HttpRequest, pk: int) -> HttpResponse:
                 return redirect(request.path + ("?as=yaml" if sent is text_form else ""))
     fits_form = not text or bool(values_of(text))
     as_text = request.GET.get("as") == "yaml" or is_asked(request, "text") or not fits_form
-    context = {"form": form, "text_form": text_form, "tables": tables, "table": table}
+    context: dict[str, Any] = {
+        "form": form,
+        "text_form": text_form,
+        "tables": tables,
+        "table": table,
+    }
+    context["is_only_tried"] = tried not in ("", draft.recipe)
     return step_page(request, draft, "recipe", as_text=as_text, fits_form=fits_form, **context)
 
 
@@ -79,7 +84,8 @@ def field(request: HttpRequest, pk: int) -> HttpResponse:
     draft, user = find_draft(pk), signed_in(request)
     upload = form_for(request, LeaderboardForm, "upload", initial={"kind": draft.field_kind})
     fetch = _kaggle_form(request, draft)
-    lines = form_for(request, LinesForm, "lines", initial=draft.chosen_lines)
+    chosen = {name: (draft.chosen_lines or {}).get(name) for name in drafts.LINES}
+    lines = form_for(request, LinesForm, "lines", current=chosen)
     if upload.is_valid():
         with refusals_on(upload):
             kind, source = upload.cleaned_data["kind"], upload.cleaned_data["file"].name
@@ -96,6 +102,13 @@ def field(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(request.path)
     forms = {"upload": upload, "kaggle": fetch, "lines": lines}
     return step_page(request, draft, "field", forms=forms, no_kaggle=kaggle.unavailable())
+
+
+def _unfinished_recipe(draft: Draft) -> str:
+    """The last try, if it made no data. It is kept for mending, so a locked draft has none."""
+    last = draft.jobs.filter(kind=JobKind.PREPARE).last()
+    is_unfinished = last and last.state != JobState.FINISHED and draft.is_editable
+    return str(last.inputs["recipe"]) if last and is_unfinished else ""
 
 
 def _kaggle_form(request: HttpRequest, draft: Draft) -> KaggleForm:

@@ -21,7 +21,7 @@ from webapp.vetting.selectors import categories
 @staff_only
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
-    user, state = signed_in(request), request.GET.get("state", "")
+    state = request.GET.get("state", "")
     if state not in DraftState.values:
         state = ""
     listed = Draft.objects.filter(state__in=[state] if state else UNDECIDED)
@@ -38,7 +38,7 @@ def queue(request: HttpRequest) -> HttpResponse:
                 "draft": draft,
                 "next": guide.next_step(draft),
                 "failures": len(guide.open_failures(draft)),
-                "is_approved_by_me": any(each.reviewer == user for each in draft.approvals.all()),
+                "approvers": [each.reviewer for each in draft.valid_approvals],
             }
             for draft in page
         ],
@@ -82,7 +82,7 @@ def audit_trail(request: HttpRequest) -> HttpResponse:
 def _exported(event: Event) -> Row:
     return {
         "at": event.created_at,
-        "user": event.actor.username,
+        "user": event.actor and event.actor.username,
         "action": event.action,
         "subject": event.subject,
         "draft": event.draft_id,

@@ -87,7 +87,7 @@ def _override_form(draft: Draft, finding: dict[str, Any], sent: OverrideForm) ->
 
 
 def _evidence(request: HttpRequest, draft: Draft) -> dict[str, Any]:
-    approvals = list(draft.approvals.select_related("reviewer"))
+    approvals = draft.valid_approvals
     steps = guide.steps_of(draft)
     is_whole = draft.data is not None and draft.thresholds is not None
     return {

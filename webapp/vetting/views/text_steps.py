@@ -33,6 +33,7 @@ def grader(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             user = signed_in(request)
+            form.whole()
             drafts.set_grader(user=user, draft=draft, grader=form.grader, metric=form.metric_name)
             return redirect("draft-field", pk)
     return step_page(request, draft, "grader", form=form)

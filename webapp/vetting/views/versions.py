@@ -36,10 +36,11 @@ def competition_list(request: HttpRequest) -> HttpResponse:
 def competition_page(request: HttpRequest, pk: str) -> HttpResponse:
     competition, user = get_object_or_404(Competition, pk=pk), signed_in(request)
     noted = {"kind": competition.known_issue, "note": competition.known_issue_note}
-    issue = form_for(request, KnownIssueForm, "issue", initial=noted)
+    issue = form_for(request, KnownIssueForm, "issue", current=noted)
     if issue.is_valid():
-        publishing.set_known_issue(user=user, competition=competition, **issue.cleaned_data)
-        return redirect(request.path)
+        with refusals_on(issue):
+            publishing.set_known_issue(user=user, competition=competition, **issue.whole())
+            return redirect(request.path)
     facts = form_for(request, PublishedFactsForm, "facts", competition=competition)
     if facts.is_valid():
         with refusals_on(facts):
@@ -119,15 +120,17 @@ def _about(version: CompetitionVersion) -> dict[str, Any]:
 
 
 def _exported(result: RegradedResult) -> Row:
-    is_known = result.is_judged and not result.left_out
+    counts = not result.run.is_disqualified
+    is_known = counts and result.is_judged and not result.left_out
     return {
         "run": result.run_id,
         "entry": result.run.entry_id,
         "name": result.run.entry.name,
         "seed": result.run.seed,
-        "old_score": result.old_score,
-        "old_medal": result.old_medal or None,
+        "old_score": result.old_score if counts else None,
+        "old_medal": (counts and result.old_medal) or None,
         "score": result.score if is_known else None,
         "medal": (is_known and result.medal) or None,
         "left_out": result.left_out or None,
+        "disqualified": not counts,
     }

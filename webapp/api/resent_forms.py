@@ -1,0 +1,56 @@
+"""A form that is sent again, by Back, a reload or a double click, makes nothing the second time.
+
+Each drawing of a form has a CSRF token of its own, so that token with the same values is the same
+intention. Its receipt is written in the transaction that makes the row, as the API's are.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from django.contrib import messages
+from django.db import IntegrityError, transaction
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from webapp.accounts.services import signed_in
+from webapp.api.fingerprints import Fingerprinter
+from webapp.api.models import Receipt
+from webapp.core.receipts import receipts_written_by
+from webapp.core.views import is_api
+
+
+class SentBefore(Exception):
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+
+class ResentFormsMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.method != "POST" or is_api(request):
+            return self.get_response(request)
+        with receipts_written_by(partial(_write, request, Fingerprinter(request))):
+            return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, SentBefore):
+            return None
+        messages.info(request, "That form had been sent already, so nothing new was made.")
+        return redirect(error.address)
+
+
+def _write(request: HttpRequest, body: Fingerprinter, made: Model) -> None:
+    if "csrfmiddlewaretoken" not in request.POST:
+        return
+    key = body.fingerprint()
+    address = made.get_absolute_url() if hasattr(made, "get_absolute_url") else request.path
+    try:
+        with transaction.atomic():
+            Receipt.objects.create(
+                user=signed_in(request), key=key, fingerprint=key, request_bytes=0, reply=address
+            )
+    except IntegrityError:
+        raise SentBefore(Receipt.objects.get(user=signed_in(request), key=key).reply) from None

@@ -1,0 +1,75 @@
+"""What runs spend on model calls, over all their attempts.
+
+A run may spend its budget once, and once more for each retry that was agreed at launch. Nothing is
+agreed later: an owner who had read a lost attempt's log could pick among results.
+"""
+
+from collections import defaultdict
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import Count, Q, Sum
+
+from benchmark.sandbox.usage import Usage
+from webapp.accounts.models import User
+from webapp.entries.models import Entry, Run
+from webapp.workers.models import LIVE_STATES, Attempt
+
+Amount = TypeVar("Amount", int, float)
+
+
+def budget_of(attempt: Attempt) -> tuple[float | None, int | None]:
+    """In dollars and in tokens: the entry's, or as much as the run has left."""
+    entry = attempt.run.entry
+    if attempt.number == 1:
+        return entry.budget_usd, entry.budget_tokens
+    spent = Usage.spent_in(each.usage for each in attempt.run.attempts.exclude(pk=attempt.pk))
+    return (
+        _left(entry.budget_usd, spent.priced_usd, entry.paid_retries),
+        _left(entry.budget_tokens, spent.tokens, entry.paid_retries),
+    )
+
+
+def can_pay_for_retry(run: Run) -> bool:
+    """With a whole budget, since an attempt with less would count our fault against the agent."""
+    entry, usages = run.entry, [attempt.usage for attempt in run.attempts.all()]
+    spending: list[tuple[float | None, list[float]]] = [
+        (entry.budget_usd, [usage.priced_usd for usage in usages]),
+        (entry.budget_tokens, [usage.tokens for usage in usages]),
+    ]
+    # An attempt's last call can pass its budget. That comes out of the next one's.
+    return all(
+        budget is None or sum(min(each, budget) for each in spent) <= entry.paid_retries * budget
+        for budget, spent in spending
+    )
+
+
+@transaction.atomic
+def update_cost(entry_id: int) -> None:
+    """The mean over the runs that have had an attempt. One unpriced call makes it unknown."""
+    locked = Entry.objects.select_for_update(no_key=True).filter(pk=entry_id)
+    locked.get()
+    ended = Attempt.objects.filter(run__entry=entry_id).exclude(state__in=LIVE_STATES)
+    costs = ended.aggregate(
+        total=Sum("cost_usd"),
+        runs=Count("run", distinct=True),
+        unpriced=Count("pk", filter=Q(cost_usd=None)),
+    )
+    is_known = costs["runs"] and not costs["unpriced"]
+    mean = costs["total"] / costs["runs"] if is_known else None
+    locked.update(cost_usd=mean, is_unpriced=costs["unpriced"] > 0)
+
+
+def spending_of(payer: User) -> dict[Entry, Usage]:
+    """Of each entry that they launched and that has called a model, the newest first."""
+    attempts = Attempt.objects.filter(run__entry__owner=payer).exclude(usage_json="").order_by()
+    usages: defaultdict[int, list[Usage]] = defaultdict(list)
+    for entry_id, text in attempts.values_list("run__entry", "usage_json").iterator():
+        if (usage := Usage.from_json(text)).models:
+            usages[entry_id].append(usage)
+    entries = payer.entries.select_related("team")
+    return {entry: Usage.spent_in(usages[entry.pk]) for entry in entries if entry.pk in usages}
+
+
+def _left(budget: Amount | None, spent: Amount, paid_retries: int) -> Amount | None:
+    return None if budget is None else max(min(budget, (1 + paid_retries) * budget - spent), 0)
