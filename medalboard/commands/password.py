@@ -38,7 +38,9 @@ def run(options: argparse.Namespace) -> int:
         raise Refused(" ".join(error.messages)) from None
     if options.no_quotas:
         lift_quotas(user)
-    if revoked := revoke_access(user):
+    is_used = user.last_login or user.api_tokens.exclude(last_used_on=None).exists()
+    # A new account is often given a token and then a password, and no one can have taken it over.
+    if (is_used or user.has_usable_password()) and (revoked := revoke_access(user)):
         note(f"Revoked the user's {counted(revoked, 'API token')}.")
     print(reset_password(user))
     return 0

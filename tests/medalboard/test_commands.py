@@ -69,3 +69,9 @@ def test_score_refuses_with_status_1(site):
     assert (invalid.returncode, json.loads(invalid.stdout)["valid"]) == (1, False)
     unknown = score(site, "perfect.csv", competition="spaceship-titanik")
     assert (unknown.returncode, "spaceship-titanic" in unknown.stderr) == (1, True)
+
+
+def test_a_new_password_revokes_every_token_but_not_while_an_account_is_set_up(site):
+    site.command("token", "entrant")
+    assert site.command("password", "entrant").stderr == ""
+    assert "Revoked the user's 1 API token." in site.command("password", "entrant").stderr

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import socket
 import subprocess
 from datetime import timedelta
@@ -137,14 +138,14 @@ def registry(tmp_path, settings):
 def test_a_reference_is_pinned_fetched_and_smoke_run(engine, owner, registry, work):
     name = f"{registry}/team/agent"
     images.build_script_agent(engine, "echo from the registry").tag(name, "v1")
-    *_, pushed = engine.images.push(name, "v1", stream=True, decode=True)
+    pushed = re.search(r"digest: (sha256:\w+)", engine.images.push(name, "v1"))[1]
     engine.images.remove(f"{name}:v1")
     for reference in (f"{name}:v1", f"{name}:v2"):
         post(owner, "agents", name="a", reference=reference)
     work()
     missing, found = Agent.objects.all()
     assert (found.state, found.smoke_log) == ("ready", "from the registry\n")
-    assert found.reference == f"{name}:v1@{pushed['aux']['Digest']}"
+    assert found.reference == f"{name}:v1@{pushed}"
     assert (missing.state, "does not have" in missing.reason) == ("rejected", True)
 
 

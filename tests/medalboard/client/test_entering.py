@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 import requests
 
+from benchmark.sandbox.image_archive import digests_in
 from tests import images
 from tests.archives import image_archive, tar_of
 from tests.entrant import Entrant
@@ -41,7 +42,7 @@ pytestmark = pytest.mark.integration
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, first_started_home, engine):
     home = tmp_path_factory.mktemp("client") / "home"
-    with Site(home, copy_of=first_started_home).running("--keep-runs") as site:
+    with Site(home, copy_of=first_started_home).running(stop_runs=False) as site:
         site.tokens = {
             "author": site.command("token", "author", "--no-quotas").stdout.strip(),
             "limited": site.command("token", "limited").stdout.strip(),
@@ -144,10 +145,10 @@ def test_a_bad_file_and_a_spent_quota_are_refused_in_the_sites_words(entrant, si
     (entrant.folder / "bad.csv").write_text("id,other\n1,2\n")
     assert "Problem:" in entrant("submit", "bad.csv", "starter-wine", "--check", status=1).stdout
     assert "Problem:" in entrant("submit", "bad.csv", "starter-wine", status=1).stdout
-    for _ in range(4):
-        entrant("submit", sample, "starter-wine", "--no-wait")
+    for _ in range(5):  # the refused one was free
+        entrant("submit", sample, "starter-wine")
     assert "0 of 5 uploads left today" in entrant("submit", sample, "starter-wine", status=1).stderr
-    assert len(relay.requests("POST", "submissions/")) == 6
+    assert len(relay.requests("POST", "submissions/")) == 7
 
 
 @pytest.mark.parametrize("form", ["folder", "list", "archive"])
@@ -260,15 +261,17 @@ def test_a_push_outlives_cuts_and_a_kill_and_sends_no_image_twice(entrant, site,
         relay.plan("POST", "agents/", LOSE_REPLY)
         before = len(entrant.json("agent", "list"))
         agent = entrant.json("agent", "push", image.id)
-        assert (agent["state"], agent["digest"]) == ("ready", image.id)
+        archive = images.save(image, entrant.folder / "saved.tar")
+        assert (agent["state"], agent["digest"]) == ("ready", *digests_in(archive))
         sent = sum(int(each.headers["Content-Length"]) for each in relay.requests("PATCH"))
         assert sent == upload["size"] - upload["offset"]
         assert len(entrant.json("agent", "list")) == before + 1
 
         relay.seen.clear()
-        archive = images.save(image, entrant.folder / "saved.tar")
         again = entrant.json("agent", "push", archive, "-e", "DEPTH=2", "--no-wait")
         assert (again["name"], again["variables"]) == ("saved", {"DEPTH": "2"})
+        by_name = entrant("agent", "push", image.id, "--no-wait")
+        assert ("was not sent" in by_name.stderr, "Saving" in by_name.stderr) == (True, False)
         assert relay.requests("PATCH") == []
     finally:
         killed.set()
@@ -308,7 +311,7 @@ def test_following_gives_each_line_once_through_a_burst_and_a_restart(entrant, s
         logs.wait_to_see("Trying again")
         watch.wait_to_see("Trying again")
         release("burst")
-        site.start("--keep-runs")
+        site.start()
         logs.wait_to_see("burst over")
         release("end")
         assert (logs.process.wait(300), watch.process.wait(300)) == (0, 0)
