@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 
 from medalboard.errors import Refused
-from medalboard.joining import confirm_membership, join
+from medalboard.joining import confirm_membership, join, patiently
 from medalboard.site import locked
 from medalboard.supervisor import Supervisor
 from webapp.core.broker import prepare_broker
@@ -22,6 +22,7 @@ from webapp.workers.models.worker import queue_of
 from webapp.workers.shutdown import sign_off, stop_sandboxes
 
 CONFIRM_SECONDS = 5
+BEGIN_AGAIN = "Each begins again, or fails if it lacks the model budget for that."
 
 
 def work(*, keep_runs: bool) -> None:
@@ -49,12 +50,12 @@ def being_the_worker(*, keep_runs: bool) -> Iterator[None]:
         try:
             sign_off()
             if not keep_runs and (stopped := stop_sandboxes()):
-                say_at_parting(f"Agent runs that were cut short, and will begin again: {stopped}.")
+                say_at_parting(f"Agent runs that were cut short: {stopped}. {BEGIN_AGAIN}")
             elif left := Attempt.objects.filter(worker=name, state__in=LIVE_STATES).count():
                 say_at_parting(
                     f"Agents that go on running: {left}. Start this again to collect their "
                     "results; their model calls wait until then. To stop them instead, start it "
-                    "with --stop-runs, and press Ctrl-C."
+                    "with --stop-runs, and press Ctrl-C. Their work so far is then lost."
                 )
         except OperationalError:
             say_at_parting("The database does not answer, so any agents here were left running.")
@@ -66,9 +67,14 @@ def say_at_parting(sentence: str) -> None:
 
 
 def start_worker(supervisor: Supervisor) -> Worker:
+    def report() -> Worker:
+        if supervisor.stopping:
+            raise CannotJoin("It was stopped before it could join.")
+        return send_heartbeat()  # which claims the name, before any of its messages is taken
+
     prepare_broker(queue_of(settings.WORKER_NAME))  # before anyone can send to it
     try:
-        worker = send_heartbeat()  # which claims the name, before any of its messages is taken
+        worker = patiently("the database", report)  # it may have gone since the first look
     except CannotJoin as refusal:
         raise Refused(str(refusal)) from None
     supervisor.start("worker", "django", "work")

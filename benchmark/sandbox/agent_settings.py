@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from benchmark.sandbox import contract
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Network, announced
@@ -24,13 +25,14 @@ PROVIDER_KEY = re.compile(
     r"(?<![\w-])(sk-(ant|proj|svcacct|or)-[\w-]{20}|sk-[A-Za-z0-9]{32}|AIza[\w-]{35})", re.ASCII
 )
 CREDENTIAL_NAME = re.compile(
-    r"(\w+_)?(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|SECRET|PRIVATE|KAGGLE)_?KEY)",
+    r"([\w-]*[_-])?(TOKEN|SECRET|PASS(WORD|WD)?|CREDENTIALS?|(API|ACCESS|SECRET|PRIVATE)[_-]?KEY)",
     re.IGNORECASE,
 )
+MIN_KEY_CHARACTERS = 20  # of a value whose name only ends in KEY, as `SORT_KEY` does too
 # As Hugging Face, GitHub, GitLab, Slack and AWS write theirs, or a password in an address.
 CREDENTIAL = re.compile(
-    r"(?<![\w-])(?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}|\bA[KS]IA[A-Z0-9]{16}\b"
-    r"|(?<=:)[^\s:@/]{6,}(?=@[\w.-]+(?:[:/]|$))",
+    r"(?<![\w-])((?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}|A[KS]IA[A-Z0-9]{16}\b)"
+    r"|://[^\s:@/]*:([^\s@/]{6,})@",
     re.ASCII,
 )
 KEYS_STAY_OUT = (
@@ -54,14 +56,20 @@ class AgentSettings:
 
     def hidden_values(self) -> list[str]:
         """Its secrets, and the credentials that were given as if they were none."""
-        named = [value for name, value in self.variables.items() if _is_credential(name, value)]
-        texts = [*self.variables.values(), *self.arguments]
-        found = [each for text in texts for each in CREDENTIAL.findall(text)]
+        words = [part for word in self.arguments for part in word.split("=", 1)]
+        pairs = [*self.variables.items(), *pairwise(words)]
+        named = [value for name, value in pairs if _is_named_as_credential(name, value)]
+        texts = [*self.variables.values(), *self.secrets.values(), *self.arguments]
+        found = ["".join(groups) for text in texts for groups in CREDENTIAL.findall(text)]
         return [*self.secrets.values(), *named, *found]
 
     def with_credentials_secret(self) -> tuple["AgentSettings", list[str]]:
         """Gives the names of the variables that became secrets too."""
-        moved = {name: v for name, v in self.variables.items() if _is_credential(name, v)}
+        moved = {
+            name: v
+            for name, v in self.variables.items()
+            if _is_named_as_credential(name, v) or CREDENTIAL.search(v)
+        }
         variables = {name: v for name, v in self.variables.items() if name not in moved}
         return replace(self, variables=variables, secrets={**self.secrets, **moved}), list(moved)
 
@@ -134,13 +142,14 @@ def why_refused(name: str, value: str) -> str | None:
     return None
 
 
-def _is_credential(name: str, value: str) -> bool:
-    if CREDENTIAL.search(value):
-        return True
-    # Neither a path nor a tokenizer's `<|endoftext|>` is one.
-    is_other = value == PLACEHOLDER_KEY or value.startswith(("/", "<", "["))
-    is_long = len(value.strip()) >= MIN_SECRET_CHARACTERS
-    return is_long and not is_other and bool(CREDENTIAL_NAME.fullmatch(name))
+def _is_named_as_credential(name: str, value: str) -> bool:
+    # Neither a path, an option, a count nor a tokenizer's `<|endoftext|>` is one.
+    is_count = value.isdigit() and name.upper().endswith("TOKEN")
+    if is_count or value == PLACEHOLDER_KEY or value.startswith(("/", "--", "<", "[")):
+        return False
+    if CREDENTIAL_NAME.fullmatch(name):
+        return len(value.strip()) >= MIN_SECRET_CHARACTERS
+    return name.upper().endswith("KEY") and len(value.strip()) >= MIN_KEY_CHARACTERS
 
 
 def _check_arguments(arguments: tuple[str, ...]) -> None:

@@ -63,12 +63,15 @@ def engine(*, timeout: int = PATIENT_SECONDS) -> Iterator[docker.DockerClient]:
 def capacity(client: docker.DockerClient) -> Capacity:
     info = client.info()
     architecture = ARCHITECTURES.get(info["Architecture"], info["Architecture"])
-    folders = [Path(info["DockerRootDir"])]
+    folders, is_full = [Path(info["DockerRootDir"])], False
     if CONTAINERD_STORE in (info.get("DriverStatus") or []):
         engine_key = (info["ID"], info["DockerRootDir"])
-        if engine_key not in _layer_folders:
-            _layer_folders[engine_key] = _find_layers(client)
-        folders += _layer_folders[engine_key]
+        try:
+            if engine_key not in _layer_folders:
+                _layer_folders[engine_key] = _find_layers(client)
+        except APIError as error:  # the next call looks again
+            is_full = "no space left" in str(error.explanation)
+        folders += _layer_folders.get(engine_key, [])
     disk = min(map(_disk_usage, folders), key=lambda usage: usage.free)
     return Capacity(
         cpus=info["NCPU"],
@@ -77,7 +80,7 @@ def capacity(client: docker.DockerClient) -> Capacity:
         version=info["ServerVersion"],
         runtimes=tuple(info["Runtimes"]),
         default_runtime=info["DefaultRuntime"],
-        free_disk_bytes=disk.free,
+        free_disk_bytes=0 if is_full else disk.free,
         disk_bytes=disk.total,
     )
 

@@ -12,6 +12,7 @@ class Fault(StrEnum):
     GATEWAY_DOWN = "gateway-down"
     GPU_LOST = "gpu-lost"
     HOST_GONE = "host-gone"
+    ANSWERS_CHANGED = "answers-changed"
 
 
 class BadImage(Exception):

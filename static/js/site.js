@@ -20,3 +20,14 @@ document.addEventListener("change", ({ target }) => {
   if (!target.dataset.ticks) return;
   for (const box of target.form.querySelectorAll(`[name="${target.dataset.ticks}"]`)) box.checked = target.checked;
 });
+
+// Back may fetch a page anew, with a new CSRF token. This id stays with its place in the history,
+// so that the site can tell a form that is sent again.
+(() => {
+  const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+  const visit = (isReturn && history.state?.visit) || crypto.getRandomValues(new Uint32Array(4)).join("-");
+  history.replaceState({ visit }, "");
+  document.addEventListener("formdata", ({ formData }) => {
+    if (formData.has("csrfmiddlewaretoken")) formData.set("visit", visit);
+  });
+})();

@@ -125,3 +125,23 @@ def test_a_page_that_has_come_to_rest_asks_no_more(page, site):
     page.clock.run_for(5000)
     page.evaluate("fetch('/healthz')")
     assert [each.url for each in asked] == [f"{site.url}/healthz"]
+
+
+def test_back_and_launch_again_leads_to_the_first_entry(page, site, engine, tmp_path):
+    archive = images.save(images.build_script_agent(engine, "true"), tmp_path / "agent.tar")
+    agent = site.api("POST", "agents/", data={"name": "a"}, files={"image": archive.read_bytes()})
+
+    def launch():
+        page.get_by_label("Wine").check()
+        page.get_by_label("Seeds").fill("1")
+        page.get_by_role("button", name="Launch").click()
+        page.wait_for_url("**/entries/*/")
+        return page.url
+
+    page.goto(f"/agents/{agent['id']}/")
+    first = launch()
+    page.go_back()
+    assert launch() == first
+    expect(page.get_by_role("status")).to_contain_text("sent already")
+    page.goto(f"/agents/{agent['id']}/")
+    assert launch() != first

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 import graders
+from benchmark.sandbox import engine
 from benchmark.sandbox.engine import CONTAINERD_STORE, capacity, has_image
 from benchmark.sandbox.errors import SandboxFault
 from benchmark.sandbox.image_archive import inspect_archive, local_tag
@@ -58,5 +59,7 @@ def test_that_disk_is_the_one_reported_and_its_filling_is_our_fault(own_engine, 
         (layers / "filler").write_bytes(bytes(150 * MIB))
     with pytest.raises(SandboxFault, match="disk filled up"):
         wait_for(lambda: sandbox.has_ended(limits), "the full disk to be seen")
+    engine._layer_folders.clear()  # as in a worker that starts now
+    assert capacity(client).free_disk_bytes == 0
     (layers / "filler").unlink()
     sandbox.remove()

@@ -283,3 +283,13 @@ def test_an_agent_reads_its_versions_description_in_a_folder_that_another_shares
     apples.save()
     run = until(launch("cat /home/data/description.md"), lambda run: run.has_ended)
     assert run.log.read().decode().strip() == "The newer words."
+
+
+def test_no_agent_starts_on_changed_answers_and_its_worker_does_not_rest(apples, launch, until):
+    apples.answers_md5 = "0" * 32
+    apples.save()
+    launch("true", seeds=(1, 2))
+    for run in Run.objects.all():
+        assert until(run, ended).state == "failed"
+    assert set(Attempt.objects.values_list("fault", "started_at")) == {("answers-changed", None)}
+    assert Worker.objects.get().resting_until is None

@@ -123,3 +123,13 @@ def test_cancelled_runs_count_as_no_medal(owner, agent):
     owner.post(f"/entries/{entry['id']}/cancel/")
     [row] = owner.get("/api/v1/suites/fruit/leaderboard/").json()["results"]
     assert (row["rank"], row["seeds"], row["any_medal"]) == (1, 3, {"mean": 0, "sem": 0})
+
+
+def test_an_entry_that_was_cancelled_before_its_image_was_rejected_counts_nowhere_either(
+    owner, client, work
+):
+    agent = Agent.objects.get(pk=send_image(owner, b"junk").json()["id"])
+    url = f"/api/v1/entries/{launch(owner, agent).json()['id']}/"
+    owner.post(f"{url}cancel/")
+    work()
+    assert (client.get(url).status_code, owner.get(f"{url}results/").json()["results"]) == (404, [])

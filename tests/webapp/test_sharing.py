@@ -134,7 +134,11 @@ def test_a_log_is_masked_as_it_is_read_and_so_is_a_credential_among_the_variable
 def test_a_credential_that_is_given_as_a_variable_becomes_a_secret():
     plain = {"MAX_TOKENS": "100000", "EOS_TOKEN": "<|endoftext|>", "URL": "https://a.test:8443/x"}
     hidden = {"WANDB_API_KEY": "0123456789", "HUB": "hf_" + "a1" * 17, "DB": "pg://me:s3cret!@db/x"}
-    chosen, [notice] = agents.resolve_settings(variables=plain | hidden)
+    plain |= {"MODEL": "vertex:claude-3-5@20240620", "MAX_TOKEN": "100000", "SORT_KEY": "accuracy"}
+    hidden |= {"WANDB_KEY": "ab" * 20, "DB_PASS": "hunter22"}
+    arguments = "--api-key first-key --token=second-key --depth 1234567"
+    chosen, [notice] = agents.resolve_settings(variables=plain | hidden, arguments=arguments)
+    assert set(chosen.hidden_values()) == {*hidden.values(), "s3cret!", "first-key", "second-key"}
     assert (chosen.variables, chosen.secrets) == (plain, hidden)
     assert "WANDB_API_KEY, HUB, DB" in notice
 

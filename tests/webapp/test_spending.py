@@ -78,7 +78,8 @@ def test_a_worker_that_stops_gives_no_new_budget_and_neither_does_an_operator(la
 
 def test_an_operator_can_close_a_failed_run_and_its_owner_cannot(launch, owner, operator, apples):
     run = launch(budget_usd=2)
-    lose(attempt_at(run, spent=1))
+    lose(attempt_at(run, spent=2))
+    assert "can only be closed" in operator.post(f"/runs/{run.pk}/retry/", follow=True).text
     assert owner.post(f"/runs/{run.pk}/retry/", {"do": "close"}).status_code == 403
     operator.post(f"/runs/{run.pk}/retry/", {"do": "close"})
     assert list(apples.standings.values_list("is_complete", "runs", "medals")) == [(True, 1, 0)]

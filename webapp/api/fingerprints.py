@@ -30,11 +30,11 @@ class Fingerprinter(FileUploadHandler):
     def file_complete(self, file_size: int) -> None:
         """The next handler keeps the file."""
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, *, without: str | None = None) -> str:
         """Keyed, since a body can hold an agent's secrets."""
         fields: Any = self.asked.data if isinstance(self.asked, Request) else self.asked.POST
         if isinstance(fields, MultiValueDict):
-            fields = dict(self.asked.POST.lists())
+            fields = {name: values for name, values in self.asked.POST.lists() if name != without}
         in_order = sorted(self.files, key=lambda file: file[0])
         files = [(field, name, digest.hexdigest()) for field, name, digest in in_order]
         whole = json.dumps([self.asked.path_info, fields, files], sort_keys=True)

@@ -1,7 +1,8 @@
 """A form that is sent again, by Back, a reload or a double click, makes nothing the second time.
 
-Each drawing of a form has a CSRF token of its own, so that token with the same values is the same
-intention. Its receipt is written in the transaction that makes the row, as the API's are.
+The same values from the same visit to a page are the same intention. site.js names the visit;
+without it, the CSRF token does, which differs each time a form is drawn. The receipt is written in
+the transaction that makes the row, as the API's are.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from webapp.api.fingerprints import Fingerprinter
 from webapp.api.models import Receipt
 from webapp.core.receipts import receipts_written_by
 from webapp.core.views import is_api
+
+CSRF_FIELD = "csrfmiddlewaretoken"
 
 
 class SentBefore(Exception):
@@ -43,9 +46,9 @@ class ResentFormsMiddleware:
 
 
 def _write(request: HttpRequest, body: Fingerprinter, made: Model) -> None:
-    if "csrfmiddlewaretoken" not in request.POST:
+    if CSRF_FIELD not in request.POST:
         return
-    key = body.fingerprint()
+    key = body.fingerprint(without=CSRF_FIELD if "visit" in request.POST else None)
     address = made.get_absolute_url() if hasattr(made, "get_absolute_url") else request.path
     try:
         with transaction.atomic():

@@ -40,6 +40,7 @@ from webapp.entries.models import (
 )
 from webapp.entries.reports import digest_of, import_results, remarks_on, results_in
 from webapp.quotas.uploads import require_storage, require_turn, require_uploads
+from webapp.workers.spending import has_money_left
 
 __all__ = [
     "MAX_BUDGET_TOKENS", "MAX_BUDGET_USD", "MAX_REPORTS_BYTES", "MAX_SEEDS", "cancel_entry",
@@ -180,6 +181,10 @@ def retry_run(run: Run) -> None:
             raise ValidationError("Its file is lost. Restore it from a backup, or close the run.")
         to, changes = RunState.QUEUED, changes | {"submission": "", "submission_sha256": ""}
         run.snapshots.all().delete()
+    if to == RunState.QUEUED and run.state == RunState.FAILED and not has_money_left(run):
+        raise ValidationError(
+            "It has spent all the money that was agreed, so it can only be closed."
+        )
     if not move(run, to, retry=True, **changes):
         raise ValidationError("Only a run that failed through our fault can be retried.")
     if to == RunState.GRADING:

@@ -34,6 +34,7 @@ from webapp.quotas.uploads import require_storage
 from webapp.workers.agent_images import ensure_image
 from webapp.workers.jobs import prepare_job, waiting_for_engine
 from webapp.workers.names import smoke_sandbox
+from webapp.workers.outcomes import withdraw_entry
 
 ENGINE_RETRY_SECONDS = 3
 DATA_RETRY_SECONDS = 1
@@ -137,7 +138,11 @@ def _reject(agent: Agent, reason: str) -> None:
     # A file that proved to be no sound image has never run, and no other agent shares it.
     useless = "" if agent.digest else agent.archive.name
     kept = {"archive": ""} if useless else {}
-    _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
+    with transaction.atomic():
+        _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
+        if agent.state == AgentState.REJECTED:  # unless another worker passed it first
+            for entry_id in agent.entries.order_by("pk").values_list("pk", flat=True):
+                withdraw_entry(entry_id, reason)
     if useless:
         remove_image_files(useless)
 

@@ -8,7 +8,7 @@ import docker
 from django.conf import settings
 
 from benchmark.sandbox.access import Network
-from benchmark.sandbox.errors import SandboxFault
+from benchmark.sandbox.errors import Fault, SandboxFault
 from benchmark.sandbox.job import Job, Limits
 from graders import GradingFault
 from webapp.competitions.answers import recorded_answers
@@ -80,7 +80,7 @@ def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
         try:
             recorded_answers(run.version)  # or its validator would judge by other answers
         except GradingFault as fault:
-            raise SandboxFault(str(fault)) from fault
+            raise SandboxFault(str(fault), Fault.ANSWERS_CHANGED) from fault
     return replace(
         job,
         network=Network(entry.track.network),

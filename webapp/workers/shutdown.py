@@ -20,7 +20,7 @@ def sign_off() -> None:
 
 
 def stop_sandboxes() -> int:
-    """Call it with the worker stopped. Gives the number of runs that will begin again.
+    """Call it with the worker stopped. Gives the number of runs that were cut short.
 
     An agent that has had its time keeps its result. Any other has lost nothing but time: its
     attempt does not count as lost.

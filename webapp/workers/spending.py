@@ -5,6 +5,7 @@ agreed later: an owner who had read a lost attempt's log could pick among result
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TypeVar
 
 from django.db import transaction
@@ -23,7 +24,15 @@ def budget_of(attempt: Attempt) -> tuple[float | None, int | None]:
     entry = attempt.run.entry
     if attempt.number == 1:
         return entry.budget_usd, entry.budget_tokens
-    spent = Usage.spent_in(each.usage for each in attempt.run.attempts.exclude(pk=attempt.pk))
+    return _budget_after(entry, attempt.run.attempts.exclude(pk=attempt.pk))
+
+
+def has_money_left(run: Run) -> bool:
+    return 0 not in _budget_after(run.entry, run.attempts.all()) or can_pay_for_retry(run)
+
+
+def _budget_after(entry: Entry, attempts: Iterable[Attempt]) -> tuple[float | None, int | None]:
+    spent = Usage.spent_in(each.usage for each in attempts)
     return (
         _left(entry.budget_usd, spent.priced_usd, entry.paid_retries),
         _left(entry.budget_tokens, spent.tokens, entry.paid_retries),

@@ -30,6 +30,7 @@ FAULTS = {
     Fault.GATEWAY_DOWN.value: "its gateway was down",
     Fault.GPU_LOST.value: "its GPU stopped answering",
     Fault.HOST_GONE.value: "its worker went away",
+    Fault.ANSWERS_CHANGED.value: "its answers were missing or had changed",
 }
 
 
