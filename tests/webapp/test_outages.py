@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from datetime import timedelta
+from unittest import mock
 from unittest.mock import Mock
 
 import kombu.exceptions
@@ -11,6 +12,7 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from django.db.models import F
 from django.utils import timezone
 
+from medalboard import joining, working
 from tests.webapp.test_queue import add_worker
 from webapp.accounts.models import Letter
 from webapp.celery import app
@@ -253,3 +255,11 @@ def test_no_worker_is_lost_because_the_database_was_down(
         quick_reports()
         watch.look()
     assert Attempt.objects.get().fault == "host-gone"
+
+
+def test_a_worker_waits_for_a_database_that_goes_away_as_it_starts(monkeypatch):
+    monkeypatch.setattr(joining, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(joining, "connection", mock.Mock())
+    heartbeats = mock.Mock(side_effect=[OperationalError("gone"), mock.sentinel.worker])
+    monkeypatch.setattr(working, "send_heartbeat", heartbeats)
+    assert working.start_worker(mock.Mock(stopping=False)) is mock.sentinel.worker
