@@ -25,6 +25,8 @@ from webapp.entries.models import Run
 from webapp.operations.models import GradingTimes
 from webapp.quotas.format_checks import submit_check
 from webapp.quotas.tasks import check_format
+from webapp.review.inspecting import YIELD_TO_GRADING, schedule_inspections
+from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
 
 
@@ -162,3 +164,21 @@ def test_an_agents_malformed_file_is_still_a_seed(owner, agent, apples, finish):
     entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     finish(entry.runs.get(), "x")
     assert list(apples.standings.values_list("medals", "runs")) == [(0, 1)]
+
+
+def test_detectors_hold_back_while_files_wait_for_a_grader_but_not_for_long(
+    upload, apples, settings
+):
+    def sent():
+        schedule_inspections()
+        return Inspection.objects.exclude(lease=None).count()
+
+    settings.GRADER_THREADS = 1
+    upload(apples, 1)
+    upload(apples, 2, graded=False)
+    assert sent() == 1
+    Inspection.objects.update(lease=None, due_at=timezone.now())
+    upload(apples, 3, graded=False)
+    assert sent() == 0
+    Inspection.objects.update(due_at=timezone.now() - YIELD_TO_GRADING)
+    assert sent() == 1

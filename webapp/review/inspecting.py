@@ -1,17 +1,21 @@
 """Asking for runs to be checked. Nothing here waits on a detector: `checking` runs those."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from webapp.core.steps import schedule_overdue
 from webapp.entries.models import Provenance, Run, RunState
 from webapp.review.models import Check, Inspection, Kind, Outcome
 from webapp.workers.models import Attempt
 
 METERED_KINDS = (Kind.NETWORK, Kind.VALIDATOR)  # counted by the gateway
 BATCH = 500
+YIELD_TO_GRADING = timedelta(seconds=30)
 
 
 def kinds_for(run: Run) -> list[Kind]:
@@ -28,6 +32,15 @@ def request_inspections(entry_id: int) -> int:
     resting = Inspection.objects.filter(run__entry=entry_id, due_at=None)
     _wake(resting.filter(run__checks__outcome=Outcome.PENDING))  # asked while it was sealed
     return _create(_uninspected().filter(entry=entry_id))
+
+
+def schedule_inspections() -> None:
+    """They share CPUs with grading, which people wait for, so in a burst they hold back a while."""
+    grading = Run.objects.filter(state=RunState.GRADING)
+    if grading[settings.GRADER_THREADS :].exists():
+        schedule_overdue(Inspection, due_at__lt=timezone.now() - YIELD_TO_GRADING)
+    else:
+        schedule_overdue(Inspection)
 
 
 def count_uninspected() -> int:

@@ -9,6 +9,8 @@ from webapp.core.broker import prune_broker
 from webapp.core.chores import survive
 from webapp.core.steps import Stepped, schedule_overdue
 from webapp.operations.recording import note_sweep
+from webapp.review.inspecting import schedule_inspections
+from webapp.review.models import Inspection
 from webapp.workers.models import Attempt
 from webapp.workers.models.worker import silent_before
 from webapp.workers.placement import HostWatch, place_runs
@@ -36,6 +38,7 @@ class Command(BaseCommand):
 
 def _schedule_all() -> None:
     schedule_overdue(Attempt, worker__seen_at__gte=silent_before())
+    schedule_inspections()
     for model in apps.get_models():
-        if issubclass(model, Stepped) and model is not Attempt:
+        if issubclass(model, Stepped) and model not in (Attempt, Inspection):
             schedule_overdue(model)
