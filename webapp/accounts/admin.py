@@ -55,7 +55,7 @@ class UserAdmin(auth.UserAdmin[User]):
     form, add_form = UserForm, NewUserForm
     list_display = ("username", "email", "role", "has_quotas", "is_active", "application")
     list_filter = ("is_staff", "is_reviewer", "has_quotas", "is_active", "application")
-    fieldsets = (
+    fieldsets: Any = (
         *(auth.UserAdmin.fieldsets or ()),
         ("Medalboard", {"fields": ("is_reviewer", "has_quotas", "application", "wants_notices")}),
         (None, {"fields": ("seen",), "classes": ["hidden"]}),
