@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from allauth.account import admin as allauth
 from allauth.socialaccount import admin as social
@@ -55,7 +55,7 @@ class UserAdmin(auth.UserAdmin[User]):
     form, add_form = UserForm, NewUserForm
     list_display = ("username", "email", "role", "has_quotas", "is_active", "application")
     list_filter = ("is_staff", "is_reviewer", "has_quotas", "is_active", "application")
-    fieldsets: Any = (
+    fieldsets: ClassVar[Any] = (
         *(auth.UserAdmin.fieldsets or ()),
         ("Medalboard", {"fields": ("is_reviewer", "has_quotas", "application", "wants_notices")}),
         (None, {"fields": ("seen",), "classes": ["hidden"]}),
