@@ -28,7 +28,7 @@ from webapp.core.uploads import stored
 from webapp.datasets import cache
 from webapp.datasets.errors import DataPending
 from webapp.entries.image_chunks import chunks_of, remove_image_files, whole_image
-from webapp.entries.models import Agent, AgentState
+from webapp.entries.models import Agent, AgentState, RunState
 from webapp.entries.tracks import local_track
 from webapp.quotas.uploads import require_storage
 from webapp.workers.agent_images import ensure_image
@@ -141,7 +141,10 @@ def _reject(agent: Agent, reason: str) -> None:
     with transaction.atomic():
         _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
         if agent.state == AgentState.REJECTED:  # unless another worker passed it first
-            for entry_id in agent.entries.order_by("pk").values_list("pk", flat=True):
+            # The sweep withdraws those that have runs waiting, and would not meet these.
+            others = [state for state in RunState if state != RunState.CANCELLED]
+            cancelled = agent.entries.exclude(runs__state__in=others)
+            for entry_id in cancelled.order_by("pk").values_list("pk", flat=True):
                 withdraw_entry(entry_id, reason)
     if useless:
         remove_image_files(useless)
