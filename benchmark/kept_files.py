@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from graders import Grader
+from graders.declaration import EVERY_COLUMN
 
 # Each top folder has its own allowance, so that huge logs cannot push out the code.
 MAX_FOLDER_BYTES = 256 * 1024**2
@@ -71,7 +72,9 @@ def is_submission(start: bytes, grader: Grader) -> bool:
         cells |= {
             name.casefold() for alias, name in grader.aliases.items() if alias.casefold() in cells
         }
-        has_target = any(name.casefold() in cells or name == "*" for name in grader.targets)
+        has_target = any(
+            name.casefold() in cells or name == EVERY_COLUMN for name in grader.targets
+        )
         if has_target and len(cells) > 1 and all(name.casefold() in cells for name in grader.key):
             return True
     return False

@@ -1,5 +1,6 @@
 """The connection to the Docker engine that DOCKER_HOST names."""
 
+import platform
 import re
 import shutil
 import sys
@@ -58,6 +59,10 @@ def engine(*, timeout: int = PATIENT_SECONDS) -> Iterator[docker.DockerClient]:
         raise EngineUnavailable("it stopped answering") from error
     finally:
         client.close()
+
+
+def host_architecture() -> str:
+    return ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
 def capacity(client: docker.DockerClient) -> Capacity:

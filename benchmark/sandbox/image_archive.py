@@ -8,7 +8,6 @@ import gzip
 import hashlib
 import io
 import json
-import platform
 import re
 import tarfile
 import zlib
@@ -17,12 +16,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, gettempdir
 from typing import IO, Any
 
 import zstandard
 
-from benchmark.sandbox.engine import ARCHITECTURES
+from benchmark.sandbox.engine import host_architecture
 from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.free_disk import write_while_room
 from benchmark.tar_streams import END_OF_TAR, streamed_member, tar_member
@@ -83,9 +82,9 @@ def inspect_archive(path: Path, *, scratch: Path, digest: str = "") -> ImageFact
 def digests_in(path: Path) -> list[str]:
     """Of each platform's image, unchecked. Empty for a gzipped archive, which is slow to search."""
     with path.open("rb") as file:
-        if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
+        if _begins(file, GZIP_MAGIC):
             return []
-    with _open(path, path.parent) as archive:
+    with _open(path, Path(gettempdir())) as archive:  # its own folder may be read-only
         return [_digest(archive, config) for config, _ in _variants(archive)]
 
 
@@ -109,7 +108,7 @@ def repacked(path: Path, digest: str, *, scratch: Path) -> Iterator[bytes]:
 
 
 def _chosen_image(archive: tarfile.TarFile, digest: str) -> "_Image":
-    ours = ARCHITECTURES.get(platform.machine(), platform.machine())
+    ours = host_architecture()
     images = [_Image(archive, *variant) for variant in _variants(archive)]
     return max(
         images, key=lambda image: (image.facts.digest == digest, image.facts.architecture == ours)

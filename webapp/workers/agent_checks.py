@@ -1,6 +1,5 @@
 """The step that takes an agent from `checking` to `ready` or `rejected`."""
 
-import platform
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 
-from benchmark.sandbox.engine import ARCHITECTURES, capacity, engine
+from benchmark.sandbox.engine import capacity, engine, host_architecture
 from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
 from benchmark.sandbox.free_disk import NoRoom, require_room, write_while_room
 from benchmark.sandbox.image_archive import inspect_archive, require_architecture, require_sha256
@@ -109,7 +108,7 @@ def _store_whole(agent: Agent, archive: Path) -> None:
 def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
     """Gives the copy that it made on the way to a bucket. On a disk, that is the stored file."""
     reference = allowed_reference(agent.reference, settings.REGISTRIES)
-    image = RemoteImage(reference, ARCHITECTURES.get(platform.machine(), platform.machine()))
+    image = RemoteImage(reference, host_architecture())
     # Pinned before the long part, so that another try fetches the same image.
     reason = f"Fetching {filesizeformat(image.size)} from the registry."
     _update(agent, reference=str(image.pinned), reason=reason)
