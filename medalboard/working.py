@@ -15,11 +15,11 @@ from medalboard.site import locked
 from medalboard.supervisor import Supervisor
 from webapp.core.broker import prepare_broker
 from webapp.core.templatetags.formatting import mebibytes
-from webapp.workers.hosting import send_heartbeat
+from webapp.execution.hosting import send_heartbeat
+from webapp.execution.shutdown import sign_off, stop_sandboxes
 from webapp.workers.membership import CannotJoin
 from webapp.workers.models import LIVE_STATES, Attempt, Worker
 from webapp.workers.models.worker import queue_of
-from webapp.workers.shutdown import sign_off, stop_sandboxes
 
 CONFIRM_SECONDS = 5
 BEGIN_AGAIN = "Each begins again, or fails if it lacks the model budget for that."

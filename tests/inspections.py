@@ -11,11 +11,11 @@ from graders import evaluate
 from webapp.accounts.services import ensure_user
 from webapp.core.encryption import encrypt
 from webapp.core.uploads import sha256_of
-from webapp.entries.grading import grade_of
 from webapp.entries.models import Agent, Entry, Grade, Run, RunState, Track
 from webapp.review.inspecting import request_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
+from webapp.submissions.grading import grade_of
 from webapp.workers.models import Attempt, Worker
 
 MAX_STEPS = 200

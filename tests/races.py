@@ -11,8 +11,8 @@ from tests.site import wait_for
 
 def end_together(rounds):
     """Grades, cancellations and failures, all at once. Gives what differs from a rebuild."""
-    from webapp.entries.lifecycle import move
-    from webapp.entries.services import cancel_entry
+    from webapp.submissions.lifecycle import move
+    from webapp.submissions.services import cancel_entry
 
     for number in range(rounds):
         entry, runs = _add_entry(f"together-{number}", seeds=3)
@@ -31,7 +31,7 @@ def end_while_the_entry_is_held():
     from django.db import connection, transaction
 
     from webapp.entries.models import Entry
-    from webapp.entries.services import cancel_entry, cancel_run
+    from webapp.submissions.services import cancel_entry, cancel_run
 
     entry, runs = _add_entry("held", seeds=2)
     run, is_held = next(run for run in runs if run.state == "running"), threading.Event()
@@ -72,7 +72,7 @@ def _add_entry(name, *, seeds):
 def _finish(run):
     from django.db import transaction
 
-    from webapp.entries.lifecycle import move
+    from webapp.submissions.lifecycle import move
 
     with transaction.atomic():
         run.grades.create(made=True, score=random.random(), medal="gold", above_median=True)

@@ -6,7 +6,10 @@ from webapp.boards import api as boards
 from webapp.boards import figures_api as figures
 from webapp.competitions import api as competitions
 from webapp.contamination import api as contamination
-from webapp.entries.api import (
+from webapp.execution import api as workers
+from webapp.execution import load_api as load
+from webapp.providers import api as providers
+from webapp.submissions.api import (
     agents,
     archives,
     browsing,
@@ -16,10 +19,7 @@ from webapp.entries.api import (
     reports,
     runs,
 )
-from webapp.providers import api as providers
 from webapp.vetting import api as vetting
-from webapp.workers import api as workers
-from webapp.workers import load_api as load
 
 app_name = "api"
 

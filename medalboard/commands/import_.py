@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
     from webapp.boards.standings import rebuild_standings
     from webapp.competitions.importing import import_checkout
     from webapp.entries.models import Entry
-    from webapp.entries.reports import import_experiments
+    from webapp.submissions.reports import import_experiments
 
     with tqdm(desc="Checking md5s", unit="B", unit_scale=True, delay=1) as bar:
         report = import_checkout(checkout, data_dir=data_dir, on_read=bar.update)

@@ -9,7 +9,7 @@ from tests import images
 from tests.browser.conftest import signed_in
 from tests.pages import assert_sound
 from tests.site import wait_for
-from webapp.entries import launching
+from webapp.submissions import launching
 
 SCORE = re.compile(r"\d\.\d{5}")
 # Seed 2 waits to be cancelled. Any long program will do as the code that both agents ship.

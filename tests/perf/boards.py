@@ -43,7 +43,7 @@ def fill(folder):
 
     from webapp.accounts.models import User
     from webapp.entries.models import Entry
-    from webapp.entries.reports import import_results
+    from webapp.submissions.reports import import_results
 
     call_command("load_starter")
     for number in tqdm(range(1, SIZES[-1]), desc="Entries", disable=None):  # one is imported

@@ -23,8 +23,8 @@ def audit():
     """Of all but the baselines. `gradings` counts each time that a grader began on a file."""
     from django.db.models import Sum
 
+    from webapp.core.models import GradingTimes
     from webapp.entries.models import Run
-    from webapp.operations.models import GradingTimes
 
     runs = Run.objects.filter(entry__owner__isnull=False).prefetch_related("grades", "attempts")
     return {
@@ -74,8 +74,8 @@ def seconds_to_grade(pk):
 
 def sha256_of_upload(pk):
     """Read back from the storage. In a bucket, an image is in chunks until it is checked."""
-    from webapp.entries.image_chunks import chunks_of
     from webapp.entries.models import ImageUpload
+    from webapp.submissions.image_chunks import chunks_of
 
     upload, digest = ImageUpload.objects.get(pk=pk), hashlib.sha256()
     for part in (upload, *chunks_of(str(upload.file))):

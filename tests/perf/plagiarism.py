@@ -138,8 +138,8 @@ def measure_speed(real):
     from webapp.competitions.catalog import load_catalog
     from webapp.competitions.models import CompetitionVersion
     from webapp.entries.models import Entry, Run
-    from webapp.plagiarism import detector, references
-    from webapp.plagiarism.models import RunCode
+    from webapp.review.plagiarism import detector, references
+    from webapp.review.plagiarism.models import RunCode
 
     call_command("migrate", verbosity=0)
     load_catalog()

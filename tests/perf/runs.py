@@ -25,7 +25,7 @@ QUEUES |= {"2,000 entries, 10,000 runs": (2000, 1)}
 ROUNDS = 50
 TIME_PLACEMENT = f"""
 import statistics, timeit
-from webapp.workers.placement import place_runs
+from webapp.execution.placement import place_runs
 print(1000 * statistics.median(timeit.repeat(place_runs, number=1, repeat={ROUNDS})))
 """
 

@@ -5,18 +5,18 @@ from django.core.management import call_command
 from django.test import Client
 
 from tests.archives import image_archive
-from webapp.accounts.models import Letter, Team
+from webapp.accounts.models import OutgoingEmail, Team
 from webapp.accounts.services import ensure_user, issue_token
 from webapp.competitions.models import Competition, CompetitionVersion, InstalledData, Suite
 from webapp.core.encryption import decrypt
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Archive, Run
-from webapp.entries.tasks import grade_run, unpack_archive
+from webapp.execution import outcomes
+from webapp.execution.tasks import advance_attempt, check_agent
+from webapp.submissions import agents, services
+from webapp.submissions.tasks import grade_run, unpack_archive
 from webapp.vetting.models import Job, Regrade, SuiteBuild
 from webapp.vetting.tasks import advance_regrade, fill_board, work_on_draft
-from webapp.workers import outcomes
 from webapp.workers.models import Attempt
-from webapp.workers.tasks import advance_attempt, check_agent
 
 TASKS = {
     Archive: unpack_archive,
@@ -145,7 +145,7 @@ def with_address(*clients):
 
 def letters():
     """What waits in the outbox: address, subject and body."""
-    waiting = Letter.objects.order_by("pk")
+    waiting = OutgoingEmail.objects.order_by("pk")
     return [(each.address, each.subject, decrypt(each.encrypted_body)) for each in waiting]
 
 

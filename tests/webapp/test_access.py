@@ -8,12 +8,12 @@ from django.core.management import call_command
 from tests.archives import zip_of
 from webapp.accounts.models import ApiToken, User
 from webapp.accounts.services import first_operator_password, reset_password
-from webapp.entries import services
+from webapp.submissions import launching
 
 
 @pytest.fixture
 def run(owner, agent, apples):
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     run = entry.runs.get()
     for file in (run.log, run.submission, run.transcript):
         file.save("file", ContentFile(b"private words"))

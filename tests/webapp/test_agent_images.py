@@ -16,7 +16,7 @@ from tests import images, needs
 from tests.archives import image_archive
 from tests.site import wait_for
 from webapp.entries.models import Agent, ImageUpload
-from webapp.entries.tasks import expire_upload
+from webapp.submissions.tasks import expire_upload
 
 ARCHIVE = image_archive()
 HALF = len(ARCHIVE) // 2

@@ -17,7 +17,7 @@ from webapp.boards.models import Standing
 from webapp.boards.views import competition, suite
 from webapp.competitions.catalog import load_catalog
 from webapp.entries.models import Entry
-from webapp.entries.reports import import_results
+from webapp.submissions.reports import import_results
 
 BOARD = "/api/v1/suites/mlebench/leaderboard/"
 

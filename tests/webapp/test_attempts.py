@@ -18,16 +18,16 @@ from tests import images
 from tests.site import wait_for
 from webapp.core.chores import survive
 from webapp.core.steps import schedule_overdue
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Run, Track
-from webapp.entries.tasks import grade_run
-from webapp.workers import hosting
-from webapp.workers.hosting import send_heartbeat
+from webapp.execution import hosting
+from webapp.execution.hosting import send_heartbeat
+from webapp.execution.placement import place_runs
+from webapp.execution.shutdown import stop_sandboxes
+from webapp.execution.tasks import advance_attempt
+from webapp.submissions import agents, launching
+from webapp.submissions.tasks import grade_run
 from webapp.workers.membership import NameTaken
 from webapp.workers.models import Attempt, Worker
-from webapp.workers.placement import place_runs
-from webapp.workers.shutdown import stop_sandboxes
-from webapp.workers.tasks import advance_attempt
 
 HAND_IN = "cp /home/data/sample.csv /home/submission/submission.csv"
 
@@ -44,7 +44,7 @@ def launch(engine, owner, apples, tmp_path):
         send_heartbeat()
         sizes = {"cpus": cpus, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 300}
         track = Track.objects.create(id="small", snapshot_interval_s=1, **sizes)
-        entry = services.launch_entry(
+        entry = launching.launch_entry(
             owner=owner.user, agent=agent, versions=[apples], seeds=seeds, track=track
         )
         return entry.runs.first()
@@ -261,7 +261,7 @@ def test_an_old_image_is_evicted_and_comes_back_for_a_run(engine, owner, apples,
     assert not has_image(engine, tag)
 
     again = {"agent": first.entry.agent, "versions": [apples], "track": first.entry.track}
-    second = services.launch_entry(owner=owner.user, seeds=[1], **again).runs.get()
+    second = launching.launch_entry(owner=owner.user, seeds=[1], **again).runs.get()
     assert until(second, ended).grade.score == 9
 
 

@@ -9,8 +9,8 @@ from django.utils.html import strip_tags
 
 from webapp.boards.models import Standing
 from webapp.boards.standings import refresh_standings
-from webapp.entries.lifecycle import move
 from webapp.entries.models import Run, RunState
+from webapp.submissions.lifecycle import move
 
 HOSTILE = '<a href="//x">y</a></script><img src=x>'
 

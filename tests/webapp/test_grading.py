@@ -18,16 +18,16 @@ from tests.inspections import check_of, inspect
 from webapp.competitions import answers
 from webapp.competitions.models import CompetitionVersion
 from webapp.core import grader_pool
+from webapp.core.models import GradingTimes
 from webapp.core.refusals import TryLater
 from webapp.core.steps import MAX_TRIES
-from webapp.entries import services
 from webapp.entries.models import Run
-from webapp.operations.models import GradingTimes
 from webapp.quotas.format_checks import submit_check
 from webapp.quotas.tasks import check_format
 from webapp.review.inspecting import YIELD_TO_GRADING, schedule_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
+from webapp.submissions import launching
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_uploads_that_may_be_free_wait_like_format_checks(upload, apples, pears,
 
 
 def test_an_agents_malformed_file_is_still_a_seed(owner, agent, apples, finish):
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     finish(entry.runs.get(), "x")
     assert list(apples.standings.values_list("medals", "runs")) == [(0, 1)]
 

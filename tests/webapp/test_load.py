@@ -8,14 +8,14 @@ from django.utils import timezone
 
 from benchmark.sandbox.job import Load
 from benchmark.sandbox.usage import Usage
-from webapp.entries import services
-from webapp.workers.charts import load_charts
+from webapp.execution.charts import load_charts
+from webapp.execution.monitoring import look_in
+from webapp.submissions import launching
 from webapp.workers.models import Sample, Worker
-from webapp.workers.monitoring import look_in
 
 
 def test_the_time_that_a_reading_takes_does_not_inflate_the_load(owner, agent, apples):
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     attempt = entry.runs.get().attempts.create(
         number=1,
         worker=Worker.objects.create(name="slow"),

@@ -14,17 +14,17 @@ from django.utils import timezone
 
 from medalboard import joining, working
 from tests.webapp.test_queue import add_worker
-from webapp.accounts.models import Letter
+from webapp.accounts.models import OutgoingEmail
 from webapp.celery import app
 from webapp.core import broker, messages, steps
 from webapp.core.files import StorageOutage
 from webapp.core.outages import is_outage
-from webapp.entries import grading, services
-from webapp.entries.lifecycle import move
 from webapp.entries.models import Agent, Grade, Run, RunState, Track
 from webapp.entries.tracks import load_tracks
+from webapp.execution.placement import HostWatch, place_runs
+from webapp.submissions import grading, launching, services
+from webapp.submissions.lifecycle import move
 from webapp.workers.models import Attempt, Worker
-from webapp.workers.placement import HostWatch, place_runs
 
 QUEUE = "celery"
 
@@ -55,7 +55,7 @@ def queue():
 @pytest.fixture
 def sweep(queue, django_capture_on_commit_callbacks):
     def sweep():
-        for model in (Run, Letter) * 2:
+        for model in (Run, OutgoingEmail) * 2:
             with django_capture_on_commit_callbacks(execute=True):
                 steps.schedule_overdue(model)
         return messages.depth(QUEUE)
@@ -106,7 +106,7 @@ def test_a_flushed_backlog_is_sent_again_although_new_work_has_come(run, queue, 
     sweep()
     lost = sorted(take(queue, 10))
     later(steps.RESEND_SECONDS / 2)
-    Letter.objects.bulk_create(Letter(due_at=timezone.now()) for _ in range(15))
+    OutgoingEmail.objects.bulk_create(OutgoingEmail(due_at=timezone.now()) for _ in range(15))
     assert sweep() == 15
     later(steps.RESEND_SECONDS)
     assert sweep() == 25
@@ -233,7 +233,7 @@ def test_no_worker_is_lost_because_the_database_was_down(
     Agent.objects.update(state="ready", architecture="amd64")
     add_worker("slow")
     track = Track.objects.get(pk="paper-a10")
-    services.launch_entry(owner=owner.user, agent=agent, seeds=[1], versions=[apples], track=track)
+    launching.launch_entry(owner=owner.user, agent=agent, seeds=[1], versions=[apples], track=track)
     place_runs()
     add_worker("quick")
     watch, looks = HostWatch(), settings.WORKER_GONE_SECONDS // 10 + 1

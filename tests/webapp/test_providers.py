@@ -2,11 +2,11 @@ import pytest
 from django.db import connection
 
 from benchmark.sandbox.workspace import Workspace
-from webapp.entries import services
 from webapp.entries.models import Agent, Track
+from webapp.execution import accesses
 from webapp.providers.models import AllowedHost, Provider, ProviderKey
 from webapp.providers.services import access_of
-from webapp.workers import accesses
+from webapp.submissions import launching
 from webapp.workers.models import Worker
 
 KEY = "sk-the-owners-own-key"
@@ -76,7 +76,7 @@ def test_the_track_decides_what_is_reached(owner, stranger, agent, apples, netwo
     sizes = {"cpus": 1, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 9}
     track = Track.objects.create(id="t", network=network, **sizes)
     chosen = {"versions": [apples], "seeds": [1], "track": track}
-    access = access_of(services.launch_entry(owner=owner.user, agent=agent, **chosen))
+    access = access_of(launching.launch_entry(owner=owner.user, agent=agent, **chosen))
     assert (list(access.routes), access.allowed_hosts) == (models, hosts)
     assert all((route.model, route.key) == ("large-2", KEY) for route in access.routes.values())
 
@@ -103,7 +103,7 @@ def test_a_call_asks_no_database_and_a_removed_key_goes_at_the_next_refresh(
     owner, agent, apples, settings, tmp_path, django_assert_num_queries, monkeypatch
 ):
     save_key(owner)
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     Track.objects.update(network="models")
     attempt = entry.runs.get().attempts.create(number=1, worker=Worker.objects.create(name="w"))
     settings.SANDBOX_ROOT, name = tmp_path, attempt.sandbox_name
@@ -129,7 +129,7 @@ def test_one_unreadable_key_does_not_keep_another_users_removed_key_in_use(
     worker = Worker.objects.create(name="w")
     for client in (owner, stranger):
         save_key(client)
-        entry = services.launch_entry(owner=client.user, agent=agent, versions=[apples], seeds=[1])
+        entry = launching.launch_entry(owner=client.user, agent=agent, versions=[apples], seeds=[1])
         names[client] = entry.runs.get().attempts.create(number=1, worker=worker).sandbox_name
         Workspace(tmp_path, names[client]).folder.mkdir(parents=True)
     known = accesses.Accesses()

@@ -12,7 +12,7 @@ from tests.fields import made_up_results
 from webapp.competitions.catalog import load_catalog
 from webapp.competitions.models import Suite
 from webapp.entries.models import Entry, Run
-from webapp.entries.reports import import_experiments, import_results
+from webapp.submissions.reports import import_experiments, import_results
 
 POINTER = "version https://git-lfs.github.com/spec/v1\n"
 

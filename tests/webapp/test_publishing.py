@@ -8,10 +8,10 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.archives import zip_of
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Entry
 from webapp.entries.tracks import local_track
 from webapp.quotas.uploads import stored_bytes
+from webapp.submissions import agents, launching
 
 JSON = {"content_type": "application/json"}
 BOARDS = ("/api/v1/suites/fruit/leaderboard/", "/api/v1/competitions/apples/leaderboard/")
@@ -138,7 +138,7 @@ def test_an_image_can_be_removed_once_its_runs_have_ended(
         agents.submit_agent(owner=owner.user, name=name, from_agent=agent) for name in "ab"
     )
     Agent.objects.update(state="ready")
-    entry = services.launch_entry(owner=owner.user, agent=launched, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=launched, versions=[apples], seeds=[1])
     with django_capture_on_commit_callbacks(execute=True):
         for each in (agent, copy, launched):
             page = owner.post(f"/agents/{each.pk}/remove-image/", follow=True).text
@@ -146,7 +146,7 @@ def test_an_image_can_be_removed_once_its_runs_have_ended(
     assert default_storage.exists(agent.archive.name)
     assert Agent.objects.exclude(archive="").get().uploaded_bytes == agent.uploaded_bytes > 0
     with pytest.raises(ValidationError, match="removed"):
-        services.launch_entry(owner=owner.user, agent=copy, versions=[apples], seeds=[1])
+        launching.launch_entry(owner=owner.user, agent=copy, versions=[apples], seeds=[1])
 
     finish(entry.runs.get(), 1)
     with django_capture_on_commit_callbacks(execute=True):

@@ -8,12 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmark.sandbox.errors import Fault
-from webapp.entries import services
 from webapp.entries.models import Agent, Run, Track
 from webapp.entries.tracks import load_tracks
-from webapp.workers import outcomes
+from webapp.execution import outcomes
+from webapp.execution.placement import place_runs, replace_lost_hosts
+from webapp.submissions import launching
 from webapp.workers.models import Attempt, TeamTurn, Worker
-from webapp.workers.placement import place_runs, replace_lost_hosts
 
 AN_HOUR_AGO = timezone.now() - timedelta(hours=1)
 
@@ -35,7 +35,7 @@ def queue(agent, apples):
 
     def queue(client, seeds, track="paper-a10", **options):
         chosen = {"versions": [apples], "track": Track.objects.get(pk=track), **options}
-        return services.launch_entry(owner=client.user, agent=agent, seeds=range(seeds), **chosen)
+        return launching.launch_entry(owner=client.user, agent=agent, seeds=range(seeds), **chosen)
 
     return queue
 

@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 from benchmark.sandbox.gateway.model_call import transcript_line
 from benchmark.sandbox.usage import HostUsage, ModelUsage, Usage
 from tests.archives import zip_of
-from webapp.entries import services
+from webapp.submissions import launching
 from webapp.workers.models import Worker
 
 HOSTILE = "<script>alert(1)</script>"
@@ -17,7 +17,7 @@ HOSTILE = "<script>alert(1)</script>"
 
 @pytest.fixture
 def run(owner, agent, apples):
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     return entry.runs.get()
 
 

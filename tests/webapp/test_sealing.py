@@ -5,16 +5,16 @@ import csv
 import pytest
 
 from tests.webapp.conftest import letters, with_address
-from webapp.entries import services
-from webapp.entries.lifecycle import move
 from webapp.entries.models import Entry, RunState, Snapshot
 from webapp.review.models import Inspection
+from webapp.submissions import launching, services
+from webapp.submissions.lifecycle import move
 from webapp.workers.models import Worker
 
 
 @pytest.fixture
 def entry(owner, agent, fruit):
-    return services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+    return launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
 
 
 def figures(client, run):
@@ -73,7 +73,7 @@ def test_detectors_wait_for_the_seal(entry, finish):
 
 def test_the_team_is_told_once_and_of_our_faults(owner, teammate, team, agent, fruit, finish):
     with_address(owner, teammate)
-    entry = services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1], team=team)
+    entry = launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1], team=team)
     first, last = entry.runs.all()
     finish(first, 0.5)
     assert letters() == []
@@ -99,7 +99,7 @@ def test_single_uploads_are_scored_at_once_and_send_no_mail(owner, apples, uploa
 
 def test_cancelling_a_seed_does_not_win_a_tie(client, owner, agent, apples, finish):
     launch = {"owner": owner.user, "agent": agent, "versions": [apples], "seeds": [1, 2]}
-    picked, whole = (services.launch_entry(name=name, **launch) for name in ("picked", "whole"))
+    picked, whole = (launching.launch_entry(name=name, **launch) for name in ("picked", "whole"))
     for run, value in ((picked.runs.first(), 1), (whole.runs.first(), 1), (whole.runs.last(), 8)):
         finish(run, value)
     services.cancel_entry(picked)
@@ -110,7 +110,7 @@ def test_cancelling_a_seed_does_not_win_a_tie(client, owner, agent, apples, fini
 def test_what_is_hidden_is_null_or_refused_and_never_zero(
     client, owner, agent, fruit, apples, finish
 ):
-    entry = services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
     run = finish(entry.runs.get(version=apples), 1)
 
     def only_row(path):

@@ -15,8 +15,8 @@ from django.core.files.base import ContentFile
 from benchmark.sandbox.gateway.model_call import transcript_line
 from tests.archives import zip_of
 from webapp.core.encryption import encrypt
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Entry
+from webapp.submissions import agents, launching
 
 SECRET = 'hünter"2-token'
 
@@ -24,7 +24,7 @@ SECRET = 'hünter"2-token'
 @pytest.fixture
 def run(owner, agent, apples):
     Agent.objects.update(encrypted_secrets={"TOKEN": encrypt(SECRET)})
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
     run = entry.runs.get()
     run.log.save("file", ContentFile(b"the log"))
     files = {"code/a.py": f"key = {SECRET}", "logs/b.json": json.dumps({"key": SECRET})}

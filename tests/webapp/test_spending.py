@@ -8,12 +8,13 @@ from django.apps import apps
 from benchmark.sandbox.errors import Fault
 from benchmark.sandbox.usage import ModelUsage, Usage
 from webapp.accounts import people, teams
-from webapp.entries import services
 from webapp.entries.models import Entry, Run, Track
+from webapp.execution import outcomes
+from webapp.execution.accesses import access_of_sandbox
 from webapp.providers.models import Provider
 from webapp.providers.services import save_key
-from webapp.workers import outcomes, spending
-from webapp.workers.accesses import access_of_sandbox
+from webapp.submissions import launching, services
+from webapp.workers import spending
 from webapp.workers.models import Worker
 
 
@@ -27,7 +28,7 @@ def launch(owner, agent, apples):
     def launch(by=owner, **options):
         save_key(owner=by.user, provider=lab, key="sk-their-own-key")
         chosen = {"agent": agent, "versions": [apples], "seeds": [1], "track": track}
-        return services.launch_entry(owner=by.user, **chosen, **options).runs.get()
+        return launching.launch_entry(owner=by.user, **chosen, **options).runs.get()
 
     return launch
 

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from webapp.celery import app
 from webapp.core import broker, steps
-from webapp.entries.lifecycle import move
 from webapp.entries.models import Run, RunState
+from webapp.submissions.lifecycle import move
 
 PAST = timezone.now() - timedelta(minutes=1)
 

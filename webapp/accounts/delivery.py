@@ -10,7 +10,7 @@ from django.core.mail import EmailMessage
 from django.core.mail.backends.base import BaseEmailBackend
 from django.utils import timezone
 
-from webapp.accounts.models import Letter
+from webapp.accounts.models import OutgoingEmail
 from webapp.core.encryption import decrypt
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ LONGEST_PAUSE_SECONDS = 600
 _sending = threading.Lock()
 
 
-def send_letter(letter: Letter) -> float | None:
+def send_letter(letter: OutgoingEmail) -> float | None:
     message = EmailMessage(
         letter.subject,
         decrypt(letter.encrypted_body),
@@ -41,7 +41,7 @@ def send_letter(letter: Letter) -> float | None:
     return None
 
 
-def postpone_letter(letter: Letter, error: Exception) -> float | None:
+def postpone_letter(letter: OutgoingEmail, error: Exception) -> float | None:
     if _is_for_good(error) or timezone.now() - letter.created_at > KEPT_FOR:
         logger.error("Mail to %s was given up: %s", letter.address, error)
         letter.delete()
@@ -57,7 +57,7 @@ def _is_for_good(error: Exception) -> bool:
     return all(code in (550, 551, 553) for code, _ in error.recipients.values())
 
 
-def _pause(letter: Letter) -> float:
+def _pause(letter: OutgoingEmail) -> float:
     age = (timezone.now() - letter.created_at).total_seconds()
     return min(max(age / 2, 2), LONGEST_PAUSE_SECONDS)
 

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.text import Truncator
 
 from webapp.accounts.links import absolute_url
-from webapp.accounts.models import Letter, User
+from webapp.accounts.models import OutgoingEmail, User
 from webapp.accounts.parties import Party
 from webapp.core.encryption import encrypt
 from webapp.core.steps import schedule
@@ -31,7 +31,7 @@ def people_of(party: Party) -> QuerySet[User]:
 def write_to(address: str, subject: str, body: str) -> None:
     """For mail about an account itself, which cannot be switched off."""
     one_line = " ".join("".join(c if c.isprintable() else " " for c in subject).split())
-    letter = Letter.objects.create(
+    letter = OutgoingEmail.objects.create(
         address=address,
         subject=f"[Medalboard] {Truncator(one_line).chars(MAX_SUBJECT_CHARACTERS)}"[:200],
         encrypted_body=encrypt(body),

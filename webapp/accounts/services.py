@@ -12,12 +12,10 @@ from django.http import HttpRequest
 from django.utils import timezone
 from rest_framework.request import Request
 
-from webapp.accounts.models import ApiToken, Application, User
+from webapp.accounts.models import Action, ApiToken, Application, AuditEvent, User
 from webapp.accounts.names import require_unlike_teams
 from webapp.core.receipts import issue_receipt
 from webapp.home import kept
-from webapp.vetting.audit import record
-from webapp.vetting.models import Action
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +72,9 @@ def note_access(before: User, *, by: User | None) -> None:
         revoke_access(user)
     if user.access != before.access:
         note = f"From {before.access} to {user.access}."
-        record(by, Action.CHANGED_ACCESS, f"user {user}"[:100], note)
+        AuditEvent.objects.create(
+            actor=by, action=Action.CHANGED_ACCESS, subject=f"user {user}"[:100], note=note
+        )
 
 
 def revoke_access(user: User) -> int:

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts import people
 from webapp.accounts.forms import RoleForm
-from webapp.accounts.models import Application, Letter, Role, User
+from webapp.accounts.models import Application, OutgoingEmail, Role, User
 from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_as_messages
 from webapp.core.listing import page_of, search_in
@@ -46,7 +46,9 @@ def people_list(request: HttpRequest) -> HttpResponse:
         "groups": {name: title for name, (title, _) in GROUPS.items()},
         "roles": Role.choices,
         "waiting": User.objects.filter(application=Application.WAITING).count(),
-        "stuck_mail": Letter.objects.filter(created_at__lt=timezone.now() - STUCK_AFTER).count(),
+        "stuck_mail": OutgoingEmail.objects.filter(
+            created_at__lt=timezone.now() - STUCK_AFTER
+        ).count(),
     }
     return render(request, "accounts/people.html", context)
 

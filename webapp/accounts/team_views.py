@@ -12,7 +12,6 @@ from webapp.accounts.services import signed_in
 from webapp.accounts.throttles import spend
 from webapp.core.forms import form_for, refusals_as_messages, refusals_on
 from webapp.core.listing import page_of
-from webapp.entries.selectors import visible_to
 
 OWN_ACTIONS = {
     "accept": (teams.accept, "You have joined {team}."),
@@ -91,7 +90,7 @@ def member(request: HttpRequest, pk: int, user_id: int) -> HttpResponse:
 def _team_page(request: HttpRequest, team: Team, form: InviteForm) -> HttpResponse:
     memberships = list(team.memberships.select_related("user"))
     own = next((each for each in memberships if each.user == request.user), None)
-    entries = team.entries.filter(visible_to(request.user))
+    entries = team.entries.visible_to(request.user)
     context = {
         "team": team,
         "own": own,

@@ -7,7 +7,6 @@ from typing import Any
 from rest_framework import parsers
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
 from webapp.core.text import require_storable
@@ -31,10 +30,3 @@ def valid_data(serializer: type[Serializer[Any]], data: Any, request: Request) -
     bound = serializer(data=data, context={"request": request})
     bound.is_valid(raise_exception=True)
     return dict(bound.validated_data)
-
-
-def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    """For programs that import it from here."""
-    from webapp.api import errors  # it loads DRF's settings, which name this module's parser
-
-    return errors.handle_exception(error, context)

@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, transaction
 
 from webapp.core.files import StorageOutage, bucket, has_bucket
-from webapp.core.models import Leftover
+from webapp.core.models import PendingDeletion
 from webapp.core.parallel import for_each
 from webapp.core.steps import schedule
 
@@ -27,21 +27,21 @@ def remove_stored(*names: str) -> None:
         try:
             with transaction.atomic():
                 for name in left:
-                    schedule(Leftover.objects.create(name=name))
+                    schedule(PendingDeletion.objects.create(name=name))
         except DatabaseError:
             logger.exception("These stay in the bucket, though nothing needs them: %s", left)
 
 
-def remove_leftover(leftover: Leftover) -> float | None:
+def remove_leftover(leftover: PendingDeletion) -> float | None:
     try:
         _remove(leftover.name)
     except StorageOutage:
         return RETRY_SECONDS  # no one waits for it
-    Leftover.objects.filter(pk=leftover.pk).delete()
+    PendingDeletion.objects.filter(pk=leftover.pk).delete()
     return None
 
 
-def postpone_removal(leftover: Leftover, error: Exception) -> float:
+def postpone_removal(leftover: PendingDeletion, error: Exception) -> float:
     return RETRY_SECONDS
 
 

@@ -8,19 +8,6 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 
-from webapp.core.forms import form_for, is_asked, refusals_as_messages
-from webapp.core.listing import PAGE_ROWS
-
-# The first four are for programs that import them from here.
-__all__ = [
-    "PAGE_ROWS",
-    "form_for",
-    "is_asked",
-    "refusals_as_messages",
-    "reviewers_only",
-    "staff_only",
-]
-
 View = Callable[..., HttpResponse]
 
 

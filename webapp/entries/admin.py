@@ -1,9 +1,40 @@
+from typing import Any
+
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from webapp.entries.forms import ImportedEntryForm
 from webapp.entries.models import Entry, Provenance, Track
+from webapp.entries.models.track import MAX_TIME_LIMIT_S
+
+
+class ImportedEntryForm(forms.ModelForm[Entry]):
+    source_url = forms.URLField(
+        label="Link to the source", required=False, max_length=200, assume_scheme="https"
+    )
+    hours = forms.FloatField(
+        required=False,
+        min_value=0.001,
+        max_value=MAX_TIME_LIMIT_S / 3600,
+        help_text="The time allowed for each run.",
+    )
+
+    class Meta:
+        model = Entry
+        fields = [
+            "name", "description", "scaffold", "model", "source_url", "hardware", "hours",
+            "cost_usd", "dated",
+        ]  # fmt: skip
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["hours"] = self.instance.hours
+
+    def save(self, commit: bool = True) -> Entry:
+        hours = self.cleaned_data["hours"]
+        self.instance.time_limit_s = hours and round(hours * 3600)
+        return super().save(commit)
 
 
 @admin.register(Track)

@@ -1,17 +1,18 @@
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
 
-from webapp.accounts.models import Membership, User
+from webapp.accounts.models import User
 from webapp.accounts.parties import belonging_to
-from webapp.boards.models import CompetitionStanding, competition_standings_of
 from webapp.entries.models import Agent, Entry, Run, Snapshot
+from webapp.entries.models.entry import EntryQuerySet, visible_to
 
 LARGE_VERSION_FIELDS = (
     "version__description",
     "version__obfuscated_description",
     "version__field_scores",
 )
-SHOWN_OTHERS = 10
 
 
 def agents_for(user: User | AnonymousUser) -> QuerySet[Agent]:
@@ -21,16 +22,8 @@ def agents_for(user: User | AnonymousUser) -> QuerySet[Agent]:
     return Agent.objects.all() if user.is_staff else Agent.objects.filter(belonging_to(user))
 
 
-def visible_to(user: User | AnonymousUser, prefix: str = "") -> Q:
-    """`Entry.is_listed or Entry.is_open_to(user)`, as a filter."""
-    listed = Q(**{f"{prefix}is_private": False, f"{prefix}is_hidden": False})
-    if not user.is_authenticated:
-        return listed
-    return Q() if user.can_review else listed | belonging_to(user, prefix)
-
-
 def visible_entries(user: User | AnonymousUser) -> QuerySet[Entry]:
-    return detailed_entries().filter(visible_to(user))
+    return detailed_entries().visible_to(user)
 
 
 def listed_entries() -> QuerySet[Entry]:
@@ -41,39 +34,13 @@ def visible_runs(user: User | AnonymousUser) -> QuerySet[Run]:
     return detailed_runs().filter(visible_to(user, "entry__"))
 
 
-def other_entries(entry: Entry) -> QuerySet[Entry]:
-    """The same people's other tries at any of its competitions, private and hidden ones too."""
-    if entry.party is None:
-        return Entry.objects.none()
-    competitions = competition_standings_of(entry).values("version__competition")
-    shared = CompetitionStanding.unfiltered.filter(
-        entry=OuterRef("pk"), version__competition__in=competitions
-    )
-    people = User.objects.filter(
-        Q(pk=entry.owner_id)
-        | Q(pk__in=entry.runs.values("uploader"))
-        | Q(pk__in=Membership.objects.filter(team=entry.team_id).values("user"))
-    )
-    theirs = entry.party.related() | made_by(people)
-    return Entry.objects.filter(theirs, Exists(shared)).exclude(pk=entry.pk)
-
-
 def made_by(people: QuerySet[User] | list[User]) -> Q:
     """The entries that they began or uploaded to, whichever teams they are in now."""
     uploaded = Run.objects.filter(uploader__in=people).values("entry")
     return Q(owner__in=people) | Q(pk__in=uploaded)
 
 
-def listed_others(entry: Entry) -> QuerySet[Entry]:
-    return other_entries(entry).filter(visible_to(AnonymousUser()))[:SHOWN_OTHERS]
-
-
-def count_others(entry: Entry) -> dict[str, int]:
-    unlisted = Q(is_private=True) | Q(is_hidden=True)
-    return other_entries(entry).aggregate(count=Count("pk"), unlisted=Count("pk", filter=unlisted))
-
-
-def detailed_entries() -> QuerySet[Entry]:
+def detailed_entries() -> EntryQuerySet:
     return Entry.objects.select_related("owner", "team", "agent", "track", "suite")
 
 
@@ -95,3 +62,9 @@ def shown_snapshots(run: Run) -> QuerySet[Snapshot]:
     if run.entry.is_sealed or run.is_disqualified:
         return Snapshot.objects.none()
     return run.snapshots.filter(is_graded=True)
+
+
+def own_entry(request: HttpRequest, pk: int) -> Entry:
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
+    entry.require_team(request.user)
+    return entry

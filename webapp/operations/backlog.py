@@ -12,10 +12,10 @@ from django.db.models import Count, F, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from webapp.core.models import Heartbeat
+from webapp.core.monitoring import SWEEP
 from webapp.core.steps import Stepped
 from webapp.entries.models import ImageUpload, Run, RunState
-from webapp.operations.models import Pulse
-from webapp.operations.recording import SWEEP
 from webapp.quotas.models import FormatCheck
 from webapp.review.models import Inspection
 from webapp.workers.models import Attempt, AttemptState
@@ -55,7 +55,7 @@ def backlogs() -> list[Backlog]:
 
 def sweep_silence() -> timedelta | None:
     """None if it has never run."""
-    pulse = Pulse.objects.filter(service=SWEEP).first()
+    pulse = Heartbeat.objects.filter(service=SWEEP).first()
     return timezone.now() - pulse.seen_at if pulse else None
 
 

@@ -11,10 +11,10 @@ from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from webapp.core.models import GradingTimes
+from webapp.core.monitoring import GRADING_BOUNDS_S
 from webapp.entries.models import Run, RunState
 from webapp.operations.backlog import SWEEP_SILENT_AFTER, backlogs, sweep_silence
-from webapp.operations.models import GradingTimes
-from webapp.operations.recording import GRADING_BOUNDS_S
 from webapp.workers.models import Attempt, Worker, WorkerStatus
 
 

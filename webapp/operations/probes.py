@@ -2,33 +2,14 @@
 
 import sqlite3
 from contextlib import closing
-from functools import cache
 from tempfile import TemporaryFile
 
 from django.conf import settings
-from django.db import connection
-from django.db.migrations.loader import MigrationLoader
-from django.db.migrations.recorder import MigrationRecorder
 
 from webapp.core.files import bucket, has_bucket
 
 SOCKET_SECONDS = 5
 PROBE_FOLDER = "probes"
-
-Migration = tuple[str, str]  # its app and its name
-
-
-@cache
-def known_migrations() -> frozenset[Migration]:
-    return frozenset(MigrationLoader(None).graph.nodes)
-
-
-def applied_migrations() -> set[Migration]:
-    return set(MigrationRecorder(connection).applied_migrations())
-
-
-def pending_migrations() -> frozenset[Migration]:
-    return known_migrations() - applied_migrations()
 
 
 def touch_broker() -> None:

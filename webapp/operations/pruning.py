@@ -15,12 +15,12 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from webapp.accounts.models import User
-from webapp.entries.agents import remove_image
-from webapp.entries.image_chunks import orphaned_chunks
-from webapp.entries.models import Agent, AgentState, Run, RunState, Snapshot
+from webapp.entries.models import Agent, AgentState, Artefact, Pruning, Run, RunState, Snapshot
+from webapp.entries.models.pruning import pruned_of
 from webapp.operations.inventory import Tally, named_files, one_moment, stored_files, tally
-from webapp.operations.models import Artefact, Pruning, pruned_of
 from webapp.review.models import Check, Flag, FlagState, Outcome
+from webapp.submissions.agents import remove_image
+from webapp.submissions.image_chunks import orphaned_chunks
 from webapp.vetting.models.regrade import UNDER_WAY, Regrade
 from webapp.workers.models import Attempt
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
+from webapp.core import schema
 from webapp.operations import probes
 from webapp.operations.patience import in_background
 
@@ -45,14 +46,14 @@ class Part:
 
 
 PARTS = (
-    Part("database", lambda: UNMIGRATED if probes.pending_migrations() else OK),
+    Part("database", lambda: UNMIGRATED if schema.pending_migrations() else OK),
     Part("broker", probes.touch_broker),
     Part("storage", probes.touch_storage),
 )
 
 
 def states() -> dict[str, str]:
-    probes.known_migrations()  # slow once, and no fault of the database's
+    schema.known_migrations()  # slow once, and no fault of the database's
     asked = {part.name: part.ask() for part in PARTS}
     for future, until in asked.values():
         wait([future], timeout=max(until - time.monotonic(), 0))

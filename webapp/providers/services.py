@@ -1,10 +1,12 @@
 import re
+from collections import defaultdict
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.views.decorators.debug import sensitive_variables
 
 from benchmark.sandbox.access import Access, Api, Network, Route
+from benchmark.sandbox.usage import Usage
 from webapp.accounts.models import User
 from webapp.core.encryption import decrypt, encrypt
 from webapp.entries.models import Agent, Entry
@@ -87,3 +89,13 @@ def access_of(entry: Entry) -> Access:
         budget_tokens=entry.budget_tokens,
         allowed_hosts=tuple(hosts) if network == Network.ALLOWLIST else (),
     )
+
+
+def spending_of(payer: User) -> dict[Entry, Usage]:
+    """The usage of each entry that they launched and that has called a model, newest first."""
+    usages: defaultdict[int, list[Usage]] = defaultdict(list)
+    for entry_id, text in payer.entries.values_list("pk", "runs__attempts__usage_json").iterator():
+        if text and (usage := Usage.from_json(text)).models:
+            usages[entry_id].append(usage)
+    entries = payer.entries.select_related("team")
+    return {entry: Usage.spent_in(usages[entry.pk]) for entry in entries if entry.pk in usages}

@@ -10,7 +10,7 @@ from webapp.accounts.services import signed_in
 from webapp.core.forms import refusals_as_messages
 from webapp.providers import services
 from webapp.providers.models import AllowedHost, Provider
-from webapp.workers.spending import spending_of
+from webapp.providers.services import spending_of
 
 SHOWN_ENTRIES = 50
 

@@ -12,13 +12,13 @@ from django.utils import timezone
 from graders.isolated import GradersBusy
 from webapp.core.encryption import Undecryptable
 from webapp.core.outages import is_outage
-from webapp.entries.models import Run
+from webapp.entries.models import Artefact, Run
+from webapp.entries.models.pruning import pruning_of
 from webapp.entries.models.run import NOT_ALL_KEPT
-from webapp.operations.models import Artefact, pruning_of
-from webapp.plagiarism import detector as plagiarism
 from webapp.review.detectors import duplicate, network, rules, too_good, validator
 from webapp.review.inspecting import check_again
 from webapp.review.models import Check, FlagState, Inspection, Kind, Outcome
+from webapp.review.plagiarism import detector as plagiarism
 from webapp.review.verdicts import Evidence, Verdict
 from webapp.workers.models import LIVE_STATES, AttemptState
 

@@ -2,15 +2,17 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from webapp.accounts.models import User
-from webapp.vetting.models import Action, Draft, Event
+from webapp.accounts.models import Action, AuditEvent, User
+from webapp.vetting.models import Draft
 
 
 def record(actor: User | None, action: Action, subject: Draft | str, note: str = "") -> None:
     """Call it in the transaction that does the deed, so that neither exists without the other."""
     draft = subject if isinstance(subject, Draft) else None
     name = draft.competition_id if draft else str(subject)
-    Event.objects.create(actor=actor, action=action, subject=name, draft=draft, note=note)
+    AuditEvent.objects.create(
+        actor=actor, action=action, subject=name, draft_id=draft.pk if draft else None, note=note
+    )
 
 
 def describe_edits(values: Mapping[str, Any]) -> str:

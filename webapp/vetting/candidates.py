@@ -10,11 +10,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from benchmark import kaggle
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, User
 from webapp.competitions.kaggle_addresses import slug_in
 from webapp.competitions.models import Competition
 from webapp.vetting.audit import record
-from webapp.vetting.models import Action, Candidate, CandidateState, Proposal
+from webapp.vetting.models import Candidate, CandidateState, Proposal
 
 MAX_WAITING_PROPOSALS = 20
 

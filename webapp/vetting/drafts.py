@@ -10,11 +10,11 @@ from django.db import IntegrityError, transaction
 
 import graders
 from benchmark import kaggle
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, User
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.core.receipts import issue_receipt
 from webapp.vetting.audit import describe_edits, record
-from webapp.vetting.models import Action, Candidate, CandidateState, Draft, DraftState, JobState
+from webapp.vetting.models import Candidate, CandidateState, Draft, DraftState, JobState
 
 LINES = ("gold", "silver", "bronze", "median")
 # Not the complexity, which frozen suites' rates are broken down by.

@@ -17,12 +17,13 @@ from django.utils import timezone
 from benchmark import kaggle
 from graders.process import WorkFailed, call_in_child
 from graders.progress import Progress
+from webapp.accounts.models import Action
 from webapp.competitions.models import FieldKind
 from webapp.core.files import local_copy
 from webapp.core.leftovers import remove_stored
 from webapp.vetting import drafts, work
 from webapp.vetting.audit import record
-from webapp.vetting.models import Action, Draft, Job, JobKind, JobState
+from webapp.vetting.models import Draft, Job, JobKind, JobState
 from webapp.vetting.subjects import other_splits, subject_of
 
 # Jobs share the graders' threads, and must leave some for uploads.

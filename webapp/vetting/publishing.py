@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from benchmark.catalog import KNOWN_ISSUES
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, User
 from webapp.competitions.models import (
     DESCRIPTION_FILE,
     Competition,
@@ -18,7 +18,7 @@ from webapp.competitions.models import (
 )
 from webapp.vetting.audit import describe_edits, record
 from webapp.vetting.drafts import EDITABLE_FACTS
-from webapp.vetting.models import Action, Draft
+from webapp.vetting.models import Draft
 
 # What a score or a run depends on. A change to any of them is a new version.
 _SUBSTANCE = {

@@ -13,17 +13,17 @@ from django.db.models import QuerySet
 
 from graders import Evaluation
 from graders.report import counted
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, User
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import require_open
 from webapp.core.steps import schedule
-from webapp.entries.grading import grade_file, grade_of, without_secrets
 from webapp.entries.models import Entry, Grade, Reason, Run, RunState
 from webapp.entries.models.run import RunQuerySet
 from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.submissions.grading import grade_file, grade_of, without_secrets
 from webapp.vetting.audit import record
-from webapp.vetting.models import Action, Regrade, RegradedResult, RegradeState
+from webapp.vetting.models import Regrade, RegradedResult, RegradeState
 
 STEP_SECONDS = 2
 FAULT_RETRY_SECONDS = 300

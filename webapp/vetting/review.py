@@ -12,7 +12,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, User
 from webapp.competitions.models import CompetitionVersion
 from webapp.vetting import guide, jobs, publishing
 from webapp.vetting.audit import record
@@ -26,7 +26,7 @@ from webapp.vetting.drafts import (
     take_bases_data,
 )
 from webapp.vetting.job_steps import remove_unused_files
-from webapp.vetting.models import Action, CandidateState, Draft, DraftState
+from webapp.vetting.models import CandidateState, Draft, DraftState
 
 
 def submit(*, user: User, draft: Draft) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
-from webapp.accounts.models import User
+from webapp.accounts.models import Action, AuditEvent, User
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.core.steps import schedule
 from webapp.entries.models import Entry
 from webapp.vetting.audit import record
-from webapp.vetting.models import Action, Event, SuiteBuild
+from webapp.vetting.models import SuiteBuild
 
 RESERVED_PREFIXES = ("mlebench", "starter")  # for the suites that later releases bundle
 ENTRIES_PER_STEP = 25
@@ -38,7 +38,7 @@ def build_suite(
     if retired := [str(version) for version in versions if version.is_retired]:
         raise ValidationError({"versions": f"These are retired: {', '.join(retired)}."})
     taken = ValidationError({"id": f"A suite has had the id {id}, and an id keeps its meaning."})
-    if Event.objects.filter(action=Action.BUILT_SUITE, subject=id).exists():
+    if AuditEvent.objects.filter(action=Action.BUILT_SUITE, subject=id).exists():
         raise taken
     try:
         with transaction.atomic():

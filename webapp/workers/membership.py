@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 
 from webapp.core.encryption import Undecryptable, decrypt, encrypt
-from webapp.operations.probes import applied_migrations, known_migrations
+from webapp.core.schema import applied_migrations, known_migrations
 from webapp.workers.models import SiteMark, Worker
 from webapp.workers.models.worker import SILENT_AFTER, silent_before
 

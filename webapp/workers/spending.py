@@ -4,7 +4,6 @@ A run may spend its budget once, and once more for each retry that was agreed at
 agreed later: an owner who had read a lost attempt's log could pick among results.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -12,7 +11,6 @@ from django.db import transaction
 from django.db.models import Count, Q, Sum
 
 from benchmark.sandbox.usage import Usage
-from webapp.accounts.models import User
 from webapp.entries.models import Entry, Run
 from webapp.workers.models import LIVE_STATES, Attempt
 
@@ -67,17 +65,6 @@ def update_cost(entry_id: int) -> None:
     is_known = costs["runs"] and not costs["unpriced"]
     mean = costs["total"] / costs["runs"] if is_known else None
     locked.update(cost_usd=mean, is_unpriced=costs["unpriced"] > 0)
-
-
-def spending_of(payer: User) -> dict[Entry, Usage]:
-    """Of each entry that they launched and that has called a model, the newest first."""
-    attempts = Attempt.objects.filter(run__entry__owner=payer).exclude(usage_json="").order_by()
-    usages: defaultdict[int, list[Usage]] = defaultdict(list)
-    for entry_id, text in attempts.values_list("run__entry", "usage_json").iterator():
-        if (usage := Usage.from_json(text)).models:
-            usages[entry_id].append(usage)
-    entries = payer.entries.select_related("team")
-    return {entry: Usage.spent_in(usages[entry.pk]) for entry in entries if entry.pk in usages}
 
 
 def _left(budget: Amount | None, spent: Amount, paid_retries: int) -> Amount | None:

@@ -5,7 +5,7 @@ import pytest
 
 from medalboard.client import moving_tail
 from medalboard.client.moving_tail import MovingTail, is_full
-from webapp.workers import monitoring
+from webapp.execution import monitoring
 
 
 def follow(lines, counts, *, kept_from=0):

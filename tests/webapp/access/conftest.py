@@ -17,13 +17,13 @@ from tests.drafts import Flow
 from tests.webapp.access.routes import ROLES
 from tests.webapp.conftest import with_address
 from webapp.core.encryption import encrypt
-from webapp.entries import image_uploads, services
 from webapp.entries.models import Agent, Archive, Entry, Snapshot
 from webapp.providers.models import Provider
 from webapp.providers.services import save_key
 from webapp.quotas.models import FormatCheck
 from webapp.review.models import Flag
 from webapp.review.moderating import set_disqualified, set_hidden
+from webapp.submissions import image_uploads, launching
 from webapp.vetting.models import Candidate, Job, Regrade
 from webapp.workers.models import Worker
 
@@ -67,7 +67,7 @@ def world(owner, teammate, stranger, reviewer, operator, team, agent, fruit, app
     worker = Worker.objects.create(name="rack")
 
     def launch(name, *, unfinished=0, **options):
-        entry = services.launch_entry(
+        entry = launching.launch_entry(
             owner=owner.user, agent=agent, suite=fruit, seeds=[1], name=name, **options
         )
         runs = list(entry.runs.order_by("version__competition"))

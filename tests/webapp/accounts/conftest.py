@@ -2,14 +2,14 @@ import pytest
 from django.test import Client
 
 from tests.mail_server import link_in
-from webapp.accounts.models import Letter, User
+from webapp.accounts.models import OutgoingEmail, User
 from webapp.accounts.tasks import send_letter
 
 PASSWORD = "plum-ladder-41"
 
 
 def send_all():
-    for pk in Letter.objects.order_by("pk").values_list("pk", flat=True):
+    for pk in OutgoingEmail.objects.order_by("pk").values_list("pk", flat=True):
         send_letter(pk)
 
 

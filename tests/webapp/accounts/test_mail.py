@@ -17,7 +17,7 @@ from tests.mail_server import MailServer, link_in
 from tests.webapp.accounts.conftest import send_all
 from webapp.accounts import delivery
 from webapp.accounts.mail import notify, people_of
-from webapp.accounts.models import Letter, Team, User
+from webapp.accounts.models import OutgoingEmail, Team, User
 from webapp.accounts.parties import Party
 
 SMTP = "django.core.mail.backends.smtp.EmailBackend"
@@ -57,18 +57,18 @@ def test_a_notice_is_plain_text_with_a_link_whatever_its_subject(server, member)
     assert message.get_content_type() == "text/plain"
     assert message.get_content().splitlines()[:3] == ["<b>Done</b>", ".", "more"]
     assert link_in(message.get_content()) == "http://testserver/entries/1/"
-    assert not Letter.objects.exists()
+    assert not OutgoingEmail.objects.exists()
 
 
 def test_mail_waits_unreadable_for_a_server_that_is_down_or_busy(server, member):
     notify([member], "News", "a private link")
     for _ in range(5):
         send_all()
-    assert "private" not in str(Letter.objects.values().get())
+    assert "private" not in str(OutgoingEmail.objects.values().get())
     with server:
         server.refusal = "451 Try again later"
         send_all()
-        assert Letter.objects.get().due_at is not None
+        assert OutgoingEmail.objects.get().due_at is not None
         server.refusal = None
         send_all()
     assert len(server.messages) == 1
@@ -76,19 +76,19 @@ def test_mail_waits_unreadable_for_a_server_that_is_down_or_busy(server, member)
 
 def test_mail_is_given_up_for_an_unknown_mailbox_or_after_a_week(server, member, caplog):
     notify([member], "Old", "")
-    Letter.objects.update(created_at=timezone.now() - timedelta(days=8))
+    OutgoingEmail.objects.update(created_at=timezone.now() - timedelta(days=8))
     send_all()
     with server:
         server.refusal = "550 No such mailbox"
         notify([member], "Misaddressed", "")
         send_all()
-    assert not Letter.objects.exists()
+    assert not OutgoingEmail.objects.exists()
     assert caplog.text.count("was given up") == 2
 
 
 def test_a_server_that_hangs_holds_only_one_thread(send_by, settings, member):
     notify([member], "News", "")
-    letter = Letter.objects.get()
+    letter = OutgoingEmail.objects.get()
     with socket.create_server(("127.0.0.1", 0)) as silent:
         send_by(f"smtp://127.0.0.1:{silent.getsockname()[1]}")
         first = threading.Thread(target=delivery.send_letter, args=[letter])
@@ -143,9 +143,9 @@ def certificate_and_key():
 def test_a_notice_is_rolled_back_with_its_cause(member):
     with transaction.atomic():
         notify([member], "News", "")
-        assert Letter.objects.exists()
+        assert OutgoingEmail.objects.exists()
         transaction.set_rollback(True)
-    assert not Letter.objects.exists()
+    assert not OutgoingEmail.objects.exists()
 
 
 def test_notices_go_to_active_members_with_an_address_who_want_them(member, owner, stranger):
@@ -155,10 +155,10 @@ def test_notices_go_to_active_members_with_an_address_who_want_them(member, owne
     owner.post("/account/notices/")
     team.members.set([member, owner.user, stranger.user, gone])
     notify(people_of(Party(owner.user, team)), "News", "")
-    assert [letter.address for letter in Letter.objects.all()] == [member.email]
+    assert [letter.address for letter in OutgoingEmail.objects.all()] == [member.email]
     owner.post("/account/notices/", {"wants_notices": "on"})
     notify(people_of(Party(owner.user)), "News", "")
-    assert Letter.objects.latest("pk").address == "owner@example.org"
+    assert OutgoingEmail.objects.latest("pk").address == "owner@example.org"
 
 
 def test_without_a_server_mail_goes_to_the_log(settings, settings_with, member, caplog):

@@ -8,7 +8,7 @@ from tests.webapp.accounts.conftest import sign_in
 from tests.webapp.conftest import client_for
 from webapp.accounts import people
 from webapp.accounts.mail import notify
-from webapp.accounts.models import Letter, User
+from webapp.accounts.models import OutgoingEmail, User
 
 
 def change(client, user, **data):
@@ -87,5 +87,5 @@ def test_the_admin_edits_the_new_fields_but_not_ones_own_rights(operator):
 def test_operators_see_that_mail_is_stuck(operator, member):
     notify([member], "News", "")
     assert "waited" not in operator.get("/staff/people/").text
-    Letter.objects.update(created_at=timezone.now() - timedelta(minutes=6))
+    OutgoingEmail.objects.update(created_at=timezone.now() - timedelta(minutes=6))
     assert "1 email has waited" in operator.get("/staff/people/").text

@@ -9,8 +9,8 @@ from tests.archives import grading_report, image_archive, zip_of
 from tests.webapp.api.callers import entrant, submit
 from webapp.api.models import Receipt
 from webapp.api.tasks import drop_expired_receipts
-from webapp.entries import services
 from webapp.entries.models import Agent, Archive, Entry, Run
+from webapp.submissions import services
 
 KEY = {"Idempotency-Key": "first"}
 IMAGE, ZIP, REPORT = image_archive(), zip_of({"a": "b"}), grading_report("leaf-classification")

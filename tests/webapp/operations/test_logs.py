@@ -5,10 +5,10 @@ from io import StringIO
 import pytest
 from django.test import Client
 
-from webapp.entries import grading
-from webapp.entries.tasks import grade_run
 from webapp.operations.logs import JsonLines, TextLines
 from webapp.operations.middleware import logger as request_logger
+from webapp.submissions import grading
+from webapp.submissions.tasks import grade_run
 
 
 @pytest.fixture

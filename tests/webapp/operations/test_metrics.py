@@ -8,12 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from webapp.core import monitoring
+from webapp.core.models import Heartbeat
 from webapp.core.steps import Stepped, schedule_overdue
-from webapp.entries import image_uploads
 from webapp.entries.models import Run
-from webapp.entries.services import launch_entry
-from webapp.operations import recording
-from webapp.operations.models import Pulse
+from webapp.submissions import image_uploads
+from webapp.submissions.launching import launch_entry
 from webapp.workers.models import Worker
 
 GPU = {"uuid": "GPU-1", "name": "A10", "memory_mb": 24_000}
@@ -79,7 +79,7 @@ def test_an_uploads_age_survives_the_resending_of_its_message(scrape, upload, ap
 
 def test_the_histogram_adds_up_and_outlives_its_runs(scrape, upload, apples):
     for seconds in (0.1, 0.25, 7, 5000):
-        recording.note_grading(seconds)
+        monitoring.note_grading(seconds)
     figures = scrape()
     bounds = ("0.25", "5.0", "10.0", "900.0", "+Inf")
     assert [figures[f"grading_seconds_bucket {bound}"] for bound in bounds] == [2, 2, 3, 3, 4]
@@ -105,10 +105,10 @@ def test_workers_show_their_heartbeats_and_gpus(scrape, owner, agent, fruit):
 
 def test_the_sweep_is_alive_only_while_it_leaves_a_pulse(scrape, monkeypatch):
     assert scrape()["sweep_alive"] == 0
-    monkeypatch.setattr(recording, "_next_pulse", 0)
-    recording.note_sweep()
+    monkeypatch.setattr(monitoring, "_next_pulse", 0)
+    monitoring.note_sweep()
     assert scrape()["sweep_alive"] == 1
-    Pulse.objects.update(seen_at=ago(minutes=2))
+    Heartbeat.objects.update(seen_at=ago(minutes=2))
     assert scrape()["sweep_alive"] == 0
 
 

@@ -14,7 +14,6 @@ from webapp.accounts.models import User
 from webapp.boards.standings import rebuild_standings
 from webapp.celery import app
 from webapp.competitions.models import CompetitionVersion, InstalledData
-from webapp.entries import agents, image_uploads, services
 from webapp.entries.models import Agent, Entry, ImageChunk, Run, Snapshot
 from webapp.operations.inventory import stored_files
 from webapp.operations.pruning import prune
@@ -23,6 +22,7 @@ from webapp.quotas.uploads import stored_bytes
 from webapp.review.inspecting import check_again
 from webapp.review.models import Check, Flag, Inspection
 from webapp.review.tasks import inspect_run
+from webapp.submissions import agents, image_uploads, launching
 from webapp.vetting import regrading
 from webapp.vetting.models import Regrade
 from webapp.workers.models import Worker
@@ -66,7 +66,7 @@ def runs(owner, agent, fruit, finish):
     Agent.objects.update(state="ready", digest="sha256:1", due_at=None)
     agent.refresh_from_db()
     worker = Worker.objects.create(name="rack")
-    entry = services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
     for run, value in zip(entry.runs.all(), (1, 4), strict=True):
         run.log, run.transcript = store("logs"), store("transcripts", b"")
         run.kept_files, run.final_at_s = store("kept", zip_of({"code/a.py": "a = 1"})), 60

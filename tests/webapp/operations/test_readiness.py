@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from webapp.core import schema
 from webapp.operations import probes, readiness
 
 READY = {"database": "ok", "broker": "ok", "storage": "ok"}
@@ -47,8 +48,8 @@ def test_a_missing_folder_of_files_is_named(client, settings, tmp_path):
 
 
 def test_a_release_that_is_ahead_of_its_database_is_not_ready(client, monkeypatch):
-    newer = probes.known_migrations() | {("entries", "9999_next")}
-    monkeypatch.setattr(probes, "known_migrations", lambda: newer)
+    newer = schema.known_migrations() | {("entries", "9999_next")}
+    monkeypatch.setattr(schema, "known_migrations", lambda: newer)
     assert client.get("/readyz").json()["parts"] == READY | {"database": "not migrated"}
 
 

@@ -9,9 +9,9 @@ from tests.archives import zip_of
 from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
 from webapp.accounts.models import Team
 from webapp.entries.models import Entry, Run
-from webapp.plagiarism.models import Reference
 from webapp.review.inspecting import request_inspections
 from webapp.review.models import Kind
+from webapp.review.plagiarism.models import Reference
 
 FOLDS, TORCH, PLAIN = (
     PYTHON[f"{name}.py"] for name in ("lightgbm_folds", "torch_embeddings", "xgboost_plain")

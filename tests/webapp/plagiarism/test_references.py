@@ -4,10 +4,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from benchmark.kaggle import api
 from tests.benchmark.integrity.disguises import PYTHON, notebook
 from tests.kaggle_server import Competition, KaggleServer, Notebook, error
-from webapp.plagiarism import references
-from webapp.plagiarism.models import Fetch, Reference
-from webapp.plagiarism.tasks import fetch_notebooks
 from webapp.review.models import Kind
+from webapp.review.plagiarism import references
+from webapp.review.plagiarism.models import Fetch, Reference
+from webapp.review.plagiarism.tasks import fetch_notebooks
 
 FOLDS, TORCH = PYTHON["lightgbm_folds.py"], PYTHON["torch_embeddings.py"]
 PAGE = "/staff/references/apples/"

@@ -7,9 +7,9 @@ from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
 from webapp.accounts.models import Team
 from webapp.core.encryption import encrypt
 from webapp.entries.models import Agent, Entry
-from webapp.plagiarism import side_by_side
-from webapp.plagiarism.models import Reference
 from webapp.review.models import Kind
+from webapp.review.plagiarism import side_by_side
+from webapp.review.plagiarism.models import Reference
 
 FOLDS = PYTHON["lightgbm_folds.py"]
 

@@ -2,7 +2,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from tests.webapp.quotas.conftest import quotas_of
-from webapp.accounts.models import Letter, User
+from webapp.accounts.models import OutgoingEmail, User
 from webapp.accounts.tasks import send_letter
 from webapp.quotas.costs import Unit
 from webapp.quotas.granting import grant_hours
@@ -15,7 +15,7 @@ def deliver(mailoutbox, owner, teammate):
         User.objects.filter(pk=client.user.pk).update(email=f"{client.user}@example.com")
 
     def deliver():
-        for letter in Letter.objects.all():
+        for letter in OutgoingEmail.objects.all():
             send_letter(letter.pk)
         return mailoutbox
 

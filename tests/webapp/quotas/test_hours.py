@@ -14,16 +14,16 @@ from tests import images
 from tests.site import wait_for
 from tests.webapp.quotas.conftest import quotas_of
 from webapp.accounts.parties import Party
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Entry, Run, Track
-from webapp.entries.tasks import grade_run
+from webapp.execution import outcomes
+from webapp.execution.hosting import send_heartbeat
+from webapp.execution.placement import place_runs
+from webapp.execution.shutdown import stop_sandboxes
 from webapp.quotas.costs import Cost, Unit
 from webapp.quotas.hours import balance_of, charge_of, cost_of
-from webapp.workers import outcomes
-from webapp.workers.hosting import send_heartbeat
+from webapp.submissions import agents, launching, services
+from webapp.submissions.tasks import grade_run
 from webapp.workers.models import Attempt, Worker
-from webapp.workers.placement import place_runs
-from webapp.workers.shutdown import stop_sandboxes
 
 HOUR = 3600
 SIZES = {"memory_mb": 64, "disk_mb": 64}
@@ -239,7 +239,7 @@ def test_a_real_agent_pays_for_its_seconds(engine, owner, apples, grant, work, t
     Agent.objects.update(state="ready", due_at=None, **checked)  # spares the smoke run
     track = Track.objects.create(id="small", cpus=1, time_limit_s=HOUR, **SIZES)
     grant("owner", cpu_hours=1)
-    services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1], track=track)
+    launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1], track=track)
 
     def has_ended():
         send_heartbeat()

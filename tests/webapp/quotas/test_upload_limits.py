@@ -8,8 +8,8 @@ from tests.archives import image_archive, zip_of
 from tests.webapp.quotas.conftest import csv_file, quotas_of
 from webapp.competitions.models import InstalledData
 from webapp.entries.models import Agent, Archive, Entry, Run
-from webapp.entries.tasks import grade_run, unpack_archive
 from webapp.quotas import uploads
+from webapp.submissions.tasks import grade_run, unpack_archive
 
 pytestmark = pytest.mark.usefixtures("fruit")
 

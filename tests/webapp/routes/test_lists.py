@@ -11,11 +11,11 @@ from webapp.accounts.models import Team
 from webapp.accounts.services import issue_token
 from webapp.competitions.models import Competition, Suite
 from webapp.core.filters import MAX_TEXT_CHARACTERS, Text
-from webapp.entries import image_uploads, services
 from webapp.entries.models import Agent, Archive, Entry, Run, Track
 from webapp.providers.models import AllowedHost, Provider
 from webapp.quotas.models import FormatCheck
 from webapp.review.models import Flag
+from webapp.submissions import image_uploads, launching
 from webapp.vetting.candidates import propose
 from webapp.workers.models import Worker
 
@@ -37,7 +37,7 @@ def found(client, path, name="id"):
 
 @pytest.fixture
 def entries(owner, stranger, teammate, team, agent, fruit, apples, upload):
-    services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[0], name="Bot 100%")
+    launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[0], name="Bot 100%")
     upload(apples, 0.5, name="ours", by=teammate, team=team, private=True)
     upload(apples, 2, name="theirs", by=stranger)
     upload(apples, 0.5, name="secret", by=stranger, private=True)
@@ -136,7 +136,7 @@ def test_no_list_takes_more_queries_for_more_rows(
         attempt = run.attempts.create(number=n, worker=worker, state="lost", due_at=None)
         attempt.samples.create(at_s=n, cpu_seconds=1, cpus=1, memory_mb=1)
         run.snapshots.create(at_s=n, is_graded=True)
-        entry = services.launch_entry(owner=user, agent=agent, suite=fruit, seeds=[1])
+        entry = launching.launch_entry(owner=user, agent=agent, suite=fruit, seeds=[1])
         entry.runs.first().attempts.create(number=1, worker=worker, due_at=None)
         Agent.objects.create(owner=other.user, team=team, name=name, due_at=None)
         Archive.objects.create(owner=user, name=name, due_at=None)

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from benchmark.sandbox.gateway.model_call import transcript_line
 from tests.archives import zip_of
-from webapp.entries import services
 from webapp.entries.models import Agent, Entry, Track
+from webapp.submissions import launching, services
 from webapp.workers.models import Worker
 
 API = "/api/v1"
@@ -25,7 +25,7 @@ def rows(client, path, *names):
 
 @pytest.fixture
 def launched(owner, agent, fruit):
-    return services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1, 2])
+    return launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1, 2])
 
 
 def test_cancelling_an_entry_ends_the_runs_that_are_left(owner, launched, finish):

@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from tests.archives import image_archive
 from tests.webapp.test_agent_images import post, send, sha256
-from webapp.core.models import Leftover
+from webapp.core.models import PendingDeletion
 from webapp.core.tasks import remove_leftover
-from webapp.entries import image_chunks, image_uploads
 from webapp.entries.models import Agent, ImageChunk, ImageUpload
-from webapp.entries.tasks import expire_upload
+from webapp.submissions import image_chunks, image_uploads
+from webapp.submissions.tasks import expire_upload
 
 pytestmark = pytest.mark.usefixtures("no_engine")
 
@@ -94,9 +94,9 @@ def test_an_upload_that_expires_in_an_outage_is_removed_after_it(owner, bucket, 
         expire_upload(upload)
     assert not ImageUpload.objects.exists()
     assert bucket.sizes()
-    for leftover in Leftover.objects.all():
+    for leftover in PendingDeletion.objects.all():
         remove_leftover(leftover.pk)
-    assert (bucket.sizes(), Leftover.objects.count()) == ({}, 0)
+    assert (bucket.sizes(), PendingDeletion.objects.count()) == ({}, 0)
 
 
 def test_an_outage_costs_one_chunk_and_rejects_no_image(owner, bucket, begin, work):

@@ -18,9 +18,9 @@ from webapp.core.files import bucket as storage
 from webapp.datasets import background, blocks, cache, publishing
 from webapp.datasets.errors import DataPending
 from webapp.datasets.models import Dataset
-from webapp.entries import services
 from webapp.entries.models import Track
-from webapp.workers.data_cache import data_here, tend_data
+from webapp.execution.data_cache import data_here, tend_data
+from webapp.submissions import launching
 from webapp.workers.models import SiteMark
 
 BLOCK = 64 * 1024
@@ -267,7 +267,7 @@ def test_nothing_is_downloaded_without_room(bucket, apples, source, get, monkeyp
 def test_data_for_waiting_runs_is_published_ahead(owner, agent, apples, pears, get, publish):
     get(apples)
     track = Track.objects.create(id="small", cpus=1, memory_mb=64, disk_mb=64, time_limit_s=300)
-    services.launch_entry(owner=owner.user, agent=agent, versions=[pears], seeds=[1], track=track)
+    launching.launch_entry(owner=owner.user, agent=agent, versions=[pears], seeds=[1], track=track)
     tend_data()
     publish()
     assert Dataset.objects.get(location="pears").is_published

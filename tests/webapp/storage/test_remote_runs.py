@@ -8,14 +8,14 @@ from benchmark.sandbox.image_archive import local_tag
 from tests import images
 from tests.archives import image_archive
 from tests.site import wait_for
-from webapp.entries import agents, services
 from webapp.entries.models import Agent, Run, Track
-from webapp.entries.tasks import grade_run
-from webapp.workers.hosting import send_heartbeat
+from webapp.execution.hosting import send_heartbeat
+from webapp.execution.placement import place_runs
+from webapp.execution.shutdown import stop_sandboxes
+from webapp.execution.tasks import advance_attempt, check_agent
+from webapp.submissions import agents, launching
+from webapp.submissions.tasks import grade_run
 from webapp.workers.models import Attempt
-from webapp.workers.placement import place_runs
-from webapp.workers.shutdown import stop_sandboxes
-from webapp.workers.tasks import advance_attempt, check_agent
 
 SCRIPT = """
 cat /home/data/deep/note.txt; find / -name answers.csv 2>/dev/null
@@ -63,7 +63,7 @@ def launch(owner, agent, pears):
     def launch():
         sizes = {"cpus": 1, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 300}
         track = Track.objects.get_or_create(id="small", defaults=sizes)[0]
-        entry = services.launch_entry(
+        entry = launching.launch_entry(
             owner=owner.user, agent=agent, versions=[pears], seeds=[1], track=track
         )
         return entry.runs.get()

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.drafts import FACTS, Flow, file_of
+from webapp.accounts.models import AuditEvent
 from webapp.vetting import candidates
-from webapp.vetting.models import Candidate, Event
+from webapp.vetting.models import Candidate
 
 HEADER = "Slug,Title,HostSegmentTitle,DeadlineDate,TotalTeams,EvaluationAlgorithmName,Overview\n"
 ROWS = """\
@@ -64,7 +65,7 @@ def test_a_rejection_needs_a_reason_and_outlasts_a_newer_list(loaded, operator):
     load(operator, HEADER + ROWS.replace("Whale Calls", "Whales"))
     whales = Candidate.objects.get(state="rejected")
     assert (whales.title, whales.reason) == ("Whales", "Too few teams.")
-    assert Event.objects.get(action="turned-down").subject == "whales"
+    assert AuditEvent.objects.get(action="turned-down").subject == "whales"
     operator.post(f"{URL}whales/restore/")
     assert listed(operator) == ["orchards", "whales"]
 

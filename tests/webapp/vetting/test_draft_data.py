@@ -11,7 +11,8 @@ from django.utils.html import escape
 from tests.archives import tar_of, zip_of
 from tests.drafts import RECIPE, SCORES, Flow, file_of, orchards
 from tests.kaggle_server import Competition, KaggleServer
-from webapp.vetting.models import Draft, Event, Job
+from webapp.accounts.models import AuditEvent
+from webapp.vetting.models import Draft, Job
 from webapp.vetting.tasks import work_on_draft
 
 FORM = {"id": "id", "targets": ["crop"], "method": "random", "test_percent": 10, "seed": 0}
@@ -29,7 +30,7 @@ def tar_with_link():
 def state_of(flow, settings):
     stored = [path for top in ("drafts", "files/raw") for path in settings.HOME.glob(f"{top}/**/*")]
     values = Draft.objects.values().get(pk=flow.pk) | {"updated_at": None}
-    return values, sorted(stored), Event.objects.count()
+    return values, sorted(stored), AuditEvent.objects.count()
 
 
 @pytest.mark.parametrize(

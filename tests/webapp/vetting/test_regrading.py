@@ -3,14 +3,15 @@
 import pytest
 
 from tests.drafts import file_of
+from webapp.accounts.models import AuditEvent
 from webapp.boards.models import CompetitionStanding, Standing
 from webapp.boards.standings import rebuild_standings
 from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
-from webapp.entries import services
 from webapp.entries.models import Entry, Grade, Run
 from webapp.review.moderating import set_disqualified
+from webapp.submissions import launching, services
 from webapp.vetting import regrading, suites
-from webapp.vetting.models import Event, Regrade
+from webapp.vetting.models import Regrade
 
 STRICTER = {"gold": 0.5, "silver": 1, "bronze": 1.5}
 SQUARED = {"declared_grader": {"key": ["id"], "targets": ["y"], "metric": "rmse"}}
@@ -115,7 +116,7 @@ def test_other_data_cannot_be_regraded(apples, later, upload, operator):
 def test_an_entry_moves_whole_with_its_cancelled_runs_or_not_at_all(
     apples, later, owner, agent, regrade
 ):
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[4, 7])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[4, 7])
     first, other = entry.runs.all()
     services.cancel_run(first)
     second = later(**STRICTER)
@@ -197,7 +198,7 @@ def test_a_preview_shows_no_score_of_a_sealed_entry(
     apples, pears, later, owner, agent, finish, regrade
 ):
     versions = [apples, pears]
-    entry = services.launch_entry(owner=owner.user, agent=agent, versions=versions, seeds=[1])
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=versions, seeds=[1])
     finish(entry.runs.get(version=apples), 0.73519)
     entry.runs.update(due_at=None)
     second = later(**STRICTER)
@@ -268,4 +269,4 @@ def test_the_audit_trail_counts_the_runs_that_were_carried_over(apples, later, u
     upload(apples, 1)
     upload(apples, 1, name="busy")
     regrade(later(**STRICTER), meanwhile=lambda: upload(apples, 2, name="busy"))
-    assert Event.objects.get(action="regraded").note == "1 run under version 2."
+    assert AuditEvent.objects.get(action="regraded").note == "1 run under version 2."

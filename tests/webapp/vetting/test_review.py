@@ -5,10 +5,9 @@ import re
 import pytest
 
 from tests.drafts import FACTS, RECIPE, Flow, file_of
-from webapp.accounts.models import User
+from webapp.accounts.models import AuditEvent, User
 from webapp.competitions.models import Competition
 from webapp.vetting.criteria import CHECKLIST, CRITERIA
-from webapp.vetting.models import Event
 
 
 def submit(client, content):
@@ -43,7 +42,11 @@ def test_two_reviewers_open_a_competition_and_nothing_is_public_before(
     work()
     assert owner.get(f"/api/v1/runs/{run}/").json()["medal"] == "gold"
 
-    trail = list(flow.draft.events.order_by("pk").values_list("actor__username", "action"))
+    trail = list(
+        AuditEvent.objects.filter(draft_id=flow.draft.pk)
+        .order_by("pk")
+        .values_list("actor__username", "action")
+    )
     assert trail[0] == ("staff", "started")
     assert trail[-4:] == [
         ("staff", "submitted"),
@@ -90,7 +93,7 @@ def test_a_leak_blocks_approval_until_it_is_overridden_in_writing(flow, operator
 
     flow.override(check, "It is <b>meant</b> to be easy.")
     assert "It is &lt;b&gt;meant&lt;/b&gt; to be easy." in flow.page("review")
-    assert "meant" in Event.objects.get(action="overrode").note
+    assert "meant" in AuditEvent.objects.get(action="overrode").note
     flow.approve(operator)
     assert "open for entries" in flow.approve(reviewer)
 

@@ -13,7 +13,7 @@ from tests.drafts import FACTS, RECIPE, Flow, file_of
 from webapp.competitions.catalog import load_catalog
 from webapp.competitions.importing import import_checkout
 from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
-from webapp.entries import services
+from webapp.submissions import launching
 from webapp.vetting.models import Draft
 
 
@@ -186,7 +186,7 @@ def test_a_retired_version_takes_nothing_new_and_keeps_its_board(
     sent = {"name": "x", "competition": "apples", "file": file_of("s.csv", "id,y")}
     assert "retired" in owner.post("/api/v1/submissions/", sent).json()["detail"]
     with pytest.raises(ValidationError, match="retired apples"):
-        services.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
+        launching.launch_entry(owner=owner.user, agent=agent, suite=fruit, seeds=[1])
     operator.post(url, {"do": "reinstate-1", "reason": "They are not."})
     assert client.get("/api/v1/competitions/apples/").json()["open"]
 
@@ -276,7 +276,7 @@ def test_a_suite_is_frozen_even_after_its_removal(apples, pears, operator, owner
     assert "keeps its meaning" in build(operator, [pears]).text
     assert "bundled suites" in build(operator, [pears], id="mlebench-2").text
     build(operator, [pears], id="used")
-    services.launch_entry(owner=owner.user, agent=agent, suite=Suite.objects.get(), seeds=[1])
+    launching.launch_entry(owner=owner.user, agent=agent, suite=Suite.objects.get(), seeds=[1])
     assert "can go" in operator.post("/staff/suites/used/remove/", follow=True).text
     assert Suite.objects.exists()
 

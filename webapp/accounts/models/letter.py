@@ -3,7 +3,7 @@ from django.db import models
 from webapp.core.steps import Stepped
 
 
-class Letter(Stepped):
+class OutgoingEmail(Stepped):
     """An email that waits to be sent, and is deleted once it has been."""
 
     task_name = "send_letter"
@@ -12,6 +12,9 @@ class Letter(Stepped):
     subject = models.CharField(max_length=200)
     encrypted_body = models.TextField()  # it may hold a link that resets a password
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "accounts_letter"
 
     def __str__(self) -> str:
         return self.subject

@@ -1,14 +1,17 @@
+from typing import Self
+
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
 from benchmark.scheduling import Needs
 from webapp.accounts.models import Team, User
-from webapp.accounts.parties import Party
+from webapp.accounts.parties import Party, belonging_to
 from webapp.competitions.models import Suite
 from webapp.core.templatetags.formatting import duration
 from webapp.entries.models.agent import Agent, web_address
@@ -29,6 +32,11 @@ MAX_DISCLOSURE_CHARACTERS = 1000
 def _disclosure(title: str, help_text: str) -> "models.TextField[str, str]":
     limit = MAX_DISCLOSURE_CHARACTERS
     return models.TextField(title, blank=True, max_length=limit, help_text=help_text)
+
+
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def visible_to(self, user: User | AnonymousUser) -> Self:
+        return self.filter(visible_to(user))
 
 
 class Entry(models.Model):
@@ -87,6 +95,8 @@ class Entry(models.Model):
     import_digest = models.CharField(max_length=64, blank=True, editable=False)
     caveat = models.TextField(blank=True, editable=False)  # what its import could not read
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = EntryQuerySet.as_manager()
 
     class Meta:
         ordering = ["-pk"]
@@ -200,3 +210,11 @@ class Entry(models.Model):
     def is_open_to(self, user: User | AnonymousUser) -> bool:
         """Who may see it when it is private or hidden, and read what it does not share."""
         return user.is_authenticated and (user.can_review or self.belongs_to(user))
+
+
+def visible_to(user: User | AnonymousUser, prefix: str = "") -> Q:
+    """`Entry.is_listed or Entry.is_open_to(user)`, as a filter."""
+    listed = Q(**{f"{prefix}is_private": False, f"{prefix}is_hidden": False})
+    if not user.is_authenticated:
+        return listed
+    return Q() if user.can_review else listed | belonging_to(user, prefix)

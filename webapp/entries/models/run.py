@@ -7,6 +7,7 @@ from django.utils.functional import cached_property  # the one that Prefetch rec
 
 from benchmark.medals import Medal
 from benchmark.placing import Placing
+from graders.digest import Digest
 from webapp.competitions.models import CompetitionVersion
 from webapp.core.steps import Stepped
 from webapp.entries.models.entry import Entry
@@ -135,6 +136,10 @@ class Run(Stepped):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
+
+    def save_digest(self, digest: Digest) -> None:
+        self.predictions_digest, self.is_constant = digest.sha256, digest.is_constant
+        self.save(update_fields=["predictions_digest", "is_constant"])
 
     @property
     def has_ended(self) -> bool:

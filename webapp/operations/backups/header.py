@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Self
 
+from webapp.core.schema import Migration, known_migrations
 from webapp.operations.backups.errors import BackupError, Damaged
-from webapp.operations.probes import Migration, known_migrations
 
 FORMAT = 1
 NAME = "medalboard-backup.json"

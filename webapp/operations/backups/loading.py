@@ -16,10 +16,10 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from webapp.core.encryption import fernet_of
+from webapp.core.schema import Migration
 from webapp.operations.backups import home_data, tables
 from webapp.operations.backups.errors import BackupError, Damaged
 from webapp.operations.backups.header import Header
-from webapp.operations.probes import Migration
 
 TOKEN_START = "gAAAAA"  # of whatever Fernet has encrypted
 UNREADABLE = (

@@ -17,6 +17,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
+from webapp.core import schema
 from webapp.core.moving import has_files_elsewhere
 from webapp.datasets.models import BUCKET_FOLDER
 from webapp.operations import probes
@@ -47,10 +48,10 @@ class Made:
 
 def write_backup(output: IO[bytes]) -> Made:
     """It never migrates, so a new release can back up a site before it upgrades it."""
-    migrations = frozenset(probes.applied_migrations())
+    migrations = frozenset(schema.applied_migrations())
     if not migrations:
         raise BackupError("There is no site here. Check MEDALBOARD_HOME and _DATABASE_URL.")
-    if migrations - probes.known_migrations():
+    if migrations - schema.known_migrations():
         raise BackupError(header.TOO_NEW.format("database"))
     if has_files_elsewhere():  # a backup without them would replace the last good one
         raise BackupError(
@@ -66,7 +67,7 @@ def write_backup(output: IO[bytes]) -> Made:
 
 class _Backup:
     def __init__(
-        self, writer: container.Writer, copied: Tally, migrations: frozenset[probes.Migration]
+        self, writer: container.Writer, copied: Tally, migrations: frozenset[schema.Migration]
     ) -> None:
         self._writer, self._sizes, self._migrations = writer, copied, migrations
         self._apps: Apps = tables.apps_at(migrations)
@@ -89,7 +90,7 @@ class _Backup:
         for _ in range(MAX_READINGS):
             with tally() as named:
                 with one_moment():
-                    if probes.applied_migrations() != self._migrations:
+                    if schema.applied_migrations() != self._migrations:
                         raise BackupError("The site was upgraded meanwhile. Back it up again.")
                     models = tables.by_file_name(self._apps).items()
                     self._made.rows = sum(tables.dump(m, folder / name) for name, m in models)

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Greatest
 
 from webapp.core.steps import Stepped
 from webapp.datasets.models import Dataset
-from webapp.workers import outcomes
+from webapp.execution import outcomes
 from webapp.workers.membership import mark_site
 from webapp.workers.models import LIVE_STATES, Attempt, Worker
 

@@ -18,8 +18,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
+from webapp.core.schema import Migration
 from webapp.operations.backups.errors import Damaged
-from webapp.operations.probes import Migration
 
 SUFFIX = ".jsonl.gz"
 BATCH_ROWS = 100

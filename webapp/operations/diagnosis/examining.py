@@ -42,13 +42,13 @@ def examine(*, home: Path, scratch: Path, runtime: str, has_settings: bool) -> R
 
 
 def _of_site() -> Report:
-    from webapp.operations import probes
+    from webapp.core import schema
     from webapp.operations.diagnosis import services, site_state
 
     if not services.has_database():
         yield "database", [skipped("There is no site here, which `medalboard try` does not need.")]
         return
-    probes.known_migrations()  # slow, and no fault of the database's
+    schema.known_migrations()  # slow, and no fault of the database's
     database = begin(services.check_database, "Start it, or mend MEDALBOARD_DATABASE_URL.")
     reached = {
         "broker": begin(

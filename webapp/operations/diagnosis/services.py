@@ -11,6 +11,7 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.utils import timezone
 
+from webapp.core import schema
 from webapp.core.encryption import Undecryptable, decrypt
 from webapp.core.files import has_bucket
 from webapp.entries.models import Agent
@@ -30,7 +31,7 @@ def has_database() -> bool:
 
 
 def check_database() -> Iterator[Finding]:
-    applied, pending = probes.applied_migrations(), probes.pending_migrations()
+    applied, pending = schema.applied_migrations(), schema.pending_migrations()
     version = ".".join(map(str, connection.get_database_version()))
     yield ok(f"{connection.display_name} {version} answers.")
     if not applied:

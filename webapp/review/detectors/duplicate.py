@@ -15,7 +15,6 @@ from webapp.competitions.answers import recorded_answers
 from webapp.competitions.models import CompetitionVersion
 from webapp.core.grader_pool import gradable_copy, grader_pool
 from webapp.core.uploads import sha256_of
-from webapp.entries.grading import save_digest
 from webapp.entries.models import Run
 from webapp.review.detectors.arrival import CAME_AT, came_at
 from webapp.review.models import Flag, Kind, Outcome
@@ -70,7 +69,7 @@ def _note_digest(run: Run) -> None:
         logger.exception("The predictions of run %s could not be read", run.pk)
         return
     if digest:
-        save_digest(run, digest)
+        run.save_digest(digest)
 
 
 def _digest(version: CompetitionVersion, path: Path) -> Digest | None:

@@ -15,7 +15,7 @@ from webapp.core.forms import form_for, refusals_on
 from webapp.core.listing import page_of
 from webapp.core.staff import reviewers_only
 from webapp.entries.models import Entry, Run
-from webapp.entries.views.publishing import own_entry
+from webapp.entries.selectors import own_entry
 from webapp.review import history, moderating
 from webapp.review.forms import ReasonForm, ReplyForm
 from webapp.review.inspecting import check_again, request_inspections

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
+from webapp.accounts.models import AuditEvent
 from webapp.accounts.services import signed_in
 from webapp.core.exports import Row, export
 from webapp.core.forms import form_for, refusals_on
@@ -13,7 +14,7 @@ from webapp.core.listing import page_of, search_in
 from webapp.core.staff import staff_only
 from webapp.vetting import drafts, guide
 from webapp.vetting.forms.texts import FactsForm
-from webapp.vetting.models import Candidate, Draft, DraftState, Event
+from webapp.vetting.models import Candidate, Draft, DraftState
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import categories
 
@@ -72,14 +73,14 @@ def new_draft(request: HttpRequest) -> HttpResponse:
 @require_safe
 def audit_trail(request: HttpRequest) -> HttpResponse:
     search = search_in(request)
-    events = Event.objects.select_related("actor").filter(subject__icontains=search)
+    events = AuditEvent.objects.select_related("actor").filter(subject__icontains=search)
     if file := export(request, "audit-trail", lambda: map(_exported, events)):
         return file
     page = page_of(request, events)
     return render(request, "vetting/audit.html", {"page": page, "search": search})
 
 
-def _exported(event: Event) -> Row:
+def _exported(event: AuditEvent) -> Row:
     return {
         "at": event.created_at,
         "user": event.actor and event.actor.username,

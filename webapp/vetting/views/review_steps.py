@@ -10,6 +10,7 @@ from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from webapp.accounts.models import AuditEvent
 from webapp.accounts.services import signed_in
 from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
 from webapp.core.staff import staff_only
@@ -100,5 +101,5 @@ def _evidence(request: HttpRequest, draft: Draft) -> dict[str, Any]:
         "approvals_needed": settings.APPROVALS,
         "may_approve": len(approvals) >= settings.APPROVALS
         or all(each.reviewer != request.user for each in approvals),
-        "events": draft.events.select_related("actor"),
+        "events": AuditEvent.objects.filter(draft_id=draft.pk).select_related("actor"),
     }

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from webapp.accounts.models import AuditEvent
 from webapp.accounts.services import signed_in
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.competitions.selectors import listed_competitions, listed_versions, search_versions
@@ -17,7 +18,7 @@ from webapp.vetting import drafts, publishing, regrading, review
 from webapp.vetting.forms.fields import ReasonForm
 from webapp.vetting.forms.review import KnownIssueForm
 from webapp.vetting.forms.texts import PublishedFactsForm
-from webapp.vetting.models import Draft, Event, Regrade, RegradedResult, RegradeState
+from webapp.vetting.models import Draft, Regrade, RegradedResult, RegradeState
 from webapp.vetting.models.draft import UNDECIDED
 from webapp.vetting.selectors import regrade_summary
 
@@ -66,7 +67,7 @@ def competition_page(request: HttpRequest, pk: str) -> HttpResponse:
         "facts": facts,
         "rows": rows,
         "undecided": Draft.objects.filter(competition_id=pk, state__in=UNDECIDED).first(),
-        "events": Event.objects.filter(subject=pk).select_related("actor")[:PAGE_ROWS],
+        "events": AuditEvent.objects.filter(subject=pk).select_related("actor")[:PAGE_ROWS],
     }
     return render(request, "vetting/competition.html", context)
 

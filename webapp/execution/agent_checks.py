@@ -1,0 +1,180 @@
+"""The step that takes an agent from `checking` to `ready` or `rejected`."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.db import transaction
+from django.template.defaultfilters import filesizeformat
+
+from benchmark.sandbox.engine import capacity, engine, host_architecture
+from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
+from benchmark.sandbox.free_disk import NoRoom, require_room, write_while_room
+from benchmark.sandbox.image_archive import inspect_archive, require_architecture, require_sha256
+from benchmark.sandbox.references import allowed_reference
+from benchmark.sandbox.registry import RegistryUnavailable
+from benchmark.sandbox.remote_image import RemoteImage
+from benchmark.sandbox.sandbox import Sandbox
+from benchmark.sandbox.smoke import SMOKE_SECONDS, smoke_run
+from webapp.competitions.models import CompetitionVersion
+from webapp.competitions.selectors import open_versions
+from webapp.core.files import StorageOutage, has_bucket
+from webapp.core.uploads import stored
+from webapp.datasets import cache
+from webapp.datasets.errors import DataPending
+from webapp.entries.models import Agent, AgentState, RunState
+from webapp.entries.tracks import local_track
+from webapp.execution.agent_images import ensure_image
+from webapp.execution.jobs import prepare_job, waiting_for_engine
+from webapp.execution.outcomes import withdraw_entry
+from webapp.quotas.uploads import require_storage
+from webapp.submissions.image_chunks import chunks_of, remove_image_files, whole_image
+from webapp.workers.names import smoke_sandbox
+
+ENGINE_RETRY_SECONDS = 3
+DATA_RETRY_SECONDS = 1
+REGISTRY_RETRY_SECONDS = 60
+FAULT_RETRY_SECONDS = 120
+LOADING = "Loading the image, to start it for a few seconds."
+
+
+def check_agent(agent: Agent) -> float | None:
+    if agent.state != AgentState.CHECKING:
+        return None
+    try:
+        if not agent.digest:
+            _check_archive(agent)
+        log = _smoke_run(agent)
+    except BadImage as error:
+        _reject(agent, str(error))
+    except EngineUnavailable as error:
+        _update(agent, reason=waiting_for_engine(error))
+        return ENGINE_RETRY_SECONDS
+    except DataPending as pending:
+        _update(agent, reason=str(pending))
+        return DATA_RETRY_SECONDS
+    except StorageOutage as error:
+        _update(agent, reason=error.sentence)
+        raise
+    except RegistryUnavailable as error:
+        _update(agent, reason=f"Waiting for the registry: {error}. This goes on by itself.")
+        return REGISTRY_RETRY_SECONDS
+    except NoRoom as error:
+        _update(agent, reason=f"{error} The check goes on once the operator frees some.")
+        return FAULT_RETRY_SECONDS
+    else:
+        _update(agent, state=AgentState.READY, reason="The image starts.", smoke_log=log)
+    return None
+
+
+def postpone_check(agent: Agent, error: Exception) -> float:
+    """A fault of ours never rejects an image."""
+    _update(agent, reason="The check failed on our side, and will be tried again in a while.")
+    return FAULT_RETRY_SECONDS
+
+
+def _check_archive(agent: Agent) -> None:
+    """Its verdict needs no engine."""
+    with ExitStack() as copies:
+        cache.make_room(agent.uploaded_bytes)
+        pulled = None if agent.archive else _fetch(agent, copies)
+        _update(agent, reason="Checking the archive.")
+        archive = pulled or copies.enter_context(whole_image(str(agent.archive)))
+        if agent.declared_sha256:
+            require_sha256(archive, agent.declared_sha256)
+        facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR)
+        if chunks_of(str(agent.archive)).exists():
+            _store_whole(agent, archive)
+        _update(agent, digest=facts.digest, architecture=facts.architecture)
+        if has_bucket():  # while the copy is here, or it would be fetched twice
+            with engine() as client:
+                require_architecture(agent.architecture, capacity(client).architecture)
+                _update(agent, reason=LOADING)
+                ensure_image(client, agent, checked=archive)
+
+
+def _store_whole(agent: Agent, archive: Path) -> None:
+    in_chunks = str(agent.archive)
+    with File(archive.open("rb")) as file, stored(file, "images") as name, transaction.atomic():
+        if not Agent.objects.filter(pk=agent.pk, archive=in_chunks).update(archive=name):
+            raise SandboxFault("Another worker has checked this image.")
+    remove_image_files(in_chunks)
+
+
+def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
+    """Gives the copy that it made on the way to a bucket. On a disk, that is the stored file."""
+    reference = allowed_reference(agent.reference, settings.REGISTRIES)
+    image = RemoteImage(reference, host_architecture())
+    # Pinned before the long part, so that another try fetches the same image.
+    reason = f"Fetching {filesizeformat(image.size)} from the registry."
+    _update(agent, reference=str(image.pinned), reason=reason)
+    _require_storage(agent, image.size)
+    cache.make_room(image.size)
+    require_room(settings.SCRATCH_DIR, image.size)
+    copy = TemporaryUploadedFile("image", "application/x-tar", image.size, None)
+    copies.enter_context(copy)
+    assert copy.file is not None
+    write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
+    copy.flush()
+    with stored(copy, "images") as stored_name, transaction.atomic():
+        _require_storage(agent, image.size)  # another fetch may have ended meanwhile
+        _update(agent, archive=stored_name, uploaded_bytes=image.size)
+    return Path(copy.temporary_file_path()) if has_bucket() else None
+
+
+def _require_storage(agent: Agent, size: int) -> None:
+    try:
+        require_storage(agent.owner, size, field="reference")
+    except ValidationError as error:
+        raise BadImage(" ".join(error.messages)) from None
+
+
+def _reject(agent: Agent, reason: str) -> None:
+    # A file that proved to be no sound image has never run, and no other agent shares it.
+    useless = "" if agent.digest else agent.archive.name
+    kept = {"archive": ""} if useless else {}
+    with transaction.atomic():
+        _update(agent, state=AgentState.REJECTED, reason=reason, **kept)
+        if agent.state == AgentState.REJECTED:  # unless another worker passed it first
+            # The sweep withdraws those that have runs waiting, and would not meet these.
+            others = [state for state in RunState if state != RunState.CANCELLED]
+            cancelled = agent.entries.exclude(runs__state__in=others)
+            for entry_id in cancelled.order_by("pk").values_list("pk", flat=True):
+                withdraw_entry(entry_id, reason)
+    if useless:
+        remove_image_files(useless)
+
+
+def _smoke_run(agent: Agent) -> str:
+    with engine() as client:
+        require_architecture(agent.architecture, capacity(client).architecture)
+        versions = sorted(open_versions(), key=_fitness_for_smoke_run)
+        if not versions:
+            raise SandboxFault("No competition is installed to try the image on.")
+        limits = replace(local_track().limits(SMOKE_SECONDS), cpus=1)
+        sandbox = Sandbox(client, settings.SANDBOX_ROOT, smoke_sandbox(agent.pk))
+        job = prepare_job(
+            client,
+            agent=agent,
+            version=versions[0],
+            seed=1,
+            limits=limits,
+            sandbox_name=sandbox.name,
+            launched_at=agent.created_at,
+            on_data=lambda: _update(agent, reason=LOADING),
+        )
+        return smoke_run(sandbox, job, agent.hidden_values())
+
+
+def _fitness_for_smoke_run(version: CompetitionVersion) -> tuple[bool, float]:
+    """Open data first, since its log is shown, and then the least that a host may have to fetch."""
+    return not version.competition.is_downloadable, version.competition.size_gb or 0
+
+
+def _update(agent: Agent, **changes: str | int) -> None:
+    Agent.objects.filter(pk=agent.pk, state=AgentState.CHECKING).update(**changes)
+    agent.refresh_from_db()

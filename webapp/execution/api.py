@@ -1,0 +1,165 @@
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from webapp.core.filters import AnyOf, ListFilter, Text
+from webapp.entries.models import Entry
+from webapp.entries.models.entry import visible_to
+from webapp.entries.selectors import visible_runs
+from webapp.submissions.api.filters import OwnedFilter
+from webapp.workers.models import Attempt, AttemptState, Worker, WorkerStatus
+from webapp.workers.queue import Queue, Waiting, waiting_runs
+
+
+class GpuSerializer(serializers.Serializer[Any]):
+    uuid = serializers.CharField()
+    name = serializers.CharField()
+    memory_mb = serializers.IntegerField()
+
+
+class RoomSerializer(serializers.Serializer[Any]):
+    gpus = serializers.IntegerField()
+    cpus = serializers.IntegerField()
+    memory_mb = serializers.IntegerField()
+
+
+class WorkerSerializer(serializers.ModelSerializer[Worker]):
+    status = serializers.ChoiceField(WorkerStatus.choices)
+    status_sentence = serializers.CharField()
+    free = serializers.SerializerMethodField(help_text="Null while it or its engine is silent.")
+    gpus = GpuSerializer(many=True)
+
+    class Meta:
+        model = Worker
+        fields = [
+            "name", "status", "architecture", "cpu_model", "cpus", "memory_mb", "free_disk_mb",
+            "gpus", "engine", "seen_at", "status_sentence", "free",
+        ]  # fmt: skip
+
+    @cached_property
+    def queue(self) -> Queue:
+        return Queue()
+
+    @extend_schema_field(RoomSerializer(allow_null=True))
+    def get_free(self, worker: Worker) -> dict[str, int] | None:
+        host = self.queue.hosts.get(worker.name)
+        if host is None or worker.status == WorkerStatus.SILENT or worker.engine_problem:
+            return None
+        free = host.free
+        return {"gpus": len(free.gpus), "cpus": free.cpus, "memory_mb": free.memory_mb}
+
+
+class WaitingSerializer(serializers.Serializer[Any]):
+    entry = serializers.IntegerField(source="line.entry")
+    track = serializers.CharField(source="track.pk")
+    runs = serializers.IntegerField(source="line.length")
+    position = serializers.SerializerMethodField(help_text="Of its next run; an estimate.")
+    reason = serializers.CharField()
+    reason_code = serializers.CharField()
+
+    def get_position(self, waiting: Waiting) -> int | None:
+        queue: Queue = self.context["queue"]
+        return queue.position(waiting)
+
+
+class ModelUsageSerializer(serializers.Serializer[Any]):
+    calls = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    cost_usd = serializers.FloatField(allow_null=True, help_text="Null when it has no price.")
+    estimated_calls = serializers.IntegerField()
+
+
+class HostUsageSerializer(serializers.Serializer[Any]):
+    allowed = serializers.IntegerField()
+    refused = serializers.IntegerField()
+    bytes_sent = serializers.IntegerField()
+    bytes_received = serializers.IntegerField()
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    gpus = GpuSerializer(many=True)
+    validations = serializers.IntegerField(source="usage.validations")
+    refused_validations = serializers.IntegerField(source="usage.refused_validations")
+    transcript_whole = serializers.BooleanField(source="usage.transcript_whole")
+    budget_spent = serializers.BooleanField(source="usage.budget_spent")
+    models = serializers.DictField(source="usage.models", child=ModelUsageSerializer())
+    hosts = serializers.DictField(
+        source="usage.hosts",
+        child=HostUsageSerializer(),
+        allow_null=True,
+        help_text="Null for all but the entry's team, reviewers and operators.",
+    )
+
+    class Meta:
+        model = Attempt
+        fields = [
+            "number", "state", "fault", "worker", "gpus", "cpu_model", "engine", "exit_code",
+            "started_at", "ended_at", "validations", "cost_usd", "budget_spent", "models", "hosts",
+            "refused_validations", "transcript_whole",
+        ]  # fmt: skip
+
+    def to_representation(self, instance: Attempt) -> dict[str, Any]:
+        fields = super().to_representation(instance)
+        if not instance.run.entry.is_open_to(self.context["request"].user):
+            fields["hosts"] = None  # the agent chose these names, so they are like its log
+        return fields
+
+
+class WorkerFilter(ListFilter):
+    status = AnyOf(WorkerStatus.values, method="has_status")
+    architecture = Text(help_text="Such as `amd64`.")
+
+    def has_status(self, workers: QuerySet[Worker], name: str, asked: list[str]) -> Any:
+        return workers.filter(pk__in=[each.pk for each in workers if each.status in asked])
+
+
+class WaitingFilter(OwnedFilter):
+    track = Text("track_id", help_text="A track's id.")
+
+
+class AttemptFilter(ListFilter):
+    state = AnyOf(AttemptState.values)
+
+
+@extend_schema(summary="List workers")
+class WorkerList(generics.ListAPIView[Worker]):
+    serializer_class = WorkerSerializer
+    filterset_class = WorkerFilter
+    queryset = Worker.objects.all()
+
+
+@extend_schema(summary="List waiting entries")
+class WaitingList(generics.ListAPIView[Any]):
+    """Entries that have runs waiting, oldest first. Others' private ones are left out."""
+
+    serializer_class = WaitingSerializer
+    filterset_class = WaitingFilter
+
+    def get_queryset(self) -> QuerySet[Entry]:
+        visible = Entry.objects.filter(visible_to(self.request.user))
+        return visible.filter(pk__in=waiting_runs().values("entry"))
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        queue = Queue()
+        shown = set(self.filter_queryset(self.get_queryset()).values_list("pk", flat=True))
+        page = self.paginate_queryset([each for each in queue.waiting if each.line.entry in shown])
+        rows = WaitingSerializer(page, many=True, context={"queue": queue})
+        return self.get_paginated_response(rows.data)
+
+
+@extend_schema(summary="List a run's attempts")
+class AttemptList(generics.ListAPIView[Any]):
+    serializer_class = AttemptSerializer
+    filterset_class = AttemptFilter
+    queryset = Attempt.objects.none()  # tells the schema the model
+
+    def get_queryset(self) -> Any:
+        run = get_object_or_404(visible_runs(self.request.user), pk=self.kwargs["pk"])
+        return run.attempts.defer("log_tail")

@@ -1,0 +1,111 @@
+"""How an attempt ends, and what that means for its run."""
+
+import logging
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from benchmark.sandbox.errors import Fault
+from webapp.boards.standings import refresh_standings
+from webapp.core.steps import schedule
+from webapp.entries.models import Entry, Reason, Run, RunState
+from webapp.submissions.lifecycle import move
+from webapp.workers import spending
+from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
+
+logger = logging.getLogger(__name__)
+
+MAX_LOST_ATTEMPTS = 3
+# A broken worker loses attempts in seconds, and would otherwise fail the whole queue.
+REST_AFTER_LOSSES = 5
+REST = timedelta(minutes=10)
+OUT_OF_MONEY = (
+    "We cut its attempt short, and another with a whole model budget would cost more than was "
+    "agreed at launch. An operator can retry it with what is left, or close it."
+)
+
+
+def say(attempt: Attempt, sentence: str, code: str = "") -> None:
+    if attempt.run.reason != sentence:
+        running = Run.objects.filter(pk=attempt.run_id, state=RunState.RUNNING)
+        running.update(reason=sentence, reason_code=code)
+
+
+@transaction.atomic
+def record_failed_start(attempt: Attempt, why: str) -> None:
+    if end(attempt, AttemptState.ENDED):
+        judge_unstartable(attempt.run, why)
+
+
+def judge_unstartable(run: Run, why: str) -> None:
+    """An image that cannot start is its owner's fault, so the run finishes without a score."""
+    problem = "The agent never started, so there is no file."
+    send_to_grading(run, reason_code=Reason.CANNOT_START, reason=why, submission_problem=problem)
+
+
+@transaction.atomic
+def withdraw_entry(entry_id: int, why: str) -> None:
+    """For one that was launched while its image was checked, once that is rejected. Nothing ran."""
+    Entry.objects.filter(pk=entry_id).update(is_private=True)
+    runs = Run.objects.filter(entry=entry_id)
+    runs.update(is_counted=False)
+    for run in runs.filter(state=RunState.QUEUED):
+        judge_unstartable(run, why)
+    refresh_standings(entry_id)
+
+
+@transaction.atomic
+def stop(attempt: Attempt, note: str) -> None:
+    """Nobody's fault. Unless it was cancelled, the run begins again."""
+    if end(attempt, AttemptState.STOPPED, note=note):
+        _requeue(attempt.run)
+
+
+@transaction.atomic
+def lose(attempt: Attempt, note: str, fault: Fault) -> None:
+    """Our fault. The run is placed again, until too many attempts have been lost."""
+    if not end(attempt, AttemptState.LOST, note=note, fault=fault):
+        return
+    logger.warning("%s is lost (%s). %s", attempt, fault, note)
+    _rest_if_broken(attempt.worker)  # first, since placement locks workers before entries
+    spending.update_cost(attempt.run.entry_id)
+    lost = attempt.run.attempts.filter(state=AttemptState.LOST).count()
+    if lost % MAX_LOST_ATTEMPTS:  # an operator's retry grants as many again
+        _requeue(attempt.run)
+    else:
+        sentence = f"{lost} attempts were lost through faults of ours. An operator can retry it."
+        move(attempt.run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
+
+
+def end(attempt: Attempt, state: AttemptState, **changes: object) -> bool:
+    """False when it had ended already."""
+    live = Attempt.objects.filter(pk=attempt.pk, state__in=LIVE_STATES)
+    ended = live.update(state=state, **{"ended_at": timezone.now(), **changes})
+    attempt.refresh_from_db(fields=["state"])
+    return bool(ended)
+
+
+@transaction.atomic
+def send_to_grading(run: Run, **changes: object) -> bool:
+    moved = move(run, RunState.GRADING, retry=False, **changes)
+    if moved:
+        schedule(run)
+    return moved
+
+
+def _requeue(run: Run) -> None:
+    if not spending.can_pay_for_retry(run):
+        move(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=OUT_OF_MONEY)
+        return
+    Run.objects.filter(pk=run.pk, state=RunState.RUNNING).update(
+        needs_attempt=True, reason_code=Reason.WAITING_FOR_ROOM, reason="Waiting to begin again."
+    )
+
+
+def _rest_if_broken(worker: Worker) -> None:
+    """Only losses in a row at launch count: one restart of an engine loses all its attempts."""
+    latest = worker.attempts.exclude(ended_at=None).order_by("-pk")[:REST_AFTER_LOSSES]
+    losses = list(latest.values_list("fault", "started_at"))
+    if losses == [(Fault.ERROR, None)] * REST_AFTER_LOSSES:
+        Worker.objects.filter(pk=worker.pk).update(resting_until=timezone.now() + REST)

@@ -1,9 +1,0 @@
-from webapp.celery import app
-from webapp.core.steps import run_step
-from webapp.plagiarism import fetching
-from webapp.plagiarism.models import Fetch
-
-
-@app.task(name=Fetch.task_name)
-def fetch_notebooks(fetch_id: int) -> None:
-    run_step(Fetch, fetch_id, fetching.do_fetch, fetching.fail_fetch)

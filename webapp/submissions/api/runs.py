@@ -1,0 +1,259 @@
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.permissions import BasePermission, IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from graders.limits import MAX_SUBMISSION_BYTES
+from webapp.accounts.services import signed_in
+from webapp.api.idempotency import idempotent
+from webapp.competitions.api import pop_version
+from webapp.competitions.models import CompetitionVersion
+from webapp.core.api import valid_data
+from webapp.core.file_views import BYTES, ErrorsAsJson, as_bytes
+from webapp.core.uploads import accepts_upload
+from webapp.entries.models import Run
+from webapp.entries.models.entry import visible_to
+from webapp.entries.models.pruning import pruned_of
+from webapp.entries.reading import Reader, Record
+from webapp.entries.selectors import graded_elsewhere, visible_runs
+from webapp.submissions import browsing, downloads, services
+from webapp.submissions.api.entering import EnteringSerializer, refuse_early
+from webapp.submissions.api.filters import RunFilter
+from webapp.workers.queue import position_of
+
+SHARED = "For its team, reviewers and operators, or for anyone if its entry shares it."
+
+
+class PlacingSerializer(serializers.Serializer[Any]):
+    best = serializers.IntegerField(help_text="The rank lies from `best` to `worst`.")
+    worst = serializers.IntegerField()
+    teams = serializers.IntegerField()
+    percentile = serializers.FloatField(help_text="The share of teams equalled or beaten.")
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    competition = serializers.CharField(source="version.competition_id")
+    version = serializers.IntegerField(source="version.number")
+    known_issue = serializers.CharField(source="version.known_issue")
+    score = serializers.FloatField(source="grade.score", allow_null=True, default=None)
+    medal = serializers.SerializerMethodField()
+    above_median = serializers.BooleanField(
+        allow_null=True, help_text="Null while its score is hidden."
+    )
+    score_hidden = serializers.BooleanField(
+        source="is_score_hidden",
+        help_text="It has a score, shown once its entry's runs have ended.",
+    )
+    disqualified = serializers.BooleanField(
+        source="is_disqualified", help_text="It then has no score and no medal."
+    )
+    counted = serializers.BooleanField(
+        source="is_counted",
+        help_text="False for an upload refused for its format, or a run of a rejected image.",
+    )
+    place = PlacingSerializer(source="placing", allow_null=True)
+    problems = serializers.ListField(
+        source="grade.problems", child=serializers.CharField(), default=list
+    )
+    notices = serializers.ListField(
+        source="grade.notices", child=serializers.CharField(), default=list
+    )
+
+    class Meta:
+        model = Run
+        fields = [
+            "id", "entry", "competition", "version", "seed", "state", "reason", "reason_code",
+            "score", "medal", "above_median", "place", "problems", "notices",
+            "created_at", "ended_at", "original", "known_issue", "score_hidden", "disqualified",
+            "counted",
+        ]  # fmt: skip
+        extra_kwargs = {"original": {"help_text": "The run that this is a regraded copy of."}}
+
+    def get_medal(self, run: Run) -> str | None:
+        return (run.grade.medal or None) if run.grade else None
+
+
+class RunDetailSerializer(RunSerializer):
+    position = serializers.SerializerMethodField(help_text="Its estimated place in the queue.")
+    disqualified_score = serializers.SerializerMethodField(
+        help_text="What a disqualified run's file scored, which does not count."
+    )
+    other_versions = serializers.SerializerMethodField(
+        help_text="The runs that judge the same file under the competition's other versions."
+    )
+    records = serializers.SerializerMethodField(help_text="The kinds that you may read.")
+    cost_usd = serializers.FloatField(
+        allow_null=True, help_text="Of the model calls of all its attempts. Null if it is unknown."
+    )
+    pruned = serializers.SerializerMethodField(
+        help_text="Files that it had, removed for their age."
+    )
+
+    class Meta(RunSerializer.Meta):
+        fields = [
+            *RunSerializer.Meta.fields, "position", "disqualified_score", "other_versions",
+            "records", "pruned", "cost_usd",
+        ]  # fmt: skip
+
+    def get_disqualified_score(self, run: Run) -> float | None:
+        is_shown = run.is_disqualified and not run.is_score_hidden
+        return run.judged.score if is_shown and run.judged else None
+
+    def get_pruned(self, run: Run) -> list[str]:
+        return pruned_of(run)
+
+    def get_other_versions(self, run: Run) -> list[int]:
+        return [each.pk for each in graded_elsewhere(run)]
+
+    @extend_schema_field(serializers.ListField(child=serializers.ChoiceField([*map(str, Record)])))
+    def get_records(self, run: Run) -> list[str]:
+        return sorted(Reader(run.entry, self.context["request"].user).records)
+
+    def get_position(self, run: Run) -> int | None:
+        return position_of(run)
+
+
+class SubmissionSerializer(EnteringSerializer):
+    name = serializers.CharField(max_length=100, help_text="The entry's name.")
+    competition = serializers.SlugField(max_length=100)
+    version = serializers.IntegerField(required=False, min_value=1, max_value=1000)
+    # An empty file is a submission like any other, which the grader refuses with its reason.
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class ManagesTheRun(IsAuthenticated):
+    message = "Only the entry's team and operators may do this."
+
+    def has_object_permission(self, request: Request, view: APIView, run: Run) -> bool:
+        return run.entry.is_managed_by(request.user)
+
+
+class ReadsTheRecord(BasePermission):
+    message = "The entry's team has not made this public."
+
+    def has_object_permission(self, request: Request, view: Any, run: Run) -> bool:
+        if Record.SUBMISSION in view.records:
+            self.message = (
+                "A submission is for the entry's team alone, once all of its runs have ended."
+            )
+        return Reader(run.entry, request.user).may_read(*view.records)
+
+
+@accepts_upload(MAX_SUBMISSION_BYTES)
+class SubmissionUpload(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        summary="Upload a submission",
+        description="Each upload under one name is a further seed of one entry, unless its "
+        "format is refused. It is graded in the background. Past the daily limit for a "
+        "competition, the reply is 429.",
+        request=SubmissionSerializer,
+        responses={201: RunSerializer},
+    )
+    @idempotent(among=visible_runs, reply=RunSerializer)
+    def post(self, request: Request) -> Response:
+        refuse_early(request, field="file")
+        sent = valid_data(SubmissionSerializer, request.data, request)
+        version = pop_version(sent)
+        run = services.submit_file(owner=signed_in(request), version=version, **sent)
+        return Response(RunSerializer(run).data, status=201)
+
+
+class VisibleRuns(generics.GenericAPIView[Run]):
+    def get_queryset(self) -> QuerySet[Run]:
+        return visible_runs(self.request.user)
+
+
+@extend_schema(summary="List runs")
+class RunList(generics.ListAPIView[Run]):
+    """Those of public entries, and of the private ones that you may see."""
+
+    serializer_class = RunSerializer
+    filterset_class = RunFilter
+
+    def get_queryset(self) -> QuerySet[Run]:
+        # Fetched apart, so that a field of thousands of scores is read once for all of its runs.
+        versions = CompetitionVersion.objects.select_related("competition")
+        versions = versions.defer("description", "obfuscated_description")
+        runs = Run.objects.filter(visible_to(self.request.user, "entry__"))
+        return runs.with_grades().prefetch_related(Prefetch("version", versions))
+
+
+@extend_schema(summary="Get a run")
+class RunDetail(VisibleRuns, generics.RetrieveAPIView[Run]):
+    serializer_class = RunDetailSerializer
+
+
+class RunRecord(VisibleRuns):
+    records: tuple[Record, ...]  # any of them lets a user in
+    permission_classes = [ReadsTheRecord]
+    content_negotiation_class = ErrorsAsJson
+
+
+class RunSubmission(RunRecord):
+    records = (Record.SUBMISSION,)
+
+    @extend_schema(summary="Download a run's submission", responses={(200, BYTES): bytes})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """As it was sent: a CSV, plain, gzipped or zipped, as its file name says.
+
+        For its team, reviewers and operators, and only once the entry's scores are shown.
+        """
+        run = self.get_object()
+        return as_bytes(downloads.submission(run, Reader(run.entry, request.user)))
+
+
+class RunFiles(RunRecord):
+    records = (Record.CODE, Record.LOGS)
+
+    @extend_schema(
+        summary="Download a run's logs and code",
+        description=SHARED,
+        responses={(200, "application/zip"): bytes},
+    )
+    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
+        run = self.get_object()
+        return downloads.kept_files(run, Reader(run.entry, request.user))
+
+
+class RunTranscript(RunRecord):
+    records = (Record.TRANSCRIPTS,)
+
+    @extend_schema(
+        summary="Download a run's transcript",
+        description=SHARED,
+        responses={(200, "application/jsonl"): bytes},
+    )
+    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
+        run = self.get_object()
+        return downloads.transcript(run, Reader(run.entry, request.user))
+
+
+class RunLog(RunRecord):
+    records = (Record.LOGS,)
+
+    @extend_schema(
+        summary="Get a run's log", description=SHARED, responses={(200, "text/plain"): str}
+    )
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        run = self.get_object()
+        return browsing.whole_log(run, Reader(run.entry, request.user))
+
+
+class RunCancel(VisibleRuns):
+    permission_classes = [ManagesTheRun]
+
+    @extend_schema(summary="Cancel a run", request=None, responses=RunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """For its team and operators. It counts as no medal."""
+        services.cancel_run(self.get_object())
+        return Response(RunSerializer(self.get_object()).data)

@@ -1,0 +1,161 @@
+from typing import Any
+
+from django import forms
+from django.template.defaultfilters import filesizeformat
+
+from benchmark import unpacking
+from webapp.accounts.fields import team_field
+from webapp.accounts.models import User
+from webapp.competitions.forms import CompetitionFileForm, label_of
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.competitions.selectors import listed_versions, open_versions
+from webapp.core.edit_forms import EditForm
+from webapp.core.forms import Paragraphs, SeveralFilesField
+from webapp.core.forms import SeveralFiles as SeveralFiles  # programs import it from here
+from webapp.core.templatetags.formatting import duration
+from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
+from webapp.entries.models.track import MAX_TIME_LIMIT_S
+from webapp.entries.tracks import LOCAL_TRACK_ID
+from webapp.submissions.launching import (
+    MAX_BUDGET_TOKENS,
+    MAX_BUDGET_USD,
+    MAX_PAID_RETRIES,
+    MAX_SEEDS,
+)
+
+
+class EnteringForm(forms.Form):
+    """Ends with whose the entry is, and who sees it."""
+
+    def __init__(self, *args: Any, user: User | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if user and user.team_ids:
+            self.fields["team"] = team_field(user)
+        self.fields["private"] = forms.BooleanField(
+            label="Keep it private until I publish it",
+            required=False,
+            help_text="Reviewers can still see it, and your public entries say that it exists.",
+        )
+
+
+class SubmissionForm(EnteringForm, CompetitionFileForm):
+    name = forms.CharField(
+        label="Entry name",
+        max_length=100,
+        widget=forms.TextInput(attrs={"list": "entry-names", "autocomplete": "off"}),
+        help_text="Uploads under one name make one entry. Each further upload to a competition "
+        "is a further seed, never a replacement. One that is refused for its format is free.",
+    )
+    field_order = ["competition", "name", "file"]
+
+
+class ArchiveForm(EnteringForm):
+    name = forms.CharField(label="Entry name", max_length=100)
+    file = forms.FileField(
+        label="Archive",
+        help_text=f"A zip, tar or tar.gz, up to {filesizeformat(unpacking.MAX_ARCHIVE_BYTES)}.",
+    )
+
+
+class ReportsForm(forms.Form):
+    name = forms.CharField(label="Entry name", max_length=100)
+    reports = SeveralFilesField(
+        label="Grading reports",
+        help_text="Up to 100 JSON files of 16 MB each. In the order of their names, a "
+        "competition's first result is seed 1, its second seed 2, and so on.",
+    )
+
+
+class DisclosuresForm(EditForm, forms.ModelForm[Entry]):
+    class Meta:
+        model = Entry
+        fields = [*DISCLOSURES, *SHARING]
+        field_classes = dict.fromkeys(DISCLOSURES, Paragraphs)
+        widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURES}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.show_row(self.instance)
+
+
+class TrackField(forms.ModelChoiceField[Track]):
+    def label_from_instance(self, track: Track) -> str:
+        limits = [track.hardware, duration(track.time_limit_s), track.get_network_display()]
+        return f"{track.title}: {', '.join(limits)}"
+
+
+class LaunchForm(EnteringForm):
+    name = forms.CharField(label="Entry name", max_length=100)
+    suite = forms.ModelChoiceField(Suite.objects.all())
+    competitions = forms.MultipleChoiceField()
+    seeds = forms.IntegerField(
+        min_value=1,
+        max_value=MAX_SEEDS,
+        initial=3,
+        help_text="Runs per competition, which all count. Under 3, the entry is provisional.",
+    )
+    track = TrackField(Track.objects.all(), initial=LOCAL_TRACK_ID, empty_label=None)
+    time_limit_s = forms.IntegerField(
+        label="Time limit in seconds",
+        required=False,
+        min_value=1,
+        max_value=MAX_TIME_LIMIT_S,
+        help_text="Operators only: replaces the track's limit, and shows on the entry.",
+    )
+
+    budget_usd = forms.FloatField(
+        label="Model budget in US dollars",
+        required=False,
+        min_value=0,
+        max_value=MAX_BUDGET_USD,
+        help_text="For each run. Once it is spent, calls are refused. Empty is no limit.",
+    )
+    budget_tokens = forms.IntegerField(
+        label="Model budget in tokens",
+        required=False,
+        min_value=0,
+        max_value=MAX_BUDGET_TOKENS,
+        help_text="Likewise, for input and output together.",
+    )
+    paid_retries = forms.IntegerField(
+        label="Retries that I will pay for",
+        required=False,
+        min_value=0,
+        max_value=MAX_PAID_RETRIES,
+        help_text="If we lose an attempt that has spent some of its budget, the run can begin "
+        "again only with a new one. Each retry lets a run spend its budget once more.",
+    )
+    obfuscated = forms.BooleanField(
+        label="Obfuscated descriptions",
+        required=False,
+        help_text="The agent gets texts that do not say where a task comes from.",
+    )
+
+    def __init__(self, *args: Any, user: User, agent: Agent | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, user=user, **kwargs)
+        if agent and agent.team_id in user.team_ids:  # it runs for that team
+            del self.fields["team"]
+        self._versions = {version.key: version for version in open_versions()}
+        closed = listed_versions().exclude(pk__in=[each.pk for each in self._versions.values()])
+        self.fields["suite"] = forms.ModelChoiceField(
+            Suite.objects.exclude(versions__in=closed),
+            required=False,
+            empty_label="None: the competitions ticked below",
+            help_text="Only suites whose competitions are all open are listed.",
+        )
+        self.fields["competitions"] = forms.MultipleChoiceField(
+            choices=[(key, label_of(version)) for key, version in self._versions.items()],
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+        if not user.is_staff:
+            del self.fields["time_limit_s"]
+
+    def clean_competitions(self) -> list[CompetitionVersion]:
+        return [self._versions[key] for key in self.cleaned_data["competitions"]]
+
+    def clean_paid_retries(self) -> int:
+        return self.cleaned_data["paid_retries"] or 0
+
+    def clean_seeds(self) -> range:
+        return range(1, self.cleaned_data["seeds"] + 1)

@@ -1,0 +1,113 @@
+from itertools import groupby
+
+from django.contrib.auth.decorators import login_required
+from django.db.models import Count, Q
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from webapp.accounts.parties import belonging_to
+from webapp.accounts.services import signed_in
+from webapp.boards.charts.pass_at_k import pass_at_k_chart
+from webapp.boards.charts.timeline import timeline_chart
+from webapp.boards.curves import entry_curves
+from webapp.boards.selectors import count_others, listed_others
+from webapp.boards.suite_board import FIGURES, RATES, rows_of
+from webapp.boards.timelines import timeline_of
+from webapp.core.exports import Row, export
+from webapp.entries.models import FINAL_STATES, Agent, Entry, Run, Snapshot
+from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_entries, visible_entries
+from webapp.quotas.hours import charge_of
+from webapp.review.selectors import history_of, review_of_entry
+from webapp.submissions import services
+
+
+@login_required
+@require_safe
+def my_entries(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    entries = Entry.objects.filter(belonging_to(user)).select_related("team").order_by("-pk")
+    entries = entries.annotate(
+        run_count=Count("runs"), ended_count=Count("runs", filter=Q(runs__state__in=FINAL_STATES))
+    )
+    agents = Agent.objects.filter(belonging_to(user)).select_related("team")
+    return render(request, "entries/mine.html", {"entries": entries, "agents": agents})
+
+
+@require_safe
+def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_object_or_404(detailed_entries(), pk=pk)
+    if not (entry.is_listed or entry.is_open_to(request.user)):
+        if entry.is_private:
+            raise Http404
+        return render(
+            request, "entries/hidden.html", {"entry": entry, "history": history_of(entry)}
+        )
+    runs = list(
+        entry.runs.select_related("version__competition")
+        .defer(*LARGE_VERSION_FIELDS)
+        .order_by("version__competition__title", "version_id", "seed")
+        .with_grades()
+        .with_cost()
+    )
+    if file := export(request, f"entry-{pk}-runs", lambda: map(_exported, runs)):
+        return file
+    is_manager = entry.is_managed_by(request.user)
+    curves = entry_curves(entry)
+    unfinished = [run for run in runs if not run.has_ended]
+    ungraded = Snapshot.objects.filter(run__entry=entry, is_graded=False)
+    context = {
+        "entry": entry,
+        "suite_rows": rows_of(entry),
+        "columns": {key: FIGURES[key] for key in (*RATES, "percentile")},
+        "entry_url": request.build_absolute_uri(entry.get_absolute_url()),
+        "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
+        "run_count": len(runs),
+        "ended_count": len(runs) - len(unfinished),
+        "disqualified_count": sum(run.is_disqualified and not run.original_id for run in runs),
+        "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
+        "can_cancel": is_manager and any(run.can_be_cancelled for run in runs),
+        "is_own": entry.belongs_to(request.user),
+        "charge": charge_of(entry) if is_manager else None,
+        "spent_usd": entry.spent_usd,
+        "others": count_others(entry),
+        "listed_others": listed_others(entry),
+        **review_of_entry(entry, request.user),
+        "curves": curves,
+        "chart": pass_at_k_chart(curves),
+        "timeline": None if unfinished else timeline_chart([timeline_of(entry)]),
+        "is_live": unfinished or (entry.agent and ungraded.exists()),
+    }
+    return render(request, "entries/entry.html", context)
+
+
+@login_required
+@require_POST
+def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_object_or_404(visible_entries(request.user), pk=pk)
+    entry.require_manager(request.user)
+    services.cancel_entry(entry)
+    return redirect(entry)
+
+
+def _exported(run: Run) -> Row:
+    grade = run.grade
+    return {
+        "run": run.pk,
+        "competition": run.version.competition_id,
+        "version": run.version.number,
+        "seed": run.seed,
+        "state": run.state,
+        "reason_code": run.reason_code,
+        "made": bool(grade and grade.made),
+        "score": grade and grade.score,
+        "medal": (grade and grade.medal) or None,
+        "above_median": run.above_median,
+        "ended_at": run.ended_at,
+        "regraded_from": run.original_id,
+        "known_issue": run.version.known_issue,
+        "score_hidden": run.is_score_hidden,
+        "disqualified": run.is_disqualified,
+        "counted": run.is_counted,
+        "cost_usd": run.cost_usd,
+    }
