@@ -25,7 +25,9 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--suite", metavar="ID", help="measure only this suite's competitions")
     parser.add_argument("--name", help="shown on the site (default: MODEL, or its folder's name)")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU, if there is one)")
+    parser.add_argument(
+        "--device", help="such as cpu or cuda:1 (default: a GPU, unless agents use them)"
+    )
     parser.add_argument(
         "--dtype",
         choices=["float32", "bfloat16", "float16"],
@@ -57,7 +59,9 @@ def _measure_all(options: argparse.Namespace) -> None:
     corpus = services.gather_documents(suite_id=options.suite, folder=options.documents)
     for warning in corpus.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    model = load_model(source, device=options.device, dtype=options.dtype)
+    model = load_model(
+        source, device=options.device or services.default_device(), dtype=options.dtype
+    )
 
     measures: dict[str, Measure] = {}
     with tqdm(corpus.documents.items(), desc=f"On {model.device}", unit=" competitions") as bar:

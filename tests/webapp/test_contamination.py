@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import asdict
 
 import pytest
 from django.db import connection
@@ -11,10 +12,12 @@ from scipy import stats
 
 from benchmark.contamination.errors import CannotMeasure
 from benchmark.contamination.familiarity import Measure
+from benchmark.sandbox.gpus import Gpu
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.contamination.models import Familiarity, MeasuredModel
-from webapp.contamination.services import gather_documents, store
+from webapp.contamination.services import default_device, gather_documents, store
 from webapp.entries.models import Entry, Grade, Run
+from webapp.workers.models import Worker
 
 HOSTILE = '<a href="//x">"&</a></script>'
 
@@ -277,3 +280,11 @@ def test_a_wrong_suite_or_folder_or_a_site_without_descriptions_is_refused(fruit
     CompetitionVersion.objects.update(description="Fruit")
     with pytest.raises(CannotMeasure, match="nowhere cannot be read as a folder"):
         gather_documents(folder=tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize(("offered", "device"), [("GPU-here", "cpu"), ("GPU-elsewhere", None)])
+def test_a_model_is_not_loaded_on_a_gpu_that_agents_are_given(monkeypatch, offered, device):
+    here = [Gpu("GPU-here", "A10", 24_000)]
+    monkeypatch.setattr("webapp.contamination.services.working_gpus", lambda: here)
+    Worker.objects.create(name="gpu-host", gpus=[asdict(Gpu(offered, "A10", 24_000))])
+    assert default_device() == device

@@ -8,8 +8,10 @@ from django.db import transaction
 from benchmark.contamination.documents import listing, read_documents
 from benchmark.contamination.errors import CannotMeasure
 from benchmark.contamination.familiarity import Measure
+from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from webapp.competitions.models import Competition, CompetitionVersion, Suite
 from webapp.contamination.models import MAX_NAME_LENGTH, Familiarity, MeasuredModel
+from webapp.workers.models import Worker
 
 
 @dataclass
@@ -17,6 +19,15 @@ class Corpus:
     documents: dict[str, list[str]]  # by competition, with its description first
     undescribed: int  # competitions that were asked for
     warnings: list[str] = field(default_factory=list)
+
+
+def default_device() -> str | None:
+    """The CPU if a worker offers this machine's GPUs, whose memory is then the agents'."""
+    offered = {gpu.uuid for worker in Worker.objects.all() for gpu in worker.gpu_list}
+    try:
+        return "cpu" if any(gpu.uuid in offered for gpu in working_gpus()) else None
+    except DriverMismatch:
+        return "cpu"
 
 
 def gather_documents(*, suite_id: str | None = None, folder: Path | None = None) -> Corpus:
