@@ -11,9 +11,10 @@ from typing import IO, Any, Self
 
 from graders import Grader
 from graders.declaration import EVERY_COLUMN
+from graders.units import MIB
 
 # Each top folder has its own allowance, so that huge logs cannot push out the code.
-MAX_FOLDER_BYTES = 256 * 1024**2
+MAX_FOLDER_BYTES = 256 * MIB
 MAX_FOLDER_FILES = 20_000
 # Compressed files; then Parquet, Feather, NumPy, HDF5 and pickles.
 PACKED_STARTS = (

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
-BLOCK_BYTES = 1024**2
+from graders.units import MIB
+
+BLOCK_BYTES = MIB
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 

@@ -7,6 +7,8 @@ from datetime import datetime
 from itertools import islice
 from typing import IO, Any
 
+from graders.units import MIB
+
 MAX_SHOWN_CHARACTERS = 20_000
 MAX_DEPTH = 12
 Mask = Callable[[str], str]
@@ -34,7 +36,7 @@ class Transcript:
 
     def __len__(self) -> int:
         self._file.seek(0)
-        return sum(block.count(b"\n") for block in iter(lambda: self._file.read(1024**2), b""))
+        return sum(block.count(b"\n") for block in iter(lambda: self._file.read(MIB), b""))
 
     def calls(self, start: int, stop: int) -> list[Call]:
         self._file.seek(0)

@@ -10,15 +10,15 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
 from graders.reading.unpacking import inflates_in_bounds
+from graders.units import GIB, MIB
 
 Member = TypeVar("Member")
 
-GIB = 1024**3
 MAX_ARCHIVE_BYTES = 20 * GIB
 MAX_UNPACKED_BYTES = 100 * GIB
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 64
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 ZIP_ENTRY_BYTES = 256  # a generous mean for a member's entry in a zip's directory
 DAMAGE = (
     EOFError,

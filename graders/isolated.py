@@ -16,16 +16,17 @@ from graders.declaration import Grader
 from graders.digest import Digest, digest_of, digest_predictions
 from graders.errors import GradingFault
 from graders.evaluation import Evaluation, evaluate, judge, validate
-from graders.limits import MAX_GRADING_BYTES, describe_bytes
+from graders.limits import MAX_GRADING_BYTES
 from graders.process import Child, Crashed, OutOfMemory, OutOfTime, WorkFailed, short_lived
 from graders.progress import Progress
+from graders.units import MIB, describe_bytes
 
 Work = Callable[[Progress], Iterator[Any]]
 
-SMALL_FILE_BYTES = 32 * 1024**2  # with its answers
-SMALL_MEMORY_BYTES = 512 * 1024**2
+SMALL_FILE_BYTES = 32 * MIB  # with its answers
+SMALL_MEMORY_BYTES = 512 * MIB
 SMALL_SECONDS = 20
-MAX_IDLE_BYTES = 256 * 1024**2
+MAX_IDLE_BYTES = 256 * MIB
 MAX_CALLS = 1000
 GRADERS_SHARE = 7 / 8  # of the host's memory
 TURN_POLL_SECONDS = 0.02

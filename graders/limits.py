@@ -1,10 +1,12 @@
 """Bounds on what a submission may hold, set well above the largest honest files."""
 
-MAX_SUBMISSION_BYTES = 2 * 1024**3
-MAX_UNPACKED_BYTES = 2 * 1024**3
-MAX_GRADING_BYTES = 16 * 1024**3  # of memory
-MAX_LINE_BYTES = 128 * 1024**2  # one run-length mask of a billion pixels fits on a line
-MAX_HEADER_BYTES = 1024**2  # together with any title above it
+from graders.units import GIB, MIB
+
+MAX_SUBMISSION_BYTES = 2 * GIB
+MAX_UNPACKED_BYTES = 2 * GIB
+MAX_GRADING_BYTES = 16 * GIB  # of memory
+MAX_LINE_BYTES = 128 * MIB  # one run-length mask of a billion pixels fits on a line
+MAX_HEADER_BYTES = MIB  # together with any title above it
 MAX_TITLE_ROWS = 50
 MAX_COLUMNS = 5_000
 MAX_ROWS = 30_000_000
@@ -19,10 +21,3 @@ MAX_MAGNITUDE = 1e150  # the squares of MAX_ROWS such errors still have a finite
 MAX_EXAMPLES = 3
 MAX_EXAMPLE_CHARACTERS = 60
 MAX_MESSAGES = 30
-
-
-def describe_bytes(count: int) -> str:
-    for unit, size in (("GiB", 1024**3), ("MiB", 1024**2), ("KiB", 1024)):
-        if count >= size:
-            return f"{count / size:.4g} {unit}"
-    return f"{count} bytes"

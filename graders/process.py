@@ -23,8 +23,8 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graders.limits import describe_bytes
 from graders.progress import Progress, silently
+from graders.units import describe_bytes
 
 Value = TypeVar("Value")
 

@@ -7,10 +7,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from graders.units import KIB
 from medalboard.errors import Refused
 from webapp.home import default_home
 
-MAX_BYTES = 64 * 1024
+MAX_BYTES = 64 * KIB
 _LINE = re.compile(
     r"""(?:export\s+)?([A-Za-z_]\w*)\s*=(?:\s++(?!#))?(["']?)([^\0]*?)\2(?:\s+#.*)?""", re.ASCII
 )
@@ -36,7 +37,7 @@ def read_variables(path: Path) -> dict[str, str]:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise Refused(f"{path} is over {MAX_BYTES // 1024} KiB, so it is no file of settings.")
+            raise Refused(f"{path} is over {MAX_BYTES // KIB} KiB, so it is no file of settings.")
         text = content.decode(
             "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         )

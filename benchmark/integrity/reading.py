@@ -21,12 +21,13 @@ from benchmark.integrity.sources import (
 from benchmark.integrity.winnowing import Fingerprints, Hashes, fingerprint
 from graders.process import WorkFailed, call_in_child
 from graders.progress import Progress
+from graders.units import GIB, MIB
 
 MAX_FILES = 5000
-MAX_UNPACKED_BYTES = 256 * 1024**2
+MAX_UNPACKED_BYTES = 256 * MIB
 MAX_CHARACTERS = 8_000_000  # of code in all of a run's files
 MAX_SECONDS = 180
-MEMORY_BYTES = 2 * 1024**3
+MEMORY_BYTES = 2 * GIB
 
 Value = TypeVar("Value")
 

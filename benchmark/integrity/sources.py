@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from graders.limits import describe_bytes
+from graders.units import MIB, describe_bytes
 
-MAX_FILE_BYTES = 32 * 1024**2  # a notebook's outputs can hold many images
+MAX_FILE_BYTES = 32 * MIB  # a notebook's outputs can hold many images
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_CELLS = 10_000
 MAX_BRACKETS = 2_000_000  # in a notebook's JSON, where each takes some 100 bytes of memory

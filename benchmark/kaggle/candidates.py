@@ -11,8 +11,9 @@ from benchmark.kaggle.slugs import SLUG
 from benchmark.kaggle.streams import mended, opened_text
 from benchmark.kaggle.tables import Table
 from graders.report import abridged, counted, quoted
+from graders.units import MIB
 
-MAX_COMPETITIONS_BYTES = 512 * 1024**2
+MAX_COMPETITIONS_BYTES = 512 * MIB
 MAX_COMPETITIONS = 200_000
 MAX_NAME_CHARACTERS = 200
 MAX_SEGMENT_CHARACTERS = 60

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 from benchmark.kaggle.errors import KaggleError
+from graders.units import KIB
 
-MAX_FILE_BYTES = 64 * 1024
+MAX_FILE_BYTES = 64 * KIB
 TOKENS_PAGE = "https://www.kaggle.com/settings/api"
 
 

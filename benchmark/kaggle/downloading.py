@@ -9,15 +9,15 @@ from typing import IO, TYPE_CHECKING
 from benchmark.disk import SPARE_BYTES, room_in
 from benchmark.kaggle.errors import KaggleError
 from benchmark.kaggle.slugs import page_of, slug_of
-from graders.limits import describe_bytes
 from graders.progress import Progress, silently
+from graders.units import MIB, describe_bytes
 
 if TYPE_CHECKING:
     from requests import Response
 
     from benchmark.kaggle.api import Api
 
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 PROGRESS_INTERVAL_S = 0.5
 STEP = "Downloading from Kaggle"
 

@@ -10,8 +10,9 @@ from benchmark.kaggle.scores import is_missing, is_number, parse_scores
 from benchmark.kaggle.streams import mended, opened_text
 from benchmark.kaggle.tables import Table
 from graders.report import counted, quoted
+from graders.units import MIB
 
-MAX_LEADERBOARD_BYTES = 32 * 1024**2
+MAX_LEADERBOARD_BYTES = 32 * MIB
 MAX_TEAMS = 100_000
 MAX_CELL_CHARACTERS = 400  # the largest float, written out in full
 USE_PRIVATE = "Medals were given on the private one, and its scores differ."

@@ -13,11 +13,11 @@ from typing import IO, Any, BinaryIO, TextIO
 
 from benchmark.kaggle.errors import KaggleError
 from benchmark.upstream.text_files import LFS_POINTER
-from graders.limits import describe_bytes
 from graders.reading.unpacking import inflates_in_bounds, is_workbook
 from graders.report import quoted, some_of
+from graders.units import KIB, describe_bytes
 
-_BLOCK_BYTES = 64 * 1024
+_BLOCK_BYTES = 64 * KIB
 _DAMAGE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _DAMAGED = "The archive is damaged, cut short or encrypted. Download it again."
 _WORKBOOK = "The file is a spreadsheet workbook. Save it as CSV."

@@ -7,14 +7,14 @@ from benchmark import unpacking
 from benchmark.preparing import room
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.paths import is_clutter
-from graders.limits import describe_bytes
 from graders.progress import Progress
+from graders.units import GIB, MIB, describe_bytes
 
 MAX_MEMBERS = 10_000_000
-MAX_UNPACKED_BYTES = 4 * 1024**4
+MAX_UNPACKED_BYTES = 4 * 1024 * GIB
 MAX_RATIO = 200
-ANY_RATIO_BYTES = 256 * 1024**2  # less than this harms nobody, however well it was packed
-REPORT_BYTES = 16 * 1024**2
+ANY_RATIO_BYTES = 256 * MIB  # less than this harms nobody, however well it was packed
+REPORT_BYTES = 16 * MIB
 
 
 def unpack_archive(archive: Path, folder: Path, *, name: str, on_progress: Progress) -> None:

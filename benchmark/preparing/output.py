@@ -12,8 +12,9 @@ from benchmark.preparing.manifest import FileFacts
 from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
 from graders.lazy import pl
 from graders.progress import Progress
+from graders.units import MIB
 
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 # Raw files are often made class by class, so their times would give labels away.
 FIXED_TIME = (946_684_800, 946_684_800)  # 2000-01-01; zip cannot store a time before 1980
 

@@ -6,9 +6,9 @@ import psutil
 
 from benchmark.disk import room_in
 from benchmark.preparing.errors import PreparationError
-from graders.limits import describe_bytes
+from graders.units import MIB, describe_bytes
 
-RESERVE_BYTES = 256 * 1024**2
+RESERVE_BYTES = 256 * MIB
 FILE_OVERHEAD_BYTES = 4096
 
 

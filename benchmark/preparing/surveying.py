@@ -21,13 +21,14 @@ from graders.reading.decoding import to_utf8
 from graders.reading.header import SEPARATORS
 from graders.reading.unpacking import inflates_in_bounds
 from graders.report import Report, clipped
+from graders.units import MIB
 
 MAX_ENTRIES = 200_000  # beyond these, the counts are lower bounds
 MAX_LISTED = 50
 MAX_TABLES = 30
 MAX_ZIP_MEMBERS = 1_000
 MAX_NAME_CHARACTERS = 200
-OPENING_BYTES = 1024**2
+OPENING_BYTES = MIB
 SHOWN_ROWS = 5
 
 

@@ -9,11 +9,12 @@ from itertools import pairwise
 from benchmark.sandbox import contract
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Network, announced
 from benchmark.sandbox.masking import MIN_SECRET_CHARACTERS
+from graders.units import KIB
 
 MAX_ARGUMENT_CHARACTERS = 4000
 MAX_PAIRS = 100  # of each kind
-MAX_VALUE_BYTES = 16 * 1024
-MAX_ENVIRONMENT_BYTES = 128 * 1024
+MAX_VALUE_BYTES = 16 * KIB
+MAX_ENVIRONMENT_BYTES = 128 * KIB
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./:@+-]{0,199}")
 PROVIDER_KEY_NAME = re.compile(
@@ -172,7 +173,7 @@ def _check_environment(pairs: Mapping[str, str], kind: str) -> None:
         if not _is_text(value):
             raise BadSetting(kind, f"{which} has a character that is not text.")
         if len(value.encode()) > MAX_VALUE_BYTES:
-            raise BadSetting(kind, f"{which} is over {MAX_VALUE_BYTES // 1024} KiB.")
+            raise BadSetting(kind, f"{which} is over {MAX_VALUE_BYTES // KIB} KiB.")
         if reason := why_refused(name, value):
             raise BadSetting(kind, f"{name} cannot be set: {reason}.")
         if name == "STEP_LIMIT" and not re.fullmatch(r"[1-9][0-9]{0,8}", value):
@@ -180,7 +181,7 @@ def _check_environment(pairs: Mapping[str, str], kind: str) -> None:
         if kind == "variables" and re.search(r"[\r\n]", value):
             raise BadSetting(kind, f"{which} has several lines, which only a secret may.")
     if sum(len(value.encode()) for value in pairs.values()) > MAX_ENVIRONMENT_BYTES:
-        raise BadSetting(kind, f"Together they are over {MAX_ENVIRONMENT_BYTES // 1024} KiB.")
+        raise BadSetting(kind, f"Together they are over {MAX_ENVIRONMENT_BYTES // KIB} KiB.")
 
 
 def _check_secrets(secrets: Mapping[str, str], variables: Mapping[str, str]) -> None:

@@ -13,7 +13,8 @@ from benchmark.sandbox.job import Ending, Records, Result, Snapshot, SubmissionF
 from benchmark.sandbox.parts import KILLED, NOTICE_SECONDS, Parts, moment
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.usage import TRANSCRIPT_FILE
-from graders.limits import MAX_SUBMISSION_BYTES, describe_bytes
+from graders.limits import MAX_SUBMISSION_BYTES
+from graders.units import describe_bytes
 
 KILLED_EXIT_CODE = 128 + signal.SIGKILL
 DYING_SECONDS = 5  # from a kill until a busy engine records the end

@@ -15,14 +15,15 @@ from docker.errors import APIError
 from docker.models.containers import Container
 
 from benchmark.kept_files import MAX_FOLDER_FILES, KeptFiles
+from graders.units import GIB, MIB
 
 # Bits of Go's FileMode, in which the engine reports a file's type.
 GO_TYPE_BITS = 0x8F280000
 GO_SYMLINK = 0x08000000
 # The engine answers 500, not 404, when a path's parent is a file or a loop of links.
 NO_SUCH_PATH = re.compile("not a directory|too many l(inks|evels)|name too long")
-MAX_SCANNED_BYTES = 25 * 1024**3
-BLOCK_BYTES = 1024**2
+MAX_SCANNED_BYTES = 25 * GIB
+BLOCK_BYTES = MIB
 
 
 class UnusableFile(Exception):

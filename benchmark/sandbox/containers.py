@@ -15,11 +15,11 @@ from benchmark.sandbox.gpus import device_files
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace, gateway_dir
+from graders.units import MIB
 
 LABEL = "medalboard.sandbox"
 DESCRIPTION = DESCRIPTION_FILE  # a job's own, in the control folder
-MIB = 1024**2
-MAX_OPEN_FILES = 1024**2
+MAX_OPEN_FILES = 2**20
 # The engine keeps two files of this size, and drops the older when both are full.
 LOG_FILE_BYTES = 8 * MIB
 

@@ -10,6 +10,7 @@ from docker.models.containers import Container
 
 from benchmark.sandbox import container_files
 from benchmark.sandbox.errors import BadImage
+from graders.units import MIB
 
 START_SCRIPT = "/home/agent/start.sh"
 DATA_DIR = "/home/data"
@@ -21,7 +22,7 @@ DEFAULT_UID = 1000
 MAX_UID = 2**31 - 1
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_PATH_FOLDERS = 50
-MAX_PASSWD_BYTES = 1024**2
+MAX_PASSWD_BYTES = MIB
 STEP_LIMIT = 500  # the paper's
 OBFUSCATED_ID = "task"
 MAX_GRACE_SECONDS = 300

@@ -8,7 +8,8 @@ from typing import Any
 
 import pynvml
 
-MIB = 1024**2
+from graders.units import MIB
+
 SHARED_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 

@@ -21,19 +21,19 @@ from typing import IO, Any
 
 import zstandard
 
+from benchmark.disk import write_while_room
 from benchmark.sandbox.engine import host_architecture
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.free_disk import write_while_room
 from benchmark.tar_streams import END_OF_TAR, streamed_member, tar_member
 from benchmark.unpacking import BoundedTarInfo
+from graders.units import GIB, MIB
 
-GIB = 1024**3
 MAX_ARCHIVE_BYTES = 40 * GIB
 MAX_UNPACKED_BYTES = 120 * GIB
 MAX_MEMBERS = 2000
 MAX_LAYERS = 128
-MAX_JSON_BYTES = 4 * 1024**2
-BLOCK_BYTES = 1024**2
+MAX_JSON_BYTES = 4 * MIB
+BLOCK_BYTES = MIB
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_INDEX_ENTRIES = 64
@@ -239,7 +239,7 @@ def _member(archive: tarfile.TarFile, name: str) -> IO[bytes]:
 def _small_member(archive: tarfile.TarFile, name: str) -> bytes:
     content = _member(archive, name).read(MAX_JSON_BYTES + 1)
     if len(content) > MAX_JSON_BYTES:
-        raise BadImage(f"The image's manifest or config is over {MAX_JSON_BYTES // 1024**2} MiB.")
+        raise BadImage(f"The image's manifest or config is over {MAX_JSON_BYTES // MIB} MiB.")
     return content
 
 

@@ -9,9 +9,11 @@ from itertools import accumulate
 from typing import IO
 from urllib.parse import quote, quote_plus
 
+from graders.units import MIB
+
 MASK = "[secret]"
 MIN_SECRET_CHARACTERS = 6  # masking shorter ones would hide numbers and words all over a log
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 MAX_GAP_BYTES = 200
 # Where a line was wrapped, in a log or in JSON, with its indent and any frame drawn around it.
 GAP = re.compile(rb"(?:\s|\\[nr]|\\(?=\r?\n)|\xe2\x94\x82){1,%d}" % MAX_GAP_BYTES)

@@ -15,9 +15,10 @@ from requests.utils import parse_dict_header
 
 from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.references import DOCKER_HUB, Reference
+from graders.units import MIB
 
 SILENCE_SECONDS = 60
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 LOOPBACK = ("localhost", "127.0.0.1")  # spoken to without TLS
 
 

@@ -14,10 +14,11 @@ from typing import Any
 
 from benchmark.sandbox import image_archive
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.image_archive import GIB, MAX_JSON_BYTES, MAX_LAYERS, require_architecture
+from benchmark.sandbox.image_archive import MAX_JSON_BYTES, MAX_LAYERS, require_architecture
 from benchmark.sandbox.references import DIGEST, Reference
 from benchmark.sandbox.registry import Repository
 from benchmark.tar_streams import END_OF_TAR, streamed_member, tar_member
+from graders.units import GIB
 
 MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "

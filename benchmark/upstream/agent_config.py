@@ -21,8 +21,9 @@ from benchmark.sandbox.contract import START_SCRIPT
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.text_files import decode_text
+from graders.units import KIB
 
-MAX_CONFIG_BYTES = 100 * 1024
+MAX_CONFIG_BYTES = 100 * KIB
 MAX_IDS_LISTED = 50
 AGENT_KEYS = {"start", "dockerfile", "kwargs_type", "kwargs", "env_vars", "privileged"}
 # Top-level keys that look like an agent but only hold an anchor.
@@ -56,7 +57,7 @@ def apply_config(
 
 def _agents_in(content: bytes) -> dict[str, dict[Any, Any]]:
     if len(content) > MAX_CONFIG_BYTES:
-        raise _bad(f"The limit is {MAX_CONFIG_BYTES // 1024} KiB.")
+        raise _bad(f"The limit is {MAX_CONFIG_BYTES // KIB} KiB.")
     try:
         document = load_yaml(decode_text(content, name="config.yaml"))
     except UpstreamError as error:
@@ -135,7 +136,7 @@ def _filled(template: str, secrets: Mapping[str, str]) -> str:
     if missing := [name for name in wanted if name not in secrets]:
         raise BadSetting("secrets", f"config.yaml asks for the secret {missing[0]}. Give it here.")
     if sum(len(secrets[name]) for name in wanted) > MAX_VALUE_BYTES:
-        raise _bad(f"With its secrets filled in, a value is over {MAX_VALUE_BYTES // 1024} KiB.")
+        raise _bad(f"With its secrets filled in, a value is over {MAX_VALUE_BYTES // KIB} KiB.")
     return PLACEHOLDER.sub(lambda found: secrets[found[1]], template)
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
+from graders.units import MIB
 
-READ_BYTES = 4 * 1024**2
+READ_BYTES = 4 * MIB
 
 
 def default_data_dir() -> Path:

@@ -4,8 +4,9 @@ import codecs
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
+from graders.units import MIB
 
-MAX_FILE_BYTES = 16 * 1024**2
+MAX_FILE_BYTES = 16 * MIB
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -29,7 +30,7 @@ def require_text(path: Path) -> str:
 
 def decode_text(content: bytes, *, name: str) -> str:
     if len(content) > MAX_FILE_BYTES:
-        raise UpstreamError(f"{name} is larger than {MAX_FILE_BYTES // 1024**2} MiB.")
+        raise UpstreamError(f"{name} is larger than {MAX_FILE_BYTES // MIB} MiB.")
     if content.startswith(LFS_POINTER):
         raise UpstreamError(f"{name} is a Git LFS pointer. Run `git lfs pull` in the clone.")
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # from PowerShell

@@ -10,9 +10,10 @@ import polars as pl
 from benchmark.vetting.dossier import Dossier
 from benchmark.vetting.findings import CannotCheck, UnusableData
 from benchmark.vetting.tables import KEY, collect, plain, plainly
+from graders.units import GIB
 
 MAX_COMPARED_FILES = 200_000
-MAX_COMPARED_BYTES = 4 * 1024**3
+MAX_COMPARED_BYTES = 4 * GIB
 _MAX_NOTE_BYTES = 256
 _MIN_COMPARED_BYTES = 32  # shorter files repeat by nature
 _MAX_NAMING_COLUMNS = 5

@@ -17,8 +17,9 @@ from graders.reading.decoding import to_utf8
 from graders.reading.header import SEPARATORS, find_header, locate_columns
 from graders.reading.unpacking import read_bytes
 from graders.report import Report
+from graders.units import MIB
 
-MAX_LOADED_BYTES = 256 * 1024**2  # a larger table is streamed, and must be plain UTF-8
+MAX_LOADED_BYTES = 256 * MIB  # a larger table is streamed, and must be plain UTF-8
 DELIMITED = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".csv.zip", ".tsv.zip")
 TABLE_SUFFIXES = (*DELIMITED, ".parquet", ".json", ".jsonl")
 SEED = 0
@@ -83,7 +84,7 @@ def _read_delimited(path: Path, key: Sequence[str], known: Sequence[str]) -> pl.
         # Not by the targets: classes such as 0 and 1 would make a row of data look like it.
         header = find_header(data, key, report)
     except Unreadable:
-        line = next(iter(data[: 1024**2].decode(errors="replace").strip().splitlines()), "")
+        line = next(iter(data[:MIB].decode(errors="replace").strip().splitlines()), "")
         names = next(csv.reader([line], delimiter=max(SEPARATORS, key=line.count)), [])
     else:
         names = list(header.names)

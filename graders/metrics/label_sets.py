@@ -9,12 +9,13 @@ from graders.aligned import Aligned
 from graders.lazy import np, pl
 from graders.metrics.word_lists import split_words
 from graders.registry import metric
+from graders.units import MIB
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _LABELS = {"name": "word-list", "optional": True}
-_BATCH_BYTES = 8 * 1024**2
+_BATCH_BYTES = 8 * MIB
 
 
 @metric("label-set-f1", lower_is_better=False, predicted=_LABELS, truth=_LABELS)

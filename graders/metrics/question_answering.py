@@ -13,8 +13,9 @@ from graders.lazy import pl
 from graders.metrics.text import INTEGER, bounded_text, plain_integers
 from graders.metrics.whitespace import SPACE
 from graders.registry import answer_reader, cell_kind, metric
+from graders.units import MIB
 
-_READ_BUFFER_BYTES = 1024**2
+_READ_BUFFER_BYTES = MIB
 _DECODER = json.JSONDecoder()
 
 

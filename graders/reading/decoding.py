@@ -3,9 +3,10 @@
 import codecs
 import re
 
-from graders import limits
+from graders import limits, units
 from graders.errors import Unreadable
 from graders.report import Report
+from graders.units import MIB
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = {
@@ -14,7 +15,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
-_CHUNK_BYTES = 4 * 1024**2
+_CHUNK_BYTES = 4 * MIB
 _CODE_FENCE = b"```"
 DOS_END_OF_FILE = b"\x1a"
 
@@ -85,7 +86,7 @@ def _limit_line_length(data: bytes) -> None:
         if end < 0:
             end = data.rfind(b"\r", start, reach)
         if end < 0:
-            limit = limits.describe_bytes(limits.MAX_LINE_BYTES)
+            limit = units.describe_bytes(limits.MAX_LINE_BYTES)
             raise Unreadable(f"Line {_line_at(data, start):,} is longer than the limit of {limit}.")
         start = end + 1
 

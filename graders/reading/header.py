@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from graders import limits
+from graders import limits, units
 from graders.errors import Unreadable
 from graders.report import Report, column_names, counted, quoted
 
@@ -103,7 +103,7 @@ def _candidates(data: bytes) -> Iterator[Header]:
         if line.end(1) == limits.MAX_HEADER_BYTES:
             if row > 1:
                 return
-            limit = limits.describe_bytes(limits.MAX_HEADER_BYTES)
+            limit = units.describe_bytes(limits.MAX_HEADER_BYTES)
             raise Unreadable(f"The header is longer than the limit of {limit}.")
         text = line[1].decode()
         for separator in SEPARATORS:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from mmap import mmap
 
 from graders.reading.header import Header
+from graders.units import KIB
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 256 * KIB
 
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r(?!\n)")
 _LINE_END = re.compile(rb"\r\n?|\n")

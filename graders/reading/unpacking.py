@@ -9,16 +9,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
 
-from graders import limits
+from graders import limits, units
 from graders.errors import Unreadable
 from graders.report import Report, quoted, some_of
+from graders.units import MIB
 
 if TYPE_CHECKING:
     import zipfile
 
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_CHUNK_BYTES = 4 * 1024**2
+_CHUNK_BYTES = 4 * MIB
 _SUSPICIOUS_RATIO = 20
 _OTHER_FORMATS = {
     _GZIP: "an archive inside an archive",
@@ -80,7 +81,7 @@ def _stored_bytes(path: Path) -> bytes:
     if not stat.S_ISREG(status.st_mode):
         raise Unreadable("The path is not a regular file.")
     if status.st_size > limits.MAX_SUBMISSION_BYTES:
-        limit = limits.describe_bytes(limits.MAX_SUBMISSION_BYTES)
+        limit = units.describe_bytes(limits.MAX_SUBMISSION_BYTES)
         raise Unreadable(f"The file is larger than the limit of {limit}.")
     return path.read_bytes()
 
@@ -150,5 +151,5 @@ def _bounded_chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
 
 
 def _unpacks_too_large() -> Unreadable:
-    limit = limits.describe_bytes(limits.MAX_UNPACKED_BYTES)
+    limit = units.describe_bytes(limits.MAX_UNPACKED_BYTES)
     return Unreadable(f"The file unpacks to more than the limit of {limit}.")

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from urllib3.fields import RequestField
 
-from graders.limits import describe_bytes
+from graders.units import KIB, describe_bytes
 from medalboard.client.connection import Connection, Json
 from medalboard.errors import Refused
 from medalboard.terminal import byte_progress, one_line
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 256 * KIB
 
 
 @dataclass(frozen=True)

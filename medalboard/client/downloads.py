@@ -10,12 +10,13 @@ from pathlib import Path
 
 import requests
 
+from graders.units import KIB
 from medalboard.client.connection import Connection, Json
 from medalboard.client.failures import Failure
 from medalboard.client.ids import Id
 from medalboard.terminal import byte_progress
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 256 * KIB
 RUN_FILES = {  # by route: the names that each can get, the usual one last
     "submission": ("submission.csv.gz", "submission.zip", "submission.csv"),
     "log": ("run.log",),

@@ -5,14 +5,13 @@ from http import HTTPStatus
 from pathlib import Path
 
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
-from graders.limits import describe_bytes
+from graders.units import MIB, describe_bytes
 from medalboard.client.bodies import Stretch, size_of
 from medalboard.client.connection import Connection, Json
 from medalboard.client.failures import Failure
 from medalboard.errors import Refused
 from medalboard.terminal import byte_progress, note, one_line
 
-MIB = 1024**2
 SMALLEST_CHUNK, FIRST_CHUNK, LARGEST_CHUNK = MIB // 2, 8 * MIB, 64 * MIB
 QUICK_SECONDS = 5  # a chunk grows while a cut would lose less than this
 

@@ -7,10 +7,12 @@ so no line is given twice; what that misses is found in the whole log.
 from collections import deque
 from dataclasses import dataclass
 
+from graders.units import MIB
+
 # The site's tail is cut at whichever comes first.
 TAIL_LINES = 500
 TAIL_CHARACTERS = 64 * 1024
-REMEMBERED_CHARACTERS = 32 * 1024**2  # twice what the site keeps of a log
+REMEMBERED_CHARACTERS = 32 * MIB  # twice what the site keeps of a log
 
 
 @dataclass(frozen=True)

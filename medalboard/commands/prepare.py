@@ -39,7 +39,7 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> int:
     from benchmark import catalog, preparing
     from benchmark.upstream.prepared import default_data_dir, prepared_dir
-    from graders.limits import describe_bytes
+    from graders.units import describe_bytes
 
     data_dir = options.data_dir or default_data_dir()
     destination = prepared_dir(data_dir, options.competition)

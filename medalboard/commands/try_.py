@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from graders.units import GIB, MIB
 from medalboard.commands import Commands, add_data_dir
 from medalboard.commands.agent_arguments import add_agent_settings, agent_settings
 from medalboard.commands.arguments import add_json, seconds, versioned, whole_number
@@ -14,7 +15,7 @@ from medalboard.terminal import counted, note, say, say_json, suggest
 if TYPE_CHECKING:
     from benchmark.sandbox.agent_settings import AgentSettings
 
-UNITS = {"m": 1024**2, "g": 1024**3, "t": 1024**4}
+UNITS = {"m": MIB, "g": GIB, "t": 1024 * GIB}
 LEAST_BYTES = 16 * UNITS["m"]
 
 
@@ -64,8 +65,8 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from benchmark.disk import NoRoom
     from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
-    from benchmark.sandbox.free_disk import NoRoom
     from benchmark.sandbox.masking import mask_secrets
 
     settings = agent_settings(options)
@@ -96,7 +97,7 @@ def _try(options: argparse.Namespace, settings: "AgentSettings") -> dict[str, An
     from benchmark.sandbox.engine import capacity, engine
     from benchmark.sandbox.job import Job, Result
     from benchmark.upstream.prepared import default_data_dir
-    from graders.limits import describe_bytes
+    from graders.units import describe_bytes
     from medalboard.scratch import scratch_folder
     from medalboard.trials import resources, results
     from medalboard.trials.competitions import find_competition

@@ -13,7 +13,7 @@ from benchmark.sandbox.masking import mask_secrets
 from medalboard.terminal import write
 
 LAST_LINES_SECONDS = 30
-MAX_HELD_CHARACTERS = 1024**2
+MAX_HELD_CHARACTERS = 2**20
 REMEMBERED_CHARACTERS = 64 * 1024
 
 

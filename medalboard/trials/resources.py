@@ -9,9 +9,9 @@ from benchmark.sandbox.engine import Capacity
 from benchmark.sandbox.gateway.hosts import host_pattern
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Limits
+from graders.units import GIB, MIB
 from medalboard.errors import Refused
 
-GIB = 1024**3
 SHM_BYTES = 4 * GIB  # as a track has, unless it says otherwise
 PIDS = 4096
 PROVIDERS = {Api.OPENAI: "https://api.openai.com/v1", Api.ANTHROPIC: "https://api.anthropic.com"}
@@ -24,9 +24,7 @@ def limits_on(
     if cpus and cpus > machine.cpus:
         raise Refused(f"--cpus can be {machine.cpus} at most on this machine.")
     if memory and memory > machine.memory_bytes:
-        raise Refused(
-            f"--memory can be {machine.memory_bytes // 1024**2}m at most on this machine."
-        )
+        raise Refused(f"--memory can be {machine.memory_bytes // MIB}m at most on this machine.")
     return Limits(
         cpus=cpus or max(machine.cpus // 2, 1),
         memory_bytes=memory or machine.memory_bytes // 2,

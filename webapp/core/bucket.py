@@ -26,6 +26,7 @@ from storages.backends.s3 import S3Storage
 from storages.utils import ReadBytesWrapper, clean_name
 from urllib3.exceptions import HTTPError
 
+from graders.units import MIB
 from webapp.core.files import StorageOutage, StoredFile
 from webapp.core.ranged import RangedReader
 
@@ -33,8 +34,8 @@ CONNECT_SECONDS = 5
 SILENCE_SECONDS = 30
 TRIES = 3
 CONNECTIONS = 64
-SINGLE_PUT_BYTES = 512 * 1024**2  # streamed, and a crash leaves no parts behind
-PART_BYTES = 16 * 1024**2
+SINGLE_PUT_BYTES = 512 * MIB  # streamed, and a crash leaves no parts behind
+PART_BYTES = 16 * MIB
 PARTS_IN_MEMORY = 4
 
 

@@ -19,13 +19,14 @@ from django.core.files import locks
 from django.core.files.storage import FileSystemStorage, default_storage, storages
 from django.db.models.fields.files import FieldFile
 
-from benchmark.sandbox.free_disk import NoRoom, require_room
+from benchmark.disk import NoRoom, require_room
+from graders.units import MIB
 from webapp.core.parallel import for_each
 
 if TYPE_CHECKING:
     from webapp.core.bucket import BucketStorage
 
-RANGE_BYTES = 8 * 1024**2
+RANGE_BYTES = 8 * MIB
 COPY_PREFIX = "stored-copy-"
 LOCKED_WITHIN_SECONDS = 60
 

@@ -4,8 +4,10 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-FIRST_WINDOW_BYTES = 128 * 1024
-MAX_WINDOW_BYTES = 8 * 1024**2
+from graders.units import KIB, MIB
+
+FIRST_WINDOW_BYTES = 128 * KIB
+MAX_WINDOW_BYTES = 8 * MIB
 
 
 class RangedReader(io.RawIOBase):

@@ -18,10 +18,11 @@ from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.deprecation import MiddlewareMixin
 
+from graders.units import MIB
 from webapp.core.leftovers import remove_stored
 from webapp.core.views import error_response, is_api
 
-MAX_PLAIN_BODY_BYTES = 1024**2
+MAX_PLAIN_BODY_BYTES = MIB
 View = TypeVar("View")
 
 
@@ -65,7 +66,7 @@ def check_size(file: File[Any], max_bytes: int, *, field: str) -> None:
 
 def sha256_of(file: File[Any]) -> str:
     digest = hashlib.sha256()
-    for block in file.chunks(1024**2):
+    for block in file.chunks(MIB):
         digest.update(block)
     return digest.hexdigest()
 

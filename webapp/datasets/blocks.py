@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from benchmark.preparing.manifest import FileFacts
+from graders.units import MIB
 
-BLOCK_BYTES = 16 * 1024**2
+BLOCK_BYTES = 16 * MIB
 LEAST_WEIGHT = 4096  # of a file, so that a block has some thousands at most
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from django.core.files.storage import default_storage
 
+from benchmark.disk import NoRoom, require_room
 from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
-from benchmark.sandbox.free_disk import NoRoom, require_room
+from graders.units import MIB
 from webapp.core.files import NoRoomForCopy, bucket, write_at
 from webapp.core.parallel import for_each
 from webapp.datasets import cache
@@ -24,7 +25,7 @@ from webapp.datasets.models import Dataset
 from webapp.datasets.progress import Progress
 
 # Larger downloads take turns. Side by side, two could fill the disk and neither end.
-SMALL_BYTES = 256 * 1024**2
+SMALL_BYTES = 256 * MIB
 
 
 def make_whole(dataset: Dataset, copy: cache.Copy, progress: Progress) -> bool:

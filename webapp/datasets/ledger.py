@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmark.preparing.manifest import FileFacts
+from graders.units import MIB
 from webapp.core.parallel import for_each
 from webapp.datasets.listing import Listing
 from webapp.datasets.progress import Progress
 
-READ_BYTES = 1024**2
+READ_BYTES = MIB
 
 
 class Ledger:

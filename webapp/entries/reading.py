@@ -11,11 +11,12 @@ from django.core.exceptions import PermissionDenied
 from benchmark.kept_files import is_packed, is_submission
 from benchmark.sandbox.masking import mask_secrets
 from graders import Grader
+from graders.units import KIB
 from webapp.accounts.models import User
 from webapp.core.encryption import Undecryptable
 from webapp.entries.models import Entry
 
-SNIFFED_BYTES = 16 * 1024
+SNIFFED_BYTES = 16 * KIB
 
 
 class Record(StrEnum):

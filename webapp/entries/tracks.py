@@ -7,17 +7,17 @@ import psutil
 from django.conf import settings
 
 from benchmark.sandbox.access import Network
+from graders.units import GIB, MIB
 from webapp.entries.models import Track
 
 LOCAL_TRACK_ID = "local"
 HOUR = 3600
-GIB = 1024**3
 # Where agents run on other hosts, this machine's size says nothing. Any of them has room for this.
 SMALL_SIZES = {"cpus": 2, "memory_mb": 4 * 1024, "disk_mb": 10 * 1024}
 PAPER_SIZES = {
     "cpus": 36,
     # 440 GB. The paper's machine has 440 GiB, some of which its own system needs.
-    "memory_mb": 440 * 10**9 // 1024**2,
+    "memory_mb": 440 * 10**9 // MIB,
     "disk_mb": 500 * 1024,  # for what the agent writes; the paper's 4 TiB held the data too
     "pids": 16384,
     "network": Network.MODELS,
@@ -52,7 +52,7 @@ def local_track() -> Track:
 def _share_of_this_machine() -> dict[str, int]:
     """Two runs fit side by side, and leave memory and disk for the site."""
     memory_gb = psutil.virtual_memory().total // GIB
-    free_disk_mb = shutil.disk_usage(settings.HOME).free // 1024**2
+    free_disk_mb = shutil.disk_usage(settings.HOME).free // MIB
     return {
         "cpus": min(max((os.cpu_count() or 1) // 2, 1), 8),
         "memory_mb": min(max(memory_gb // 3, 1), 32) * 1024,

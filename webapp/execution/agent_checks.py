@@ -11,9 +11,9 @@ from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 
+from benchmark.disk import NoRoom, require_room, write_while_room
 from benchmark.sandbox.engine import capacity, engine, host_architecture
 from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
-from benchmark.sandbox.free_disk import NoRoom, require_room, write_while_room
 from benchmark.sandbox.image_archive import inspect_archive, require_architecture, require_sha256
 from benchmark.sandbox.references import allowed_reference
 from benchmark.sandbox.registry import RegistryUnavailable

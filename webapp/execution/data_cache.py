@@ -7,6 +7,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db.models import Max, Min
 
+from graders.units import MIB
 from webapp.competitions.models import CompetitionVersion, InstalledData
 from webapp.core.files import has_bucket
 from webapp.datasets import cache, supply
@@ -42,5 +43,5 @@ def _has_own_home() -> bool:
 def _wanted_by_waiting_runs() -> int:
     """The least disk that would let one start. The cache is not emptied for what cannot fit."""
     short = waiting_runs().filter(reason_code=Reason.WAITING_FOR_DISK)
-    size = int(short.aggregate(mb=Min("entry__track__disk_mb", default=0))["mb"]) * 1024**2
+    size = int(short.aggregate(mb=Min("entry__track__disk_mb", default=0))["mb"]) * MIB
     return size if size < shutil.disk_usage(settings.HOME).total else 0

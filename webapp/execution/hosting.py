@@ -21,6 +21,7 @@ from benchmark.sandbox.errors import EngineUnavailable, SandboxFault
 from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from benchmark.sandbox.image_archive import local_tag
 from benchmark.sandbox.sandbox import Sandbox, sandbox_names, stopping_sandboxes
+from graders.units import MIB
 from webapp.core.scratch import clear_abandoned_scratch
 from webapp.core.steps import hurry
 from webapp.entries.models import Agent, AgentState, Reason, Run
@@ -30,7 +31,6 @@ from webapp.workers.names import attempt_in, is_ours, smoke_sandbox
 
 logger = logging.getLogger(__name__)
 
-MIB = 1024**2
 HEARTBEAT_SECONDS = 3
 MIN_FREE_HOME_MB = 256
 MIN_FREE_SHARE = 0.1

@@ -8,9 +8,9 @@ from benchmark.sandbox.gpus import gpu_load
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.usage import Usage
 from benchmark.sandbox.workspace import Workspace
+from graders.units import MIB
 from webapp.workers.models import Attempt
 
-MIB = 1024**2
 LIVE_LOG_LINES = 500
 LIVE_LOG_CHARACTERS = 64 * 1024
 MIN_SAMPLE_SECONDS = 1

@@ -3,12 +3,12 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
+from graders.units import GIB
 from webapp.competitions.forms import CompetitionFileForm
 from webapp.core.edit_forms import EditForm
 from webapp.quotas.granting import MAX_GRANT_HOURS
 from webapp.quotas.models.grant import MAX_NOTE_CHARACTERS
 
-GB = 1024**3  # as in MEDALBOARD_STORAGE_GB
 MAX_NAME_CHARACTERS = 150
 MAX_DAILY_UPLOADS = 1_000_000
 MAX_STORAGE_GB = 1_000_000
@@ -50,9 +50,9 @@ class LimitsForm(EditForm):
         self.fields["storage_gb"] = forms.IntegerField(
             label="Storage in GB",
             required=False,
-            min_value=settings.STORAGE_BYTES // GB,
+            min_value=settings.STORAGE_BYTES // GIB,
             max_value=MAX_STORAGE_GB,
-            help_text=f"Empty is the site's {settings.STORAGE_BYTES // GB}.",
+            help_text=f"Empty is the site's {settings.STORAGE_BYTES // GIB}.",
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from graders.units import GIB
 from webapp.settings import env
 from webapp.settings.services import SERVICES_CA_FILE, require_extra, split_url
 from webapp.settings.site import HOME, SCRATCH_DIR
@@ -17,7 +18,7 @@ STORAGES: dict[str, dict[str, object]] = {
 
 DATA_LEDGER_DIR = HOME / "data-ledgers"  # like the cache, it can be made again
 DATA_CACHE_DIR = HOME / "data-cache"
-DATA_CACHE_BYTES = env.number("DATA_CACHE_GB", 0) * 1024**3  # 0: as much as the disk allows
+DATA_CACHE_BYTES = env.number("DATA_CACHE_GB", 0) * GIB  # 0: as much as the disk allows
 DATA_MOUNT = env.text("DATA_MOUNT")
 if DATA_MOUNT and not Path(DATA_MOUNT).is_absolute():
     raise ValueError("MEDALBOARD_DATA_MOUNT must be an absolute path")

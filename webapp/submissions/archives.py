@@ -19,6 +19,7 @@ from benchmark import unpacking
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.run_lists import ListedRun
 from benchmark.upstream.unpacked_runs import find_runs, pack_logs_and_code
+from graders.units import MIB
 from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.selectors import default_versions, require_open
@@ -30,7 +31,7 @@ from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reas
 from webapp.entries.models.run import NOT_ALL_KEPT
 from webapp.quotas.uploads import require_storage, require_uploads
 
-MAX_LOG_BYTES = 16 * 1024**2
+MAX_LOG_BYTES = 16 * MIB
 FAULT_RETRY_SECONDS = 300
 
 

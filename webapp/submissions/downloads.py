@@ -17,6 +17,7 @@ from django.utils.http import content_disposition_header
 
 from benchmark.kept_files import open_kept, repacked, sizes_by_name
 from benchmark.sandbox.masking import masked_blocks
+from graders.units import MIB
 from webapp.core.refusals import Absent
 from webapp.entries.models import Run
 from webapp.entries.models.pruning import why_missing
@@ -25,7 +26,7 @@ from webapp.entries.reading import Reader, Record
 logger = logging.getLogger(__name__)
 
 SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 LOST = "This file is missing from the site's storage. That is our fault: tell an operator."
 
 

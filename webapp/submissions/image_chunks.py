@@ -19,13 +19,14 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 
+from graders.units import MIB
 from webapp.core.files import joined_copy, local_copy
 from webapp.core.leftovers import remove_stored
 from webapp.core.uploads import stored
 from webapp.entries.models import Agent, ImageChunk, ImageUpload
 
 # A smaller chunk is stored again together with the next, so that an image has 10,240 at most.
-SMALL_CHUNK_BYTES = 4 * 1024**2
+SMALL_CHUNK_BYTES = 4 * MIB
 
 
 class WrongOffset(Exception):

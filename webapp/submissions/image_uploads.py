@@ -23,8 +23,9 @@ from django.db.models import F, QuerySet, Sum
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
-from benchmark.sandbox.free_disk import NoRoom, require_room
+from benchmark.disk import NoRoom, require_room
 from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
+from graders.units import MIB
 from webapp.accounts.models import User
 from webapp.accounts.parties import Party
 from webapp.core.files import has_bucket, is_disk_full
@@ -34,11 +35,11 @@ from webapp.quotas.uploads import require_storage
 from webapp.submissions.image_chunks import WrongOffset as WrongOffset
 from webapp.submissions.image_chunks import add_chunk, chunks_of, remove_image_files
 
-MAX_CHUNK_BYTES = 256 * 1024**2
+MAX_CHUNK_BYTES = 256 * MIB
 MAX_OPEN_UPLOADS = 3
 KEPT_FOR = timedelta(hours=24)  # after the last chunk
 ROOM_HELD_FOR = timedelta(minutes=10)  # likewise, so that idle uploads keep no one out
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 EXPIRY_RETRY_SECONDS = 600
 
 

@@ -20,6 +20,7 @@ from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.reports import parse_report
 from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
 from graders.limits import MAX_SUBMISSION_BYTES
+from graders.units import MIB
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party, belonging_to
 from webapp.boards.standings import refresh_standings
@@ -45,7 +46,7 @@ CANCELLATION = {
     "reason_code": Reason.CANCELLED,
     "reason": "It was cancelled, which counts as no medal.",
 }
-MAX_REPORTS_BYTES = 64 * 1024**2
+MAX_REPORTS_BYTES = 64 * MIB
 
 
 def submit_file(

@@ -13,6 +13,7 @@ from django.core.exceptions import ValidationError
 from django.core.files import File
 
 from benchmark import preparing
+from graders.units import GIB
 from webapp.accounts.models import User
 from webapp.competitions.kaggle_addresses import slug_to_fetch
 from webapp.core.steps import schedule
@@ -21,7 +22,7 @@ from webapp.vetting import guide
 from webapp.vetting.drafts import locked_and_idle
 from webapp.vetting.models import Draft, Job, JobKind, JobState
 
-MAX_UPLOAD_BYTES = 20 * 1024**3
+MAX_UPLOAD_BYTES = 20 * GIB
 
 
 def upload_raw(*, user: User, draft: Draft, uploads: Sequence[File[Any]]) -> Job:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchmark.integrity.judge.sources import Source, plain
+from graders.units import MIB
 
 MAX_LINE_CHARACTERS = 2000  # a longer line goes in pieces
 MAX_NAME_CHARACTERS = 200
-MAX_FILE_BYTES = 16 * 1024**2
-MAX_READ_BYTES = 64 * 1024**2  # of all files together: images and blank lines fill no chunk
+MAX_FILE_BYTES = 16 * MIB
+MAX_READ_BYTES = 64 * MIB  # of all files together: images and blank lines fill no chunk
 MAX_LINES = 1_000_000  # likewise
 
 

@@ -12,12 +12,13 @@ import urllib3
 from urllib3.exceptions import HTTPError
 
 from benchmark.sandbox.gateway.redaction import without_key
+from graders.units import KIB, MIB
 
 CONNECT_SECONDS = 15
 REPLY_SECONDS = 300
-MAX_REPLY_BYTES = 1024**2
+MAX_REPLY_BYTES = MIB
 MAX_REPLY_TOKENS = 8192  # a reasoning model's thinking counts too
-BLOCK_BYTES = 64 * 1024
+BLOCK_BYTES = 64 * KIB
 PATH = "/chat/completions"
 # Each is left out when the model refuses it.
 WISHES: dict[str, Any] = {

@@ -6,7 +6,9 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 
-BLOCK_BYTES = 256 * 1024
+from graders.units import KIB
+
+BLOCK_BYTES = 256 * KIB
 
 
 class Refusal(Exception):

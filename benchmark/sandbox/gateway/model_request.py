@@ -12,8 +12,9 @@ from benchmark.sandbox.gateway.exchange import Refusal
 from benchmark.sandbox.gateway.screening import Screening
 from benchmark.sandbox.gateway.streams import Json, parse_object
 from benchmark.sandbox.gateway.tokens import Tokens, count, estimate
+from graders.units import MIB
 
-MAX_REQUEST_BYTES = 32 * 1024**2
+MAX_REQUEST_BYTES = 32 * MIB
 MAX_JSON_MARKS = 1_000_000  # commas and opening brackets, which bound the memory of parsing
 ATTACHMENT_TOKENS = 2_000
 USUAL_OUTPUT_LIMIT = 32_000

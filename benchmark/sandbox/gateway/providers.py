@@ -14,6 +14,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueErro
 from benchmark.sandbox.access import Api, Route
 from benchmark.sandbox.gateway.exchange import BLOCK_BYTES, Refusal
 from benchmark.sandbox.gateway.redaction import scrubbed
+from graders.units import MIB
 
 logger = logging.getLogger(__name__)
 # It quotes a provider's headers when they are malformed, and they can hold the key.
@@ -21,7 +22,7 @@ logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 30 * 60
-MAX_REPLY_BYTES = 256 * 1024**2
+MAX_REPLY_BYTES = 256 * MIB
 POOLED_CONNECTIONS = 64
 
 _SENT_HEADERS = {Api.OPENAI: (), Api.ANTHROPIC: ("anthropic-version", "anthropic-beta")}

@@ -18,12 +18,13 @@ from benchmark.sandbox.gateway import hosts
 from benchmark.sandbox.gateway.exchange import BLOCK_BYTES, Exchange, Refusal
 from benchmark.sandbox.gateway.ledger import Ledger
 from benchmark.sandbox.usage import HostUsage
+from graders.units import GIB
 
 CONNECT_SECONDS = 10
 MAX_ADDRESSES_TRIED = 4
 IDLE_SECONDS = 600
 COUNT_EVERY_SECONDS = 2
-MAX_UPLOAD_BYTES = 1024**3
+MAX_UPLOAD_BYTES = GIB
 MALFORMED_HOST = "(malformed)"
 
 _HOST = re.compile(rf"[a-z0-9_.:-]{{1,{hosts.MAX_NAME_LENGTH}}}")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from benchmark.sandbox.usage import TRANSCRIPT_FILE
 from benchmark.sandbox.workspace import Workspace
+from graders.units import MIB
 
-MAX_TRANSCRIPT_BYTES = 512 * 1024**2
+MAX_TRANSCRIPT_BYTES = 512 * MIB
 ISSUED_IDS_FILE = "issued-ids.txt"
 
 

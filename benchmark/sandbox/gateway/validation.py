@@ -16,12 +16,13 @@ from benchmark.sandbox.gateway.exchange import Exchange, Refusal
 from benchmark.sandbox.gateway.ledger import Ledger
 from graders import Evaluation, Grader, GradingFault
 from graders.limits import MAX_SUBMISSION_BYTES
+from graders.units import MIB
 
 logger = logging.getLogger(__name__)
 
 Validator = Callable[[Grader, Path, Path], Evaluation]
 
-MAX_BODY_BYTES = MAX_SUBMISSION_BYTES + 1024**2
+MAX_BODY_BYTES = MAX_SUBMISSION_BYTES + MIB
 MAX_FORM_PARTS = 16
 BURST = 100
 SECONDS_PER_CHECK = 5

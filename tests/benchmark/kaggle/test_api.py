@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmark.disk import SPARE_BYTES
 from benchmark.kaggle import (
     KaggleError,
     Leaderboard,
@@ -14,7 +15,6 @@ from benchmark.kaggle import (
     fetch_leaderboard,
     fetching,
 )
-from benchmark.sandbox.free_disk import SPARE_BYTES
 from tests.kaggle_server import SIGNATURE, Competition, Cut, Reply, error
 
 MIB = 1024**2

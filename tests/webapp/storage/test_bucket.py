@@ -13,7 +13,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from benchmark.sandbox import free_disk
+from benchmark import disk
 from tests.benchmark.integrity.disguises import PYTHON, rewritten
 from tests.webapp.plagiarism.runs import run_with
 from webapp.accounts.services import ensure_user
@@ -185,7 +185,7 @@ def test_a_copy_needs_room_and_one_that_a_crash_left_is_removed(bucket, settings
         abandoned.touch()
         for each in (abandoned, in_use):
             os.utime(each, (0, 0))
-        monkeypatch.setattr(free_disk, "room_in", lambda folder: 4)
+        monkeypatch.setattr(disk, "room_in", lambda folder: 4)
         with pytest.raises(files.NoRoomForCopy), files.local_copy(name):
             pass
         assert list(settings.SCRATCH_DIR.iterdir()) == [in_use]

@@ -10,7 +10,7 @@ from stat import S_IMODE
 import pytest
 from django.utils import timezone
 
-from benchmark.sandbox import free_disk
+from benchmark import disk
 from tests.site import wait_for
 from webapp.competitions.models import InstalledData
 from webapp.core.files import NoRoomForCopy, StorageOutage
@@ -257,7 +257,7 @@ def test_the_least_recently_used_data_that_no_run_holds_is_evicted(
 
 def test_nothing_is_downloaded_without_room(bucket, apples, source, get, monkeypatch):
     with monkeypatch.context() as short:
-        short.setattr(free_disk, "room_in", lambda folder: 5 * BLOCK)
+        short.setattr(disk, "room_in", lambda folder: 5 * BLOCK)
         with pytest.raises(NoRoomForCopy):
             get(apples)
     assert blocks_in(bucket.made("GetObject")) == []

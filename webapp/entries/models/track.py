@@ -5,9 +5,9 @@ from django.db import models
 from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Limits
 from benchmark.scheduling import Needs
+from graders.units import MIB
 from webapp.core.templatetags.formatting import mebibytes
 
-MIB = 1024**2
 MAX_TIME_LIMIT_S = 30 * 24 * 3600
 NETWORKS = {
     Network.OFFLINE.value: "no network",

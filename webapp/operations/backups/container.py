@@ -14,11 +14,12 @@ from typing import IO, Any
 
 from django.conf import settings
 
+from graders.units import MIB
 from webapp.operations.backups.errors import Damaged
 
 CHECKSUMS = "SHA256SUMS"
 GZIP_START = b"\x1f\x8b"
-BLOCK_BYTES = 1024**2
+BLOCK_BYTES = MIB
 MAX_NAME_BYTES = 4096
 MAX_EXTENDED_HEADER_BYTES = 4 * MAX_NAME_BYTES
 

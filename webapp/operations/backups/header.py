@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Self
 
+from graders.units import MIB
 from webapp.core.schema import Migration, known_migrations
 from webapp.operations.backups.errors import BackupError, Damaged
 
 FORMAT = 1
 NAME = "medalboard-backup.json"
-MAX_BYTES = 4 * 1024**2
+MAX_BYTES = 4 * MIB
 TOO_NEW = "A later release of Medalboard made this {}. Install that one, or a newer."
 
 

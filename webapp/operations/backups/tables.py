@@ -18,12 +18,13 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
+from graders.units import MIB
 from webapp.core.schema import Migration
 from webapp.operations.backups.errors import Damaged
 
 SUFFIX = ".jsonl.gz"
 BATCH_ROWS = 100
-MAX_ROW_BYTES = 256 * 1024**2
+MAX_ROW_BYTES = 256 * MIB
 UNFIT_FOR_POSTGRESQL = re.compile("[\0\ud800-\udfff]")
 
 Model = type[models.Model]

@@ -10,9 +10,9 @@ from tempfile import TemporaryFile
 from django.conf import settings
 
 from benchmark.disk import SPARE_BYTES
+from graders.units import GIB
 from webapp.operations.diagnosis.findings import Finding, fault, ok, warning
 
-GIB = 1024**3
 LOW_DISK_BYTES = 5 * GIB
 
 

@@ -19,9 +19,9 @@ from benchmark.sandbox.job import Job, Limits
 from benchmark.sandbox.sandbox import Sandbox
 from benchmark.sandbox.smoke import smoke_run
 from graders import Grader
+from graders.units import GIB
 from webapp.operations.diagnosis.findings import Finding, fault, ok, skipped, warning
 
-GIB = 1024**3
 OLDEST_ENGINE = (20, 10)
 LOW_DISK_BYTES = 10 * GIB
 SANDBOX_SECONDS = 120

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from benchmark.upstream.prepared import md5_of
+from graders.units import MIB
 from webapp.competitions.models import InstalledData
 from webapp.core.templatetags.formatting import duration
 from webapp.datasets.mounts import mounted_folder
@@ -17,7 +18,7 @@ from webapp.operations.diagnosis.findings import Finding, fault, ok, warning
 from webapp.workers import membership
 from webapp.workers.models import LIVE_STATES, Attempt, Worker, WorkerStatus
 
-MAX_HASHED_BYTES = 32 * 1024**2
+MAX_HASHED_BYTES = 32 * MIB
 STALLED_AFTER = timedelta(minutes=10)
 OPEN_TO_ALL = stat.S_IROTH | stat.S_IXOTH
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from graders.units import GIB
 from webapp.accounts.models import Team, User
 from webapp.accounts.services import signed_in
 from webapp.core.forms import form_for, refusals_on
@@ -13,7 +14,7 @@ from webapp.core.listing import PAGE_ROWS, page_of, search_in
 from webapp.core.staff import staff_only
 from webapp.quotas import granting
 from webapp.quotas.costs import Unit
-from webapp.quotas.forms import GB, GrantForm, LimitsForm
+from webapp.quotas.forms import GrantForm, LimitsForm
 from webapp.quotas.hours import balances_of
 from webapp.quotas.models import Allowance, Grant
 from webapp.quotas.overview import overview_of
@@ -68,7 +69,7 @@ def _raise_limits(operator: User, sent: dict[str, Any]) -> str:
     return granting.raise_limits(
         user=granting.find_user(sent["name"]),
         daily_uploads=sent["daily_uploads"],
-        storage_bytes=sent["storage_gb"] and sent["storage_gb"] * GB,
+        storage_bytes=sent["storage_gb"] and sent["storage_gb"] * GIB,
         operator=operator,
         note=sent["note"],
     )
@@ -79,5 +80,5 @@ def _limits_now(user: User | None) -> dict[str, object]:
     if user is None:
         return {}
     raised = user.allowances.first() or Allowance()
-    storage_gb = raised.storage_bytes and raised.storage_bytes // GB
+    storage_gb = raised.storage_bytes and raised.storage_bytes // GIB
     return {"daily_uploads": raised.daily_uploads, "storage_gb": storage_gb}

@@ -1,7 +1,7 @@
 from django import forms
 
 from benchmark.integrity.sources import MAX_FILE_BYTES
-from graders.limits import describe_bytes
+from graders.units import describe_bytes
 from webapp.core.forms import SeveralFiles, SeveralFilesField
 from webapp.review.plagiarism.references import MAX_FILES, MAX_UPLOAD_BYTES
 

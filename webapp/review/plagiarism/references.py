@@ -17,6 +17,7 @@ from benchmark.integrity.sources import MAX_FILE_BYTES, Source, UnreadableCode, 
 from benchmark.integrity.winnowing import Fingerprints
 from graders.process import WorkFailed
 from graders.report import quoted
+from graders.units import MIB
 from webapp.accounts.models import User
 from webapp.competitions.models import Competition
 from webapp.review.inspecting import check_again
@@ -24,7 +25,7 @@ from webapp.review.models import Check, Kind
 from webapp.review.plagiarism.models import MAX_TITLE_CHARACTERS, Reference
 
 MAX_FILES = 100  # Django's own limit on a request
-MAX_UPLOAD_BYTES = 256 * 1024**2
+MAX_UPLOAD_BYTES = 256 * MIB
 MAX_REFERENCES = 2000  # of a competition, or for all
 
 

@@ -12,7 +12,7 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from benchmark.sandbox.free_disk import NoRoom
+from benchmark.disk import NoRoom
 from webapp.accounts.authentication import BearerAuthentication
 from webapp.accounts.services import signed_in
 from webapp.core.api import JSONParser, valid_data

@@ -13,13 +13,14 @@ from django.views.decorators.http import require_safe
 
 from benchmark.kept_files import open_kept
 from benchmark.sandbox.masking import masked_blocks
+from graders.units import KIB
 from webapp.core.listing import page_of
 from webapp.entries.models import Run
 from webapp.entries.reading import Reader, Record
 from webapp.entries.selectors import visible_runs
 from webapp.submissions import browsing, downloads
 
-SHOWN_FILE_BYTES = 256 * 1024
+SHOWN_FILE_BYTES = 256 * KIB
 FILES_ON_A_PAGE = 200
 CALLS_ON_A_PAGE = 10
 

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from benchmark.sandbox.usage import Usage
 from graders.limits import MAX_SUBMISSION_BYTES
+from graders.units import KIB
 from webapp.accounts.parties import belonging_to
 from webapp.accounts.services import signed_in
 from webapp.core.forms import form_for, is_asked, refusals_as_messages, refusals_on
@@ -20,7 +21,7 @@ from webapp.submissions.browsing import read_log
 from webapp.submissions.forms import SubmissionForm
 from webapp.workers.queue import position_of
 
-SHOWN_LOG_BYTES = 64 * 1024
+SHOWN_LOG_BYTES = 64 * KIB
 
 
 @accepts_upload(MAX_SUBMISSION_BYTES)
