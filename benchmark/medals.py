@@ -1,15 +1,14 @@
-"""Kaggle's medal rules, as MLE-bench applies them."""
+"""Kaggle's medal rules as MLE-bench applies them, and where a score would have placed."""
 
 import math
 import statistics
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from graders.evaluation import SCORE_DECIMALS
-
-__all__ = ["SCORE_DECIMALS", "Medal", "MedalRanks", "Thresholds", "medal_ranks"]
 
 
 class Medal(StrEnum):
@@ -56,16 +55,59 @@ class Thresholds:
         return cls(gold, silver, bronze, statistics.median(best_first), lower_is_better)
 
     def medal(self, score: float | None) -> Medal | None:
-        """Equalling a threshold wins its medal."""
-        lines = {Medal.GOLD: self.gold, Medal.SILVER: self.silver, Medal.BRONZE: self.bronze}
-        return next((medal for medal, line in lines.items() if self._lead(score, line) >= 0), None)
+        """The best medal that the score wins. Equalling a threshold is enough."""
+        thresholds = {Medal.GOLD: self.gold, Medal.SILVER: self.silver, Medal.BRONZE: self.bronze}
+        return next(
+            (
+                medal
+                for medal, threshold in thresholds.items()
+                if self._margin(score, threshold) >= 0
+            ),
+            None,
+        )
 
     def is_above_median(self, score: float | None) -> bool:
-        """Equalling the median is not enough."""
-        return self._lead(score, self.median) > 0
+        """Whether the score beats the median. Equalling it is not enough."""
+        return self._margin(score, self.median) > 0
 
-    def _lead(self, score: float | None, line: float) -> float:
+    def _margin(self, score: float | None, threshold: float) -> float:
         if score is None or not math.isfinite(score):
             return -math.inf
         score = round(score, SCORE_DECIMALS)
-        return line - score if self.lower_is_better else score - line
+        return threshold - score if self.lower_is_better else score - threshold
+
+
+@dataclass(frozen=True)
+class Placing:
+    """A rank from `best` to `worst`, which are equal when the whole field is known."""
+
+    best: int
+    worst: int
+    teams: int
+
+    @property
+    def percentile(self) -> float:
+        """The percentage of the field that the score equals or beats."""
+        return 100 * (self.teams + 1 - (self.best + self.worst) / 2) / self.teams
+
+
+def place(score: float, field: Sequence[float], *, teams: int, lower_is_better: bool) -> Placing:
+    """Rank a score in a field: one more than the number of teams that did strictly better.
+
+    `field` is best first: every team's score, or an evenly spaced sample such as percentiles.
+    """
+    sign = 1 if lower_is_better else -1
+    better = bisect_left(field, sign * score, key=lambda other: sign * other)
+    if better == 0:
+        return Placing(1, 1, teams)
+    if better == len(field):
+        return Placing(teams + 1, teams + 1, teams)
+    last_better, first_not = (
+        field_rank(index, len(field), teams) for index in (better - 1, better)
+    )
+    return Placing(last_better + 1, first_not, teams)
+
+
+def field_rank(index: int, samples: int, teams: int) -> int:
+    """The rank of the team whose score stands at this index of a field."""
+    return index + 1 if samples == teams else round(index / (samples - 1) * (teams - 1)) + 1

@@ -1,4 +1,4 @@
-"""What holds for the public part of every competition, however it was prepared."""
+"""The names and modes of every competition's public files, however it was prepared."""
 
 DESCRIPTION_FILE = "description.md"
 # Agents run as another user, so these are set whatever the umask.

@@ -1,13 +1,17 @@
-"""The seven rates of a board and the mean percentile, each with a standard error over seeds."""
+"""An entry's statistics: its seven rates and mean percentile, pass@k, and medals over time."""
 
 import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchmark.medals import Medal
 
 MIN_SEEDS = 3  # with fewer, an entry is provisional
+
+Change = tuple[int, bool]  # from this many seconds on, a run's file wins a medal, or does not
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,20 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Rate:
-    """Percentages. One seed has no standard error."""
+    """A mean over seeds and its standard error, in percent. One seed has no standard error."""
 
     mean: float
     sem: float | None
 
 
-RATE_TESTS: Mapping[str, Callable[[Outcome], bool]] = {
+class Tally(NamedTuple):
+    """One competition's runs, and how many of them won a medal."""
+
+    runs: int
+    medals: int
+
+
+RATE_CONDITIONS: Mapping[str, Callable[[Outcome], bool]] = {
     "made": lambda outcome: outcome.made,
     "valid": lambda outcome: outcome.valid,
     "above_median": lambda outcome: outcome.above_median,
@@ -42,17 +53,17 @@ RATE_TESTS: Mapping[str, Callable[[Outcome], bool]] = {
 
 def rates(competitions: Sequence[Sequence[Outcome]], *, seeds: int) -> dict[str, Rate]:
     """Each rate, given every competition's outcomes in seed order."""
-    return {name: rate(competitions, name, seeds=seeds) for name in RATE_TESTS}
+    return {name: rate(competitions, name, seeds=seeds) for name in RATE_CONDITIONS}
 
 
 def rate(competitions: Sequence[Sequence[Outcome]], name: str, *, seeds: int) -> Rate:
-    test = RATE_TESTS[name]
-    return _over_seeds(competitions, lambda outcome: 100 * test(outcome), seeds)
+    condition = RATE_CONDITIONS[name]
+    return _mean_over_seeds(competitions, lambda outcome: 100 * condition(outcome), seeds)
 
 
 def mean_percentile(competitions: Sequence[Sequence[Outcome]], *, seeds: int) -> Rate:
     """The mean share of the field that was equalled or beaten; 0 for a run without a score."""
-    return _over_seeds(competitions, lambda outcome: outcome.percentile, seeds)
+    return _mean_over_seeds(competitions, lambda outcome: outcome.percentile, seeds)
 
 
 def published_seeds(counts: Sequence[int]) -> int:
@@ -60,10 +71,45 @@ def published_seeds(counts: Sequence[int]) -> int:
     return min(counts) if min(counts) >= MIN_SEEDS else max(counts)
 
 
-def _over_seeds(
+def pass_at_k(tallies: Sequence[Tally]) -> list[float]:
+    """The percentage of competitions on which at least one of k tries wins a medal.
+
+    There is one for each k from 1 to the smallest number of runs: the mean over competitions of 1 −
+    C(n − c, k) / C(n, k). A competition with no run at all counts as never winning.
+    """
+    largest_k = min((tally.runs for tally in tallies if tally.runs), default=0)
+    return [
+        100
+        * statistics.fmean(
+            1 - math.comb(n - c, k) / math.comb(n, k) if n else 0 for n, c in tallies
+        )
+        for k in range(1, largest_k + 1)
+    ]
+
+
+def medal_rate_over_time(runs: Sequence[Iterable[Change]]) -> list[tuple[int, float]]:
+    """The percentage of runs that would have won a medal if stopped at each time.
+
+    These are the corners of a step curve, which falls when an agent drops a better file.
+    """
+    gains: Counter[int] = Counter({0: 0})
+    for changes in runs:
+        had_medal = False
+        for at_s, has_medal in changes:
+            gains[at_s] += has_medal - had_medal
+            had_medal = has_medal
+    corners, medals = [], 0
+    for at_s in sorted(gains):
+        medals += gains[at_s]
+        if gains[at_s] or at_s == 0:
+            corners.append((at_s, 100 * medals / len(runs)))
+    return corners
+
+
+def _mean_over_seeds(
     competitions: Sequence[Sequence[Outcome]], value: Callable[[Outcome], float], seeds: int
 ) -> Rate:
-    """A missing outcome counts as a failure, so the denominator is always the whole suite."""
+    """Count a missing outcome as a failure, so that the denominator is always the whole suite."""
     if not competitions or seeds < 1:
         raise ValueError("A rate needs at least one competition and one seed.")
     per_seed = [

@@ -1,7 +1,7 @@
 """Which waiting run starts where. Pure, so that it can be tested and simulated at any size.
 
 Teams take turns, each with its oldest entry, and those that hold the least go first. A run that
-must wait spends its turn on having its needs set aside on a host, so that smaller runs use what is
+must wait spends its turn on having its needs reserved on a host, so that smaller runs use what is
 left over and cannot starve it.
 """
 
@@ -20,11 +20,11 @@ from benchmark.sandbox.gpus import Gpu
 # Of one plan, to keep its transaction short. The rest are placed in the next round.
 MAX_PLACEMENTS = 100
 # A draining host is half idle, so only this few of them drain for one kind of run.
-HOSTS_PER_SET_ASIDE = 12
+HOSTS_PER_RESERVATION = 12
 
 
 @dataclass(frozen=True)
-class Needs:
+class ResourceRequest:
     cpus: int
     memory_mb: int
     disk_mb: int
@@ -37,13 +37,13 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Room:
+class Resources:
     cpus: int
     memory_mb: int
     disk_mb: int
     gpus: tuple[Gpu, ...] = ()
 
-    def shortfall(self, needs: Needs) -> tuple[int, int, int, int]:
+    def shortfall(self, needs: ResourceRequest) -> tuple[int, int, int, int]:
         usable = len(needs.usable(self.gpus)) if needs.gpus else 0
         return (
             max(needs.gpus - usable, 0),
@@ -52,7 +52,7 @@ class Room:
             max(needs.disk_mb - self.disk_mb, 0),
         )
 
-    def fits(self, needs: Needs) -> bool:
+    def fits(self, needs: ResourceRequest) -> bool:
         return (
             len(self.gpus) >= needs.gpus
             and self.cpus >= needs.cpus
@@ -66,15 +66,15 @@ class Room:
 class Host:
     name: str
     architecture: str
-    whole: Room  # if it ran nothing
-    free: Room
+    total: Resources  # if it ran nothing
+    free: Resources
 
-    def could_run(self, needs: Needs) -> bool:
-        return self.architecture == needs.architecture and self.whole.fits(needs)
+    def could_run(self, needs: ResourceRequest) -> bool:
+        return self.architecture == needs.architecture and self.total.fits(needs)
 
-    def take(self, needs: Needs) -> tuple[Gpu, ...]:
+    def take(self, needs: ResourceRequest) -> tuple[Gpu, ...]:
         taken = tuple(needs.usable(self.free.gpus)[: needs.gpus])
-        self.free = Room(
+        self.free = Resources(
             self.free.cpus - needs.cpus,
             self.free.memory_mb - needs.memory_mb,
             self.free.disk_mb - needs.disk_mb,
@@ -84,12 +84,12 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Line:
+class EntryQueue:
     """An entry's waiting runs. A lower `entry` is an older one."""
 
     entry: int
     team: int
-    needs: Needs
+    needs: ResourceRequest
     length: int
 
 
@@ -102,7 +102,7 @@ class Share(NamedTuple):
     runs_without_gpus: int = 0
 
 
-class Wait(Enum):
+class WaitReason(Enum):
     FOR_ROOM = auto()
     FOR_DISK = auto()  # a host would do, if its disk had the space
     FOR_HOST = auto()
@@ -117,26 +117,26 @@ class Placement(NamedTuple):
 @dataclass
 class Plan:
     placements: list[Placement] = field(default_factory=list)
-    waits: dict[int, Wait] = field(default_factory=dict)  # by entry
+    waits: dict[int, WaitReason] = field(default_factory=dict)  # by entry
 
 
-def plan(lines: Iterable[Line], hosts: Iterable[Host], shares: Mapping[int, Share]) -> Plan:
-    lines, result = sorted(lines, key=lambda line: line.entry), Plan()
-    hosts = [Host(host.name, host.architecture, host.whole, host.free) for host in hosts]
-    plain = [host for host in hosts if not host.whole.gpus]
+def plan(queues: Iterable[EntryQueue], hosts: Iterable[Host], shares: Mapping[int, Share]) -> Plan:
+    queues, result = sorted(queues, key=lambda queue: queue.entry), Plan()
+    hosts = [Host(host.name, host.architecture, host.total, host.free) for host in hosts]
+    plain = [host for host in hosts if not host.total.gpus]
     pool = cache(partial(_Pool, hosts))
 
     @cache
-    def has_plain_host(needs: Needs) -> bool:
+    def has_plain_host(needs: ResourceRequest) -> bool:
         return not needs.gpus and any(host.could_run(needs) for host in plain)
 
     # On a GPU host, a run without GPUs can take the CPUs that a GPU needs to be of use. So, if
     # it has hosts of its own, it takes turns for those, and for GPU hosts that no one waits for.
-    first = [line for line in lines if not has_plain_host(line.needs)]
+    first = [queue for queue in queues if not has_plain_host(queue.needs)]
     _take_turns(first, pool, shares, result)
-    if second := [line for line in lines if has_plain_host(line.needs)]:
-        waiting = {line.needs for line in first if line.entry in result.waits}
-        wanted = {host.name for needs in waiting for host in pool(needs).hosts if host.whole.gpus}
+    if second := [queue for queue in queues if has_plain_host(queue.needs)]:
+        waiting = {queue.needs for queue in first if queue.entry in result.waits}
+        wanted = {host.name for needs in waiting for host in pool(needs).hosts if host.total.gpus}
         spare = [host for host in hosts if host.name not in wanted]
         own = {
             team: Share(0, each.runs_without_gpus, each.last_turn) for team, each in shares.items()
@@ -148,23 +148,23 @@ def plan(lines: Iterable[Line], hosts: Iterable[Host], shares: Mapping[int, Shar
 class _Pool:
     """The hosts that could run one kind of run, during one plan."""
 
-    def __init__(self, hosts: Sequence[Host], needs: Needs) -> None:
+    def __init__(self, hosts: Sequence[Host], needs: ResourceRequest) -> None:
         self.needs = needs
         self.hosts = [host for host in hosts if host.could_run(needs)]
-        self.wait = Wait.FOR_ROOM if self.hosts else _why_no_host(hosts, needs)
+        self.wait = WaitReason.FOR_ROOM if self.hosts else _why_no_host(hosts, needs)
         self._fitting = self.hosts
-        self._may_set_aside = math.ceil(len(self.hosts) / HOSTS_PER_SET_ASIDE)
+        self._reservations_left = math.ceil(len(self.hosts) / HOSTS_PER_RESERVATION)
 
     def tightest_fit(self) -> Host | None:
         """Filling hosts one by one, the smallest first, keeps others whole for large runs."""
         self._fitting = [host for host in self._fitting if host.free.fits(self.needs)]
         return min(self._fitting, key=_tightness) if self._fitting else None
 
-    def set_aside(self) -> bool:
+    def reserve(self) -> bool:
         """On the host that lacks the least. False when enough are draining for this kind."""
-        if not self._may_set_aside:
+        if not self._reservations_left:
             return False
-        self._may_set_aside -= 1
+        self._reservations_left -= 1
         self._nearest.pop().take(self.needs)
         return True
 
@@ -174,73 +174,79 @@ class _Pool:
 
 
 def _take_turns(
-    lines: Sequence[Line],
-    pool_for: Callable[[Needs], _Pool],
+    queues: Sequence[EntryQueue],
+    pool_for: Callable[[ResourceRequest], _Pool],
     shares: Mapping[int, Share],
     result: Plan,
 ) -> None:
-    queues: dict[int, deque[Line]] = {}
-    for line in lines:
-        queues.setdefault(line.team, deque()).append(line)
-    held = {team: shares.get(team, Share()) for team in queues}
+    by_team: dict[int, deque[EntryQueue]] = {}
+    for queue in queues:
+        by_team.setdefault(queue.team, deque()).append(queue)
+    held = {team: shares.get(team, Share()) for team in by_team}
     mean_gpus = sum(share.gpus for share in held.values()) / max(len(held), 1)
     clock = max((share.last_turn for share in shares.values()), default=0)
 
     def turn(team: int) -> tuple[bool, int, int, int, float, int, int]:
         # Of those who are owed GPUs, large runs go first: a host takes hours to drain, and a
         # small run that took one of its GPUs could have had the next that came free.
-        share, line = held[team], queues[team][0]
-        owed = line.needs.gpus if 0 < share.gpus < mean_gpus else 0
-        return share.gpus > 0, -owed, share.gpus, share.runs, share.last_turn, line.entry, team
+        share, queue = held[team], by_team[team][0]
+        owed = queue.needs.gpus if 0 < share.gpus < mean_gpus else 0
+        return share.gpus > 0, -owed, share.gpus, share.runs, share.last_turn, queue.entry, team
 
-    turns = sorted(map(turn, queues))
+    turns = sorted(map(turn, by_team))
     while turns:
         team = heapq.heappop(turns)[-1]
-        line = queues[team].popleft()
-        pool = pool_for(line.needs)
+        queue = by_team[team].popleft()
+        pool = pool_for(queue.needs)
         if host := pool.tightest_fit():
-            result.placements.append(Placement(line.entry, host.name, host.take(line.needs)))
+            result.placements.append(Placement(queue.entry, host.name, host.take(queue.needs)))
         else:
-            result.waits[line.entry] = pool.wait
-        if host or pool.set_aside():  # either is a turn
+            result.waits[queue.entry] = pool.wait
+        if host or pool.reserve():  # either is a turn
             clock += 1
-            held[team] = Share(held[team].gpus + line.needs.gpus, held[team].runs + 1, clock)
-            if line.length > 1:
-                queues[team].appendleft(replace(line, length=line.length - 1))
-        if queues[team]:
+            held[team] = Share(held[team].gpus + queue.needs.gpus, held[team].runs + 1, clock)
+            if queue.length > 1:
+                by_team[team].appendleft(replace(queue, length=queue.length - 1))
+        if by_team[team]:
             heapq.heappush(turns, turn(team))
 
 
-def position(lines: Sequence[Line], shares: Mapping[int, Share], line: Line, ahead: int = 0) -> int:
-    """The place, among runs of the same needs, of a run with `ahead` before it in its line.
+def position(
+    queues: Sequence[EntryQueue], shares: Mapping[int, Share], queue: EntryQueue, ahead: int = 0
+) -> int:
+    """The place, among runs of the same needs, of a run with `ahead` before it in its queue.
 
     It assumes that teams alternate, so it is an estimate: who goes next depends on whose run ends.
     """
     lengths: dict[int, int] = {}
     oldest: dict[int, int] = {}
-    for other in lines:
-        if other.needs != line.needs:
+    for other in queues:
+        if other.needs != queue.needs:
             continue
         lengths[other.team] = lengths.get(other.team, 0) + other.length
         oldest[other.team] = min(oldest.get(other.team, other.entry), other.entry)
-        if other.team == line.team and other.entry < line.entry:
+        if other.team == queue.team and other.entry < queue.entry:
             ahead += other.length
     turn = {team: (shares.get(team, Share()), entry) for team, entry in oldest.items()}
     others = sum(
-        min(length, ahead + (turn[team] < turn[line.team]))
+        min(length, ahead + (turn[team] < turn[queue.team]))
         for team, length in lengths.items()
-        if team != line.team
+        if team != queue.team
     )
     return 1 + ahead + others
 
 
 def _tightness(host: Host) -> tuple[int, int, int]:
-    return len(host.whole.gpus), len(host.free.gpus), host.free.cpus
+    return len(host.total.gpus), len(host.free.gpus), host.free.cpus
 
 
-def _why_no_host(hosts: Sequence[Host], needs: Needs) -> Wait:
+def _why_no_host(hosts: Sequence[Host], needs: ResourceRequest) -> WaitReason:
     diskless = replace(needs, disk_mb=0)
-    return Wait.FOR_DISK if any(host.could_run(diskless) for host in hosts) else Wait.FOR_HOST
+    return (
+        WaitReason.FOR_DISK
+        if any(host.could_run(diskless) for host in hosts)
+        else WaitReason.FOR_HOST
+    )
 
 
 @lru_cache(maxsize=1024)

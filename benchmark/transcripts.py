@@ -28,7 +28,7 @@ class Call:
 
 
 class Transcript:
-    """It may be far larger than what is asked for, so it is never read into memory."""
+    """Reads calls from a file, which may be too large to hold in memory."""
 
     def __init__(self, file: IO[bytes], *, mask: Mask = str) -> None:
         self._file = file
@@ -41,10 +41,10 @@ class Transcript:
     def calls(self, start: int, stop: int) -> list[Call]:
         self._file.seek(0)
         lines = enumerate(iter(self._file.readline, b""), start=1)
-        return [_call(*numbered, self._mask) for numbered in islice(lines, start, stop)]
+        return [_parse_call(*numbered, self._mask) for numbered in islice(lines, start, stop)]
 
 
-def _call(number: int, line: bytes, mask: Mask) -> Call:
+def _parse_call(number: int, line: bytes, mask: Mask) -> Call:
     fields = json.loads(line)
     request, response = fields["request"] or {}, fields["response"] or {}
     asked = request.get("messages") or request.get("input")
@@ -53,8 +53,8 @@ def _call(number: int, line: bytes, mask: Mask) -> Call:
         number=number,
         time=datetime.fromisoformat(fields["time"]),
         **{name: fields[name] for name in ("path", "model", "status", "tokens", "cost_usd")},
-        asked=_readable(_since_last_reply(asked) if isinstance(asked, list) else asked, mask),
-        answered=_readable(answered, mask),
+        asked=_format_outline(_since_last_reply(asked) if isinstance(asked, list) else asked, mask),
+        answered=_format_outline(answered, mask),
     )
 
 
@@ -67,8 +67,8 @@ def _since_last_reply(messages: list[Any]) -> list[Any]:
     return messages
 
 
-def _readable(value: object, mask: Mask) -> str:
-    """An outline in which a prompt keeps its line breaks, as JSON's would not."""
+def _format_outline(value: object, mask: Mask) -> str:
+    """Write a value as an outline, in which a prompt keeps the line breaks that JSON escapes."""
     text = ""
     for line in _outline(value, 0):
         text += f"{mask(line)[:MAX_SHOWN_CHARACTERS]}\n"

@@ -1,7 +1,7 @@
-"""How far a medal rate can be trusted, beyond the noise between seeds.
+"""Bootstrap confidence intervals for medal rates.
 
-A standard error over seeds treats the competitions as fixed. These intervals also treat them as
-a sample: each resample draws competitions with replacement, then runs within each one drawn.
+A standard error over seeds treats the competitions as fixed. These intervals also treat them as a
+sample: each resample draws competitions with replacement, then runs within each one drawn.
 """
 
 from bisect import bisect_left, bisect_right
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.pass_at_k import Tally
+from benchmark.rates import Tally
 
 RESAMPLES = 4000
 SEED = 0
@@ -34,7 +34,7 @@ class Interval(NamedTuple):
 def medal_rate(tallies: Sequence[Tally]) -> Interval:
     generator = np.random.default_rng(SEED)
     drawn = generator.integers(len(tallies), size=(RESAMPLES, len(tallies)))
-    resampled = _resampled(tallies, drawn, generator)
+    resampled = _resample(tallies, drawn, generator)
     return _interval(_rates(tallies).mean(), resampled, len(tallies), least=0)
 
 
@@ -50,7 +50,7 @@ def paired_difference(first: Sequence[Tally], second: Sequence[Tally]) -> Interv
         return Interval(0 - mean, 0 - high, 0 - low)
     generator = np.random.default_rng(SEED)
     drawn = generator.integers(len(first), size=(RESAMPLES, len(first)))
-    differences = _resampled(first, drawn, generator) - _resampled(second, drawn, generator)
+    differences = _resample(first, drawn, generator) - _resample(second, drawn, generator)
     return _interval((_rates(first) - _rates(second)).mean(), differences, len(first), least=-1)
 
 
@@ -76,7 +76,7 @@ def _rates(tallies: Sequence[Tally]) -> NDArray[np.float64]:
     return np.array([medals / runs if runs else 0.0 for runs, medals in tallies])
 
 
-def _resampled(
+def _resample(
     tallies: Sequence[Tally], drawn: NDArray[np.int64], generator: np.random.Generator
 ) -> NDArray[np.float64]:
     # Drawing n of n runs with replacement, and counting their medals, is one binomial draw.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
-from graders.reading.unpacking import inflates_in_bounds
+from graders.reading.formats import has_safe_compression
 from graders.units import GIB, MIB
 
 Member = TypeVar("Member")
@@ -20,7 +20,7 @@ MAX_MEMBERS = 200_000
 MAX_DEPTH = 64
 BLOCK_BYTES = MIB
 ZIP_ENTRY_BYTES = 256  # a generous mean for a member's entry in a zip's directory
-DAMAGE = (
+ARCHIVE_ERRORS = (
     EOFError,
     NotImplementedError,  # a zip method that Python lacks
     RuntimeError,  # a zip with a password
@@ -34,7 +34,7 @@ _DAMAGED = "It is not a whole zip or tar archive, or it has a password."
 
 
 class BadArchive(Exception):
-    """The sender's fault. The message says what is wrong."""
+    """The archive cannot be unpacked, by its sender's fault. The message says what is wrong."""
 
 
 class BoundedTarInfo(tarfile.TarInfo):
@@ -48,18 +48,18 @@ class BoundedTarInfo(tarfile.TarInfo):
 
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's regular files under `folder`. Links and devices are left out."""
-    room = MAX_UNPACKED_BYTES
+    bytes_left = MAX_UNPACKED_BYTES
     with archive.open("rb") as file:
         members = _zip_members(file) if _is_zip(file) else _tar_members(file, folder)
-        for count, (name, size, content) in enumerate(_naming_damage(members)):
-            room -= size  # neither reader gives more than the size that a member states
-            if room < 0:
+        for count, (name, size, content) in enumerate(_catch_damage(members)):
+            bytes_left -= size  # neither reader gives more than the size that a member states
+            if bytes_left < 0:
                 raise BadArchive(f"It unpacks to more than {MAX_UNPACKED_BYTES // GIB} GiB.")
             if count >= MAX_MEMBERS:
                 raise _too_many(MAX_MEMBERS)
             if content:
-                with _create(folder, name) as target:
-                    while block := _read(content):
+                with _create_file(folder, name) as target:
+                    while block := _read_block(content):
                         target.write(block)
 
 
@@ -78,41 +78,44 @@ def unpack_strictly(
     raises to refuse it. `on_read` is told how far into the archive the reading is.
     """
     with archive.open("rb") as file:
-        members = _strict_zip if _is_zip(file) else _strict_tar
-        for name, content in _naming_damage(members(file, max_members, on_member)):
+        members = _strict_zip_members if _is_zip(file) else _strict_tar_members
+        for name, content in _catch_damage(members(file, max_members, on_member)):
             if not skip(name):
-                with _create(folder, name) as target:
-                    while block := _read(content):
+                with _create_file(folder, name) as target:
+                    while block := _read_block(content):
                         target.write(block)
                         on_read(file.tell())
 
 
-def zip_is_within(file: IO[bytes], max_members: int) -> bool:
-    """By the zip's last record alone, since `ZipFile` holds the whole directory in memory."""
+def zip_within_limit(file: IO[bytes], max_members: int) -> bool:
+    """Whether a zip has at most `max_members`.
+
+    This reads only its last record, since `ZipFile` holds the whole directory in memory.
+    """
     end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
     members, directory_bytes = end[4:6] if end else (0, 0)
     return bool(members <= max_members and directory_bytes <= max_members * ZIP_ENTRY_BYTES)
 
 
 def _open_zip(file: IO[bytes], max_members: int) -> zipfile.ZipFile:
-    if not zip_is_within(file, max_members):
+    if not zip_within_limit(file, max_members):
         raise _too_many(max_members)
     return zipfile.ZipFile(file)
 
 
 def _require_deflate(member: zipfile.ZipInfo) -> None:
-    if not inflates_in_bounds(member):
+    if not has_safe_compression(member):
         raise BadArchive("It must use ordinary (deflate) compression. Pack it again.")
 
 
-def _strict_zip(
+def _strict_zip_members(
     file: IO[bytes], max_members: int, on_member: Callable[[int], object]
 ) -> Iterator[tuple[str, IO[bytes]]]:
     with _open_zip(file, max_members) as zipped:
         for info in zipped.infolist():
-            _relative(info.filename)
+            _safe_path(info.filename)
             if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
-                raise _irregular(info.filename)
+                raise _not_regular(info.filename)
             _require_deflate(info)
             on_member(info.file_size)
         for info in zipped.infolist():
@@ -121,7 +124,7 @@ def _strict_zip(
                     yield info.filename, content
 
 
-def _strict_tar(
+def _strict_tar_members(
     file: IO[bytes], max_members: int, on_member: Callable[[int], object]
 ) -> Iterator[tuple[str, IO[bytes]]]:
     with tarfile.open(fileobj=file, mode="r:*", tarinfo=BoundedTarInfo) as tarred:
@@ -129,9 +132,9 @@ def _strict_tar(
             tarred.members.clear()  # type: ignore[attr-defined]  # it would keep millions
             if count > max_members:
                 raise _too_many(max_members)
-            _relative(member.name)
+            _safe_path(member.name)
             if not (member.isreg() or member.isdir()):
-                raise _irregular(member.name)
+                raise _not_regular(member.name)
             on_member(max(member.size, 0))
             if content := tarred.extractfile(member):
                 yield member.name, content
@@ -142,11 +145,11 @@ def _strict_tar(
         tarred.fileobj.read(BLOCK_BYTES)  # gzip checks its CRC only at the end
 
 
-def _naming_damage(members: Iterator[Member]) -> Iterator[Member]:
-    """Only for faults in reading, so that a full disk is not blamed on the archive."""
+def _catch_damage(members: Iterator[Member]) -> Iterator[Member]:
+    """Turn errors in reading into `BadArchive`, but not those in writing, such as a full disk."""
     try:
         yield from members
-    except (*DAMAGE, OSError, OverflowError, ValueError):
+    except (*ARCHIVE_ERRORS, OSError, OverflowError, ValueError):
         raise BadArchive(_DAMAGED) from None
 
 
@@ -154,7 +157,7 @@ def _too_many(max_members: int) -> BadArchive:
     return BadArchive(f"It holds more than {max_members:,} files and folders.")
 
 
-def _irregular(name: str) -> BadArchive:
+def _not_regular(name: str) -> BadArchive:
     return BadArchive(f"{name[:200]!a} is a link or a device. Pack only files and folders.")
 
 
@@ -168,7 +171,7 @@ def _is_zip(file: IO[bytes]) -> bool:
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    """Each one's name, size and content. Only regular files have content."""
+    """Each member's name, size and content. Only regular files have content."""
     with _open_zip(file, MAX_MEMBERS) as zipped:
         for info in zipped.infolist():
             if info.is_dir() or stat.S_ISLNK(info.external_attr >> 16):
@@ -187,20 +190,20 @@ def _tar_members(file: IO[bytes], folder: Path) -> Iterator[tuple[str, int, IO[b
                 yield member.name, member.size, tarred.extractfile(member)
             elif member.islnk() and member.linkname in sizes:
                 # A file's second name. tarfile would inflate the archive anew for each of these.
-                with (folder / _relative(member.linkname)).open("rb") as first:
+                with (folder / _safe_path(member.linkname)).open("rb") as first:
                     yield member.name, sizes[member.linkname], first
             else:
                 yield member.name, member.size, None
 
 
-def _read(content: IO[bytes]) -> bytes:
+def _read_block(content: IO[bytes]) -> bytes:
     try:
         return content.read(BLOCK_BYTES)
-    except (*DAMAGE, OSError):  # the last is how gzip and bzip2 report damage
+    except (*ARCHIVE_ERRORS, OSError):  # the last is how gzip and bzip2 report damage
         raise BadArchive(_DAMAGED) from None
 
 
-def _relative(name: str) -> PurePosixPath:
+def _safe_path(name: str) -> PurePosixPath:
     relative = PurePosixPath(name.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts:
         raise BadArchive(f"The path {name[:200]!a} leads out of the archive.")
@@ -210,8 +213,8 @@ def _relative(name: str) -> PurePosixPath:
     return relative
 
 
-def _create(folder: Path, name: str) -> IO[bytes]:
-    relative = _relative(name)
+def _create_file(folder: Path, name: str) -> IO[bytes]:
+    relative = _safe_path(name)
     try:
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         return (folder / relative).open("xb")

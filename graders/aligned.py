@@ -1,23 +1,17 @@
-"""What metrics and checks work on."""
+"""The rows that metrics and checks work on."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from graders import limits
-from graders.lazy import np, pl
-from graders.report import Report, counted, quoted, some_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
+from graders.lazy import Floats, pl
+from graders.report import Report, join_examples, plural, quoted
 
 
 @dataclass(frozen=True)
 class Aligned:
-    """Parsed columns, row for row in the answers' order; columns in their declared order."""
+    """Parsed columns in their declared order, with rows in the answers' order."""
 
     keys: pl.DataFrame
     truth: pl.DataFrame
@@ -37,16 +31,16 @@ class Aligned:
         if where.any():
             self.report.refuse(self._describe(where, fault, showing))
 
-    def doubt(
+    def refuse_if_scored(
         self, where: pl.Series, fault: str, *, scored: pl.Series, showing: pl.Series | None = None
     ) -> None:
-        """For a fault that matters only in `scored` rows. Which those are stays untold.
+        """Report a fault that matters only in `scored` rows, without revealing which those are.
 
-        A file that has it in exactly the other rows knows them already, and passes.
+        A file that has the fault in exactly the other rows knows them already, and passes.
         """
         if where.any() and not (where == ~scored).all():
-            self.report.doubts.append(self._describe(where, fault, showing))
-            self.report.is_doubt_confirmed |= bool((where & scored).any())
+            self.report.conditional_problems.append(self._describe(where, fault, showing))
+            self.report.has_scored_problem |= bool((where & scored).any())
 
     def _describe(self, where: pl.Series, fault: str, showing: pl.Series | None) -> str:
         positions = where.arg_true()
@@ -57,6 +51,5 @@ class Aligned:
             + ("" if showing is None else f" ({quoted(showing[position])})")
             for position in first.head(limits.MAX_EXAMPLES)
         )
-        return (
-            f"{counted(len(positions), 'row')} with {fault}: {some_of(examples, len(positions))}."
-        )
+        count = len(positions)
+        return f"{plural(count, 'row')} with {fault}: {join_examples(examples, count)}."

@@ -11,7 +11,7 @@ from typing import Any
 
 from graders.declaration import Grader
 from graders.errors import InvalidDeclaration, UnknownGrader
-from graders.registry import suggestion
+from graders.registry import did_you_mean
 
 DECLARATIONS = Path(__file__).with_name("competitions")
 
@@ -19,7 +19,7 @@ DECLARATIONS = Path(__file__).with_name("competitions")
 def get_grader(competition_id: str, version: int = 1) -> Grader:
     versions = _declarations().get(competition_id)
     if versions is None:
-        hint = suggestion(competition_id, list(_declarations()))
+        hint = did_you_mean(competition_id, list(_declarations()))
         raise UnknownGrader(f"There is no grader for {competition_id!r}. {hint}".strip())
     if version not in versions:
         known = ", ".join(map(str, versions))
@@ -38,13 +38,13 @@ def known_graders() -> list[tuple[str, int]]:
 
 @functools.cache
 def _declarations() -> dict[str, dict[int, dict[str, Any]]]:
-    found: dict[str, dict[int, dict[str, Any]]] = {}
+    declared: dict[str, dict[int, dict[str, Any]]] = {}
     for path in sorted(DECLARATIONS.glob("*.toml")):
         for competition_id, table in tomllib.loads(path.read_text(encoding="utf-8")).items():
-            if competition_id in found:
+            if competition_id in declared:
                 raise InvalidDeclaration(f"{path.name} declares {competition_id!r} again.")
-            found[competition_id] = _versions(table)
-    return found
+            declared[competition_id] = _versions(table)
+    return declared
 
 
 def _versions(table: dict[str, Any]) -> dict[int, dict[str, Any]]:

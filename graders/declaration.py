@@ -8,27 +8,19 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
 from graders.errors import InvalidDeclaration
-from graders.registry import (
-    ANSWER_READERS,
-    CELL_KINDS,
-    CHECKS,
-    METRICS,
-    Use,
-    split_use,
-    suggestion,
-    verify_options,
-)
+from graders.metrics import ANSWER_READERS, CELL_KINDS, CHECKS, METRICS
+from graders.registry import Spec, did_you_mean, split_spec, verify_options
 
 # As the only target, this stands for every column of the answers but the key.
 EVERY_COLUMN = "*"
 
-_NAMES = ("key", "targets", "numeric_key")
+_COLUMN_LISTS = ("key", "targets", "numeric_key")
 _CHOICES = {
     "upstream_extra_columns": ("ignored", "refused", "summed"),
     "upstream_column_order": ("any", "all", "targets", "key-first"),
 }
 _FIELD_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
-    **dict.fromkeys(_NAMES, (list, "a list of column names")),
+    **dict.fromkeys(_COLUMN_LISTS, (list, "a list of column names")),
     **dict.fromkeys(("options", "columns", "answers", "aliases"), (dict, "a table")),
     **dict.fromkeys(("metric", "answer_reader", *_CHOICES), (str, "a name")),
     **dict.fromkeys(("repeated_keys", "ignore_unknown_keys"), (bool, "true or false")),
@@ -39,18 +31,21 @@ _FIELD_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
 
 @dataclass(frozen=True)
 class Grader:
-    """docs/grading.md describes each field. What is left unset comes from the metric."""
+    """A competition's declared grader, whose fields docs/grading.md describes.
+
+    What is left unset comes from the metric.
+    """
 
     key: tuple[str, ...]
     targets: tuple[str, ...]
     metric: str
     options: Mapping[str, Any] = field(default_factory=dict)
     numeric_key: tuple[str, ...] = ()
-    cells: Use | None = None
-    columns: Mapping[str, Use] = field(default_factory=dict)
-    answers: Mapping[str, Use] = field(default_factory=dict)
+    cells: Spec | None = None
+    columns: Mapping[str, Spec] = field(default_factory=dict)
+    answers: Mapping[str, Spec] = field(default_factory=dict)
     answer_reader: str | None = None
-    checks: Sequence[Use] | None = None
+    checks: Sequence[Spec] | None = None
     repeated_keys: bool = False
     ignore_unknown_keys: bool = False
     upstream_extra_columns: str = "ignored"
@@ -67,21 +62,21 @@ class Grader:
         return METRICS[self.metric].lower_is_better
 
     @property
-    def predicted_kinds(self) -> dict[str, Use]:
+    def predicted_kinds(self) -> dict[str, Spec]:
         default = self.cells or METRICS[self.metric].predicted
         return {name: self.columns.get(name, default) for name in self.targets}
 
     @property
-    def answer_kinds(self) -> dict[str, Use]:
+    def answer_kinds(self) -> dict[str, Spec]:
         return dict(self.answers) or dict.fromkeys(self.targets, METRICS[self.metric].truth)
 
     @property
-    def row_checks(self) -> Sequence[Use]:
+    def row_checks(self) -> Sequence[Spec]:
         return METRICS[self.metric].checks if self.checks is None else self.checks
 
     @property
     def upstream_orders(self) -> list[tuple[str, ...]]:
-        """Lists of columns that upstream reads rightly only in that order."""
+        """The lists of columns that upstream's grader reads correctly only in that order."""
         return {
             "any": [],
             "all": [(*self.key, *self.targets)],
@@ -106,7 +101,7 @@ class Grader:
         for name, value in values.items():
             if name not in _FIELD_TYPES:
                 known = list(_FIELD_TYPES)
-                hint = suggestion(name, known) or f"The fields are {', '.join(known)}."
+                hint = did_you_mean(name, known) or f"The fields are {', '.join(known)}."
                 raise InvalidDeclaration(f"A grader has no field {name!r}. {hint}")
             expected, description = _FIELD_TYPES[name]
             if not isinstance(value, expected):
@@ -114,7 +109,7 @@ class Grader:
         for name in ("key", "targets", "metric"):
             if name not in values:
                 raise InvalidDeclaration(f"A grader needs `{name}`: {_FIELD_TYPES[name][1]}.")
-        values |= {name: tuple(values[name]) for name in _NAMES if name in values}
+        values |= {name: tuple(values[name]) for name in _COLUMN_LISTS if name in values}
         return cls(**values)
 
     def _verify_choices(self) -> None:
@@ -148,10 +143,10 @@ class Grader:
             raise InvalidDeclaration(f"{self.metric!r} needs {metric.min_targets} or more targets.")
         if metric.max_targets is not None and len(self.targets) > metric.max_targets:
             raise InvalidDeclaration(f"{self.metric!r} takes at most {metric.max_targets} targets.")
-        for use in (*self.predicted_kinds.values(), *self.answer_kinds.values()):
-            name, options = split_use(use)
+        for spec in (*self.predicted_kinds.values(), *self.answer_kinds.values()):
+            name, options = split_spec(spec)
             verify_options(name, CELL_KINDS[name].parse, options)
-        for name, options in map(split_use, self.row_checks):
+        for name, options in map(split_spec, self.row_checks):
             verify_options(name, CHECKS[name], options)
         if self.answer_reader is not None:
             ANSWER_READERS[self.answer_reader]

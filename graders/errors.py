@@ -2,7 +2,7 @@
 
 
 class GradingFault(Exception):
-    """Our fault: wrong answers, a crash or a passed cap. It says nothing about the submission."""
+    """Our fault: wrong answers, a crash or an exceeded cap. The submission is not to blame."""
 
 
 class UnknownGrader(LookupError):

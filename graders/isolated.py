@@ -13,11 +13,11 @@ from typing import Any
 
 from graders import lazy
 from graders.declaration import Grader
-from graders.digest import Digest, digest_of, digest_predictions
+from graders.digest import Digest, digest_predictions, digest_rows
 from graders.errors import GradingFault
-from graders.evaluation import Evaluation, evaluate, judge, validate
+from graders.evaluation import Evaluation, evaluate, evaluate_with_rows, validate
 from graders.limits import MAX_GRADING_BYTES
-from graders.process import Child, Crashed, OutOfMemory, OutOfTime, WorkFailed, short_lived
+from graders.process import Child, Crashed, OutOfMemory, OutOfTime, WorkFailed, short_lived_process
 from graders.progress import Progress
 from graders.units import MIB, describe_bytes
 
@@ -28,8 +28,8 @@ SMALL_MEMORY_BYTES = 512 * MIB
 SMALL_SECONDS = 20
 MAX_IDLE_BYTES = 256 * MIB
 MAX_CALLS = 1000
-GRADERS_SHARE = 7 / 8  # of the host's memory
-TURN_POLL_SECONDS = 0.02
+HOST_MEMORY_SHARE = 7 / 8
+SLOT_POLL_SECONDS = 0.02
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 TOO_LARGE = Evaluation(
     None,
@@ -43,26 +43,26 @@ TOO_LARGE = Evaluation(
 def evaluate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _in_new_process(_work(evaluate, grader, submission, answers), memory_bytes, seconds)
+    return _run_once(_bind(evaluate, grader, submission, answers), memory_bytes, seconds)
 
 
 def validate_isolated(
     grader: Grader, submission: Path, answers: Path, *, memory_bytes: int, seconds: float
 ) -> Evaluation:
-    return _in_new_process(_work(validate, grader, submission, answers), memory_bytes, seconds)
+    return _run_once(_bind(validate, grader, submission, answers), memory_bytes, seconds)
 
 
 class GradersBusy(Exception):
-    """Enough large files are waiting already. Nothing is wrong with this one: bring it again."""
+    """Too many large files are waiting. Nothing is wrong with this one, so try it again later."""
 
 
-class _PastTheLimit(GradingFault):
-    """The file had all the memory that any host gives, so the fault is its own."""
+class _OverMemoryLimit(GradingFault):
+    """The file needs more memory than any host gives, so the fault is the file's."""
 
 
 @dataclass(frozen=True)
-class Turns:
-    """So many files at once, each under these caps."""
+class Slots:
+    """How many files of one size class are graded at once, and the caps on each."""
 
     name: str
     count: int
@@ -71,15 +71,15 @@ class Turns:
 
 
 class GraderPool:
-    """Warm processes, for any number of threads.
+    """A pool of warm grading processes, which any number of threads may share.
 
     Pools that share a `folder` share the host's memory, through the locks that they keep there.
     Small files are graded side by side under small caps, and large ones take turns under the full
-    caps. A file that fails as a small one, or in a used process, is tried again as a large one in
-    a new process, so its result never depends on the files beside it or before it.
+    caps. A file that fails as a small one, or in a used process, is tried again as a large one in a
+    new process, so its result never depends on the files beside it or before it.
 
-    With `max_large`, a large file raises `GradersBusy` while so many are waiting or being graded
-    in this pool. That keeps the caller's other threads for small files.
+    With `max_large`, a large file raises `GradersBusy` while so many are waiting or being graded in
+    this pool. That keeps the caller's other threads for small files.
     """
 
     def __init__(
@@ -92,13 +92,13 @@ class GraderPool:
         max_large: int | None = None,
         host_bytes: int | None = None,
     ) -> None:
-        budget = int((host_bytes or host_memory_bytes()) * GRADERS_SHARE)
+        budget = int((host_bytes or host_memory_bytes()) * HOST_MEMORY_SHARE)
         small_bytes = min(SMALL_MEMORY_BYTES, memory_bytes, budget // 2)
         small_count = max(min(at_once, budget // 4 // small_bytes), 1)
         left = budget - small_count * small_bytes
         large_bytes = min(memory_bytes, left, MAX_GRADING_BYTES)
-        self.small = Turns("small", small_count, small_bytes, min(SMALL_SECONDS, seconds))
-        self.large = Turns("large", min(left // large_bytes, at_once), large_bytes, seconds)
+        self.small = Slots("small", small_count, small_bytes, min(SMALL_SECONDS, seconds))
+        self.large = Slots("large", min(left // large_bytes, at_once), large_bytes, seconds)
         self._folder = folder
         self._max_large = max_large
         self._large_files = 0
@@ -106,15 +106,15 @@ class GraderPool:
         self._lock = threading.Lock()
 
     def evaluate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
-        return self._evaluation(evaluate, grader, submission, answers)
+        return self._run_evaluation(evaluate, grader, submission, answers)
 
     def validate(self, grader: Grader, submission: Path, answers: Path) -> Evaluation:
-        return self._evaluation(validate, grader, submission, answers)
+        return self._run_evaluation(validate, grader, submission, answers)
 
     def digest(self, grader: Grader, submission: Path, answers: Path) -> Digest | None:
-        work = _work(digest_predictions, grader, submission, answers)
-        [found] = self._results(work, submission, answers)
-        return found  # type: ignore[no-any-return]
+        work = _bind(digest_predictions, grader, submission, answers)
+        [result] = self._results(work, submission, answers)
+        return result  # type: ignore[no-any-return]
 
     def evaluate_and_digest(
         self,
@@ -123,7 +123,7 @@ class GraderPool:
         answers: Path,
         on_evaluation: Callable[[Evaluation], object],
     ) -> Digest | None:
-        """From one reading. The evaluation is handed over first, so it never waits for the digest.
+        """Evaluate and digest from one reading. `on_evaluation` is called before the digest.
 
         A file without a score has no digest, and neither has one whose digest passes a cap.
         """
@@ -131,7 +131,7 @@ class GraderPool:
         with contextlib.closing(self._results(work, submission, answers)) as results:
             try:
                 evaluation = next(results)
-            except _PastTheLimit:
+            except _OverMemoryLimit:
                 on_evaluation(TOO_LARGE)
                 return None
             on_evaluation(evaluation)
@@ -142,56 +142,56 @@ class GraderPool:
         return digest  # type: ignore[no-any-return]
 
     def require_room(self, submission_bytes: Callable[[], int], answers: Path) -> None:
-        """Raises `GradersBusy` now if grading would, to spare fetching the file."""
-        if self._is_busy() and submission_bytes() + _size(answers) > SMALL_FILE_BYTES:
+        """Raise `GradersBusy` now if grading would, so that the file need not be fetched."""
+        if self._is_busy() and submission_bytes() + _file_size(answers) > SMALL_FILE_BYTES:
             raise GradersBusy
 
     def close(self) -> None:
-        while child := self._idle_child():
+        while child := self._pop_idle_child():
             child.close()
 
-    def _evaluation(
+    def _run_evaluation(
         self, task: Callable[..., Evaluation], grader: Grader, submission: Path, answers: Path
     ) -> Evaluation:
         try:
-            [found] = self._results(_work(task, grader, submission, answers), submission, answers)
-        except _PastTheLimit:
+            [result] = self._results(_bind(task, grader, submission, answers), submission, answers)
+        except _OverMemoryLimit:
             return TOO_LARGE
-        return found  # type: ignore[no-any-return]
+        return result  # type: ignore[no-any-return]
 
     def _results(self, work: Work, submission: Path, answers: Path) -> Generator[Any]:
-        is_small = _size(submission) + _size(answers) <= SMALL_FILE_BYTES
-        turns, is_retry, given = self.small if is_small else self.large, False, 0
+        is_small = _file_size(submission) + _file_size(answers) <= SMALL_FILE_BYTES
+        slots, is_retry, yielded = self.small if is_small else self.large, False, 0
         while True:
-            with self._turn(turns), self._child(new=is_retry) as child:
+            with self._acquire_slot(slots), self._borrow_child(new=is_retry) as child:
                 caps: dict[str, Any] = {
-                    "memory_bytes": turns.memory_bytes,
-                    "seconds": turns.seconds,
+                    "memory_bytes": slots.memory_bytes,
+                    "seconds": slots.seconds,
                 }
                 results = child.results(work, refusals=(GradingFault,), **caps)
                 try:
                     with contextlib.closing(results):
-                        for result in islice(results, given, None):
-                            given += 1
+                        for result in islice(results, yielded, None):
+                            yielded += 1
                             yield result
                     return
                 except WorkFailed as failure:
                     is_refusal = type(failure) is WorkFailed
-                    had_all = child.calls == 1 or isinstance(failure, OutOfTime)
-                    if is_refusal or (turns is self.large and had_all):
-                        raise _fault(failure, turns.memory_bytes) from None
-            turns, is_retry = self.large, True
+                    is_final = child.calls == 1 or isinstance(failure, OutOfTime)
+                    if is_refusal or (slots is self.large and is_final):
+                        raise _to_grading_fault(failure, slots.memory_bytes) from None
+            slots, is_retry = self.large, True
 
     @contextlib.contextmanager
-    def _turn(self, turns: Turns) -> Iterator[None]:
-        is_large = turns is self.large
+    def _acquire_slot(self, slots: Slots) -> Iterator[None]:
+        is_large = slots is self.large
         with self._lock:
             if is_large and self._is_busy():
                 raise GradersBusy
             self._large_files += is_large
         try:
             self._folder.mkdir(exist_ok=True)
-            with _any_lock([self._folder / f"{turns.name}-{n}" for n in range(turns.count)]):
+            with _lock_any([self._folder / f"{slots.name}-{n}" for n in range(slots.count)]):
                 yield
         finally:
             with self._lock:
@@ -201,12 +201,12 @@ class GraderPool:
         return self._max_large is not None and self._large_files >= self._max_large
 
     @contextlib.contextmanager
-    def _child(self, *, new: bool) -> Iterator[Child]:
-        child = (None if new else self._idle_child()) or _start()
+    def _borrow_child(self, *, new: bool) -> Iterator[Child]:
+        child = (None if new else self._pop_idle_child()) or _start_child()
         try:
             yield child
         finally:
-            # An idle process holds no turn, so it may keep little memory.
+            # An idle process holds no slot, so it may keep little memory.
             if not child.is_alive:
                 child.close()
             else:
@@ -217,8 +217,8 @@ class GraderPool:
                 with self._lock:
                     self._idle.append(child)
 
-    def _idle_child(self) -> Child | None:
-        """The last one used, so that those which are not needed exit."""
+    def _pop_idle_child(self) -> Child | None:
+        """Take the most recently used child, so that those which are not needed time out."""
         with self._lock:
             for child in [each for each in self._idle if not each.is_alive]:
                 self._idle.remove(child)
@@ -227,7 +227,7 @@ class GraderPool:
 
 
 def host_memory_bytes() -> int:
-    """The machine's, or the container's if that is less."""
+    """The machine's memory, or the container's limit if that is less."""
     import psutil
 
     limits = [path.read_text().strip() for path in map(Path, CGROUP_LIMITS) if path.exists()]
@@ -235,8 +235,8 @@ def host_memory_bytes() -> int:
 
 
 @contextlib.contextmanager
-def _any_lock(paths: list[Path]) -> Iterator[None]:
-    """The kernel frees it when its holder dies."""
+def _lock_any(paths: list[Path]) -> Iterator[None]:
+    """Wait for a lock on any of the files. The kernel frees it when its holder dies."""
     while True:
         for path in paths:
             with path.open("a") as file:
@@ -246,65 +246,65 @@ def _any_lock(paths: list[Path]) -> Iterator[None]:
                     continue
                 yield
                 return
-        time.sleep(TURN_POLL_SECONDS)
+        time.sleep(SLOT_POLL_SECONDS)
 
 
-def _in_new_process(work: Work, memory_bytes: int, seconds: float) -> Evaluation:
+def _run_once(work: Work, memory_bytes: int, seconds: float) -> Evaluation:
     memory_bytes = min(memory_bytes, MAX_GRADING_BYTES)
     caps: dict[str, Any] = {"memory_bytes": memory_bytes, "seconds": seconds}
-    with contextlib.closing(_start()) as child:
+    with contextlib.closing(_start_child()) as child:
         try:
-            found: Evaluation = next(child.results(work, refusals=(GradingFault,), **caps))
+            result: Evaluation = next(child.results(work, refusals=(GradingFault,), **caps))
         except WorkFailed as failure:
-            if isinstance(fault := _fault(failure, memory_bytes), _PastTheLimit):
+            if isinstance(fault := _to_grading_fault(failure, memory_bytes), _OverMemoryLimit):
                 return TOO_LARGE
             raise fault from None
-    return found
+    return result
 
 
-def _start() -> Child:
+def _start_child() -> Child:
     try:
         return Child()
     except OSError as error:
         raise GradingFault(f"The grading process could not start: {error}") from error
 
 
-def _fault(failure: WorkFailed, memory_bytes: int) -> GradingFault:
+def _to_grading_fault(failure: WorkFailed, memory_bytes: int) -> GradingFault:
     if isinstance(failure, OutOfMemory) and memory_bytes >= MAX_GRADING_BYTES:
-        return _PastTheLimit(TOO_LARGE.problems[0])
+        return _OverMemoryLimit(TOO_LARGE.problems[0])
     if type(failure) is WorkFailed:  # the grader's own fault, in its own words
         return GradingFault(str(failure))
     output = failure.output if isinstance(failure, Crashed) else ""
     return GradingFault(f"Grading failed. {failure} {output}".strip())
 
 
-def _size(path: Path) -> int:
+def _file_size(path: Path) -> int:
     try:
         return Path(path).stat().st_size
     except OSError:  # grading will say what is wrong with it
         return 0
 
 
-def _work(task: Callable[..., object], grader: Grader, submission: Path, answers: Path) -> Work:
-    return partial(_perform, task, grader.to_dict(), submission, answers)
+def _bind(task: Callable[..., object], grader: Grader, submission: Path, answers: Path) -> Work:
+    return partial(_run_task, task, grader.to_dict(), submission, answers)
 
 
-def _perform(
+def _run_task(
     task: Callable[..., object],
     declared: dict[str, Any],
     submission: Path,
     answers: Path,
     _: Progress,
 ) -> Iterator[object]:
-    with short_lived():
+    with short_lived_process():
         yield task(Grader.from_dict(declared), submission, answers)
 
 
 def _evaluate_and_digest(
     declared: dict[str, Any], submission: Path, answers: Path, _: Progress
 ) -> Iterator[Evaluation | Digest | None]:
-    with short_lived():
+    with short_lived_process():
         grader = Grader.from_dict(declared)
-        evaluation, rows = judge(grader, submission, answers, scoring=True)
+        evaluation, rows = evaluate_with_rows(grader, submission, answers, scoring=True)
         yield evaluation
-        yield digest_of(grader, rows) if rows and evaluation.valid else None
+        yield digest_rows(grader, rows) if rows and evaluation.valid else None

@@ -6,9 +6,9 @@ Web processes list metrics and read declarations but never compute, so modules h
 
 import importlib
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-__all__ = ["load", "np", "pl"]
+__all__ = ["Booleans", "Floats", "Indices", "Integers", "load", "np", "pl"]
 
 # NumPy and scikit-learn add these as they are imported, which may be while polars' threads read
 # the environment. glibc then frees the list under the reader, and the process crashes. Both
@@ -37,6 +37,12 @@ def load() -> None:
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
+    from numpy.typing import NDArray
 else:
     np = _LazyModule("numpy")
     pl = _LazyModule("polars")
+
+Floats: TypeAlias = "NDArray[np.float64]"
+Integers: TypeAlias = "NDArray[np.int64]"
+Indices: TypeAlias = "NDArray[np.intp]"
+Booleans: TypeAlias = "NDArray[np.bool_]"

@@ -1,4 +1,4 @@
-"""Match the submission's rows with the answers' by id."""
+"""Matching the submission's rows with the answers' by id."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from graders import limits
 from graders.lazy import np, pl
-from graders.report import Report, counted, quoted, some_of
+from graders.report import Report, join_examples, plural, quoted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,7 +20,7 @@ _ANSWER = "answer"
 _SLICE_ROWS = 2**16
 
 
-def comparable(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
+def normalize_keys(keys: pl.DataFrame, *, repeated: bool) -> pl.DataFrame:
     """Keys under neutral names; if they may repeat, made unique by counting occurrences."""
     keys = pl.DataFrame({f"part{index}": column for index, column in enumerate(keys)})
     if not repeated:
@@ -38,7 +38,7 @@ def in_same_order(expected: pl.DataFrame, given: pl.DataFrame) -> bool:
 class HashOrder:
     """Keys with their positions in the order of their hashes, which is quick to find.
 
-    Each position rides in the low bits of its hash: sorting is far faster than argsort.
+    Each position is kept in the low bits of its hash, since sorting is far faster than argsort.
     """
 
     keys: pl.DataFrame
@@ -46,7 +46,7 @@ class HashOrder:
     low_bits: np.uint64
 
     @classmethod
-    def of(cls, keys: pl.DataFrame) -> HashOrder:
+    def from_keys(cls, keys: pl.DataFrame) -> HashOrder:
         low_bits = np.uint64((1 << keys.height.bit_length()) - 1)
         packed = np.empty(keys.height, dtype=np.uint64)
         for rows in _slices(keys.height):
@@ -72,17 +72,19 @@ class HashOrder:
         return bool(self.keys[np.flatnonzero(tied)].is_duplicated().any())
 
 
-def find_permutation(ours: HashOrder, theirs: HashOrder) -> pl.Series | None:
-    """For each of our unique keys its position among theirs, as many, if those are the same.
+def find_permutation(answers: HashOrder, submitted: HashOrder) -> pl.Series | None:
+    """The position of each answer's key among the submitted ones, or None if the keys differ.
 
-    Sorting hashes is several times faster than a join. Equal hashes prove nothing, so the keys
-    are then compared, and the few that a collision misplaced are joined.
+    Both sides must have as many keys, and the answers' must be unique.
+
+    Sorting hashes is several times faster than a join. Equal hashes prove nothing, so the keys are
+    then compared, and the few that a collision misplaced are joined.
     """
-    expected, given = ours.keys, theirs.keys
+    expected, given = answers.keys, submitted.keys
     guess = np.empty(expected.height, dtype=np.uint32)
 
     def place(rows: slice) -> None:
-        guess[ours.positions(rows)] = theirs.positions(rows)
+        guess[answers.positions(rows)] = submitted.positions(rows)
 
     _for_each_slice(place, expected.height)
     positions = pl.Series(guess)
@@ -93,7 +95,7 @@ def find_permutation(ours: HashOrder, theirs: HashOrder) -> pl.Series | None:
     spare = positions.gather(misplaced)
     candidates = given[spare].with_columns(spare.alias(_POSITION))
     found = expected[misplaced].join(candidates, on=expected.columns, maintain_order="left")
-    if found.height != len(misplaced) or HashOrder.of(found.drop(_POSITION)).has_repeats():
+    if found.height != len(misplaced) or HashOrder.from_keys(found.drop(_POSITION)).has_repeats():
         return None
     return positions.scatter(misplaced, found[_POSITION])
 
@@ -110,8 +112,8 @@ def match_or_explain(
 ) -> pl.Series | None:
     """The position in `given` of each expected key, or None with the differences reported.
 
-    `unscored` keys may be missing or repeated. They are reported like the others, but as doubts,
-    unless exactly they are missing.
+    `unscored` keys may be missing or repeated. They are reported like the others, but as
+    conditional problems, unless exactly they are missing.
     """
     scored, on = expected.height, expected.columns
     if unscored is not None:
@@ -122,32 +124,32 @@ def match_or_explain(
     rows = rows.join(expected.with_row_index(_ANSWER), on=on, how="left", maintain_order="left")
     known, unknown = rows.drop_nulls(_ANSWER), rows.filter(pl.col(_ANSWER).is_null())
     if ignore_unknown and unknown.height:
-        report.note(f"{counted(unknown.height, 'row')} ignored: their {label} is not scored.")
+        report.note(f"{plural(unknown.height, 'row')} ignored: their {label} is not scored.")
         unknown = unknown.clear()
     copies = np.bincount(known[_ANSWER].to_numpy(), minlength=expected.height)
     missing = expected.filter(pl.Series(copies == 0))
     repeats = known.filter(pl.Series(copies > 1).gather(known[_ANSWER]))
     repeats = repeats.filter(~pl.col(_ANSWER).is_first_distinct())
 
-    faults = report.problems if unscored is None else report.doubts
+    faults = report.problems if unscored is None else report.conditional_problems
     knows_scored = (copies[:scored] == 1).all() and not copies[scored:].any()
     if missing.height and not knows_scored:
         # Sorted, since the answers' order may follow their values.
         first = missing.bottom_k(limits.MAX_EXAMPLES, by=on).sort(on)
-        examples = some_of(map(_spell, first.iter_rows(named=True)), missing.height)
-        faults.append(f"{counted(missing.height, 'id')} missing from {label}: {examples}.")
+        examples = join_examples(map(_format_key, first.iter_rows(named=True)), missing.height)
+        faults.append(f"{plural(missing.height, 'id')} missing from {label}: {examples}.")
     if unknown.height:
         report.refuse(
-            f"{counted(unknown.height, 'id')} in {label} not in the test set: "
-            f"{_spell_rows(unknown, row_numbers)}.{_likely_cause(expected, missing, unknown)}"
+            f"{plural(unknown.height, 'id')} in {label} not in the test set: "
+            f"{_format_rows(unknown, row_numbers)}.{_likely_cause(expected, missing, unknown)}"
         )
     if repeats.height:
         faults.append(
-            f"{counted(repeats.height, 'id')} repeated in {label}: "
-            f"{_spell_rows(repeats, row_numbers)}."
+            f"{plural(repeats.height, 'id')} repeated in {label}: "
+            f"{_format_rows(repeats, row_numbers)}."
         )
     if unknown.height or (copies[:scored] != 1).any():
-        report.is_doubt_confirmed = True
+        report.has_scored_problem = True
         return None
     return known.filter(pl.col(_ANSWER) < scored).sort(_ANSWER)[_POSITION]
 
@@ -166,8 +168,8 @@ def _differing_rows(expected: pl.DataFrame, given: pl.DataFrame, positions: pl.S
     differs = np.zeros(expected.height, dtype=bool)
 
     def compare(rows: slice) -> None:
-        for ours, theirs in zip(expected[rows], given, strict=True):
-            differs[rows] |= ours.ne_missing(theirs.gather(positions[rows])).to_numpy()
+        for left, right in zip(expected[rows], given, strict=True):
+            differs[rows] |= left.ne_missing(right.gather(positions[rows])).to_numpy()
 
     _for_each_slice(compare, expected.height)
     return pl.Series(np.flatnonzero(differs))
@@ -177,19 +179,19 @@ def _hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:
     return (keys.to_series().hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
-def _spell(row: dict[str, object]) -> str:
+def _format_key(row: dict[str, object]) -> str:
     parts = [quoted(value) for name, value in row.items() if name.startswith("part")]
     occurrence = row.get("occurrence")
     again = f" (occurrence {occurrence + 1})" if isinstance(occurrence, int) and occurrence else ""
     return " / ".join(parts) + again
 
 
-def _spell_rows(rows: pl.DataFrame, row_numbers: pl.Series) -> str:
+def _format_rows(rows: pl.DataFrame, row_numbers: pl.Series) -> str:
     examples = (
-        f"{_spell(row)} (row {row_numbers[row[_POSITION]]:,})"
+        f"{_format_key(row)} (row {row_numbers[row[_POSITION]]:,})"
         for row in rows.head(limits.MAX_EXAMPLES).iter_rows(named=True)
     )
-    return some_of(examples, rows.height)
+    return join_examples(examples, rows.height)
 
 
 def _likely_cause(expected: pl.DataFrame, missing: pl.DataFrame, unknown: pl.DataFrame) -> str:
@@ -203,12 +205,12 @@ def _likely_cause(expected: pl.DataFrame, missing: pl.DataFrame, unknown: pl.Dat
     if missing.height and pl.String in missing.dtypes:
         sample = unknown.head(100)
         for difference, respell in respellings.items():
-            ours, theirs = missing.with_columns(respell), sample.with_columns(respell)
-            if theirs.join(ours, on=expected.columns, how="anti").is_empty():
+            left, right = missing.with_columns(respell), sample.with_columns(respell)
+            if right.join(left, on=expected.columns, how="anti").is_empty():
                 return f" They differ from missing ids only in {difference}."
     if unknown.height > max(expected.height // 2, 1):
         return (
             f" This may be a file for another test set: this one has "
-            f"{counted(expected.height, 'row')}."
+            f"{plural(expected.height, 'row')}."
         )
     return ""

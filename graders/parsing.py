@@ -1,25 +1,25 @@
-"""Apply a grader's cell kinds to a table, for the submission and the answers alike."""
+"""Applying a grader's cell kinds to a table, for the submission and the answers alike."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from graders.cells import Cells
+from graders.cells import Cells, parse_integers
 from graders.declaration import Grader
 from graders.lazy import pl
-from graders.numerals import parse_integers
+from graders.metrics import CELL_KINDS
 from graders.reading import Table
-from graders.registry import CELL_KINDS, Use, split_use
+from graders.registry import Spec, split_spec
 from graders.report import Report
 
 
-def column_types(grader: Grader, kinds: Mapping[str, Use]) -> dict[str, type]:
-    """The types for the reader to try first. Python's own, so reading need not wait for polars."""
+def column_types(grader: Grader, kinds: Mapping[str, Spec]) -> dict[str, type]:
+    """The types for the reader to try first. They are Python's, so polars need not be loaded."""
     types: dict[str, type] = {
         name: int if name in grader.numeric_key else str for name in grader.key
     }
-    for name, use in kinds.items():
-        types[name] = float if CELL_KINDS[split_use(use)[0]].numeric else str
+    for name, spec in kinds.items():
+        types[name] = float if CELL_KINDS[split_spec(spec)[0]].numeric else str
     return types
 
 
@@ -41,13 +41,13 @@ def parse_keys(
     return pl.DataFrame(keys)
 
 
-def parse_columns(kinds: Mapping[str, Use], table: Table, report: Report) -> pl.DataFrame:
-    """The columns among `kinds` that the table has."""
+def parse_columns(kinds: Mapping[str, Spec], table: Table, report: Report) -> pl.DataFrame:
+    """Parse those columns among `kinds` that the table has."""
     parsed = {}
-    for name, use in kinds.items():
+    for name, spec in kinds.items():
         if name not in table.frame:
             continue
-        kind, options = split_use(use)
+        kind, options = split_spec(spec)
         # Text is worked on many times, which is faster in one piece. Numbers may need no copy.
         values = table.frame[name]
         values = values if values.dtype.is_numeric() else values.rechunk()

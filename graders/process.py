@@ -1,7 +1,7 @@
-"""Work in a child process, under caps on its memory and its time.
+"""Running work in a child process, under caps on its memory and its time.
 
-A child is a new interpreter, never a fork: polars starts threads as it is imported, and they do
-not survive one. It can be given further work, which then finds its libraries loaded.
+A child is a new interpreter, never a fork: polars starts threads as it is imported, and they do not
+survive one. It can be given further work, which then finds its libraries loaded.
 """
 
 import atexit
@@ -23,7 +23,7 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graders.progress import Progress, silently
+from graders.progress import Progress, ignore_progress
 from graders.units import describe_bytes
 
 Value = TypeVar("Value")
@@ -36,7 +36,7 @@ STALLED_CPU_SHARE = 0.05
 
 
 class WorkFailed(Exception):
-    """The message can be shown to whoever asked for the work."""
+    """The work gave no result. The message can be shown to whoever asked for it."""
 
 
 class OutOfMemory(WorkFailed):
@@ -64,7 +64,7 @@ def call_in_child(work: Callable[[Progress], Value], **options: Any) -> Value:
 
 
 class Child:
-    """It ends with its parent, and is the first that Linux kills when memory is short.
+    """A process that ends with its parent, and is the first that Linux kills when memory is short.
 
     It calls `warm_up`, which must be picklable, as soon as it has started.
     """
@@ -73,13 +73,18 @@ class Child:
         import psutil  # only parents need it
 
         self.calls = 0
-        self._pipe, theirs = Pipe()
+        self._pipe, child_end = Pipe()
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (`close` closes it)
         search_path = [*filter(None, sys.path), str(Path(__file__).parent.parent)]
-        with theirs:
+        with child_end:
             self._process = psutil.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as p; p.serve({theirs.fileno()})"],
-                pass_fds=[theirs.fileno()],
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    f"import {__name__} as p; p.serve({child_end.fileno()})",
+                ],
+                pass_fds=[child_end.fileno()],
                 stdin=subprocess.PIPE,  # never written: its closing tells the child to go
                 stdout=self._output,
                 stderr=self._output,
@@ -95,7 +100,10 @@ class Child:
 
     @property
     def resident_bytes(self) -> int:
-        """0 once it has gone. Caps watch this, since polars reserves far more than it uses."""
+        """The memory in use, or 0 once the child has exited.
+
+        The caps apply to this, since polars reserves far more than it uses.
+        """
         return self._usage()[0]
 
     def results(
@@ -105,20 +113,20 @@ class Child:
         memory_bytes: int,
         seconds: float = math.inf,
         refusals: tuple[type[Exception], ...] = (),
-        on_progress: Progress = silently,
+        on_progress: Progress = ignore_progress,
     ) -> Generator[Value]:
-        """What `work` yields in the child, which rests until each next value is asked for.
+        """Yield what `work` yields in the child, which waits until each next value is asked for.
 
         `work` and its values must be picklable. One of `refusals` comes back as `WorkFailed`.
-        `on_progress` is called twice a second, with news or without, and may raise.
-        Unless the work is followed to its end, the child is closed.
+        `on_progress` is called twice a second, with news or without, and may raise. Unless the work
+        is followed to its end, the child is closed.
         """
         self.calls += 1
         self._output.truncate(0)
         request: object = (work, refusals)
         try:
             while True:
-                match self._ask(request, memory_bytes, seconds, on_progress):
+                match self._request(request, memory_bytes, seconds, on_progress):
                     case "value", value:
                         yield value
                     case "end", _:
@@ -139,7 +147,7 @@ class Child:
             with self._pipe, self._output, self._process:  # the last one waits for it
                 pass
 
-    def _ask(self, request: object, memory_bytes: int, seconds: float, report: Progress) -> Any:
+    def _request(self, request: object, memory_bytes: int, seconds: float, report: Progress) -> Any:
         progress, reported_at = ("Starting", 0, 0), 0.0
         clock = _WorkClock(self._usage()[1])
         with contextlib.suppress(ConnectionError):  # it has died, as receiving will show
@@ -196,8 +204,8 @@ class _WorkClock:
 
 
 @contextlib.contextmanager
-def short_lived() -> Iterator[None]:
-    """Spare the work that pays off only in a long life. Enter it before NumPy is imported."""
+def short_lived_process() -> Iterator[None]:
+    """Turn off what pays only in a long-lived process. Enter it before NumPy is imported."""
     # No metric multiplies matrices of floats, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The collector would search every imported object for cycles, and again at exit.
@@ -211,20 +219,20 @@ def short_lived() -> Iterator[None]:
 
 
 def serve(descriptor: int) -> None:
-    """The child's side."""
-    _become_expendable()
+    """The child's main loop."""
+    _tie_to_parent()
     pipe = Connection(descriptor)
     if warm_up := pipe.recv():
-        with short_lived():
+        with short_lived_process():
             warm_up()
     while pipe.poll(IDLE_SECONDS):
-        _work(pipe)
+        _handle_request(pipe)
         gc.collect()
         gc.freeze()  # what is left are modules, which later collections can skip
     os._exit(0)
 
 
-def _work(pipe: Connection) -> None:
+def _handle_request(pipe: Connection) -> None:
     sent_stage, sent_at = "", 0.0
 
     def report(stage: str, done: int, total: int) -> None:
@@ -249,7 +257,7 @@ def _yield_result(work: Callable[[Progress], Value], report: Progress) -> Iterat
     yield work(report)
 
 
-def _become_expendable() -> None:
+def _tie_to_parent() -> None:
     def exit_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
         os._exit(1)

@@ -1,10 +1,10 @@
-"""How slow work says how far it has come."""
+"""The callback by which slow work reports its progress."""
 
 from collections.abc import Callable
 
-# The stage in words, how much of it is done, and of how much: 0 where that is not known.
+# It takes the name of the stage, the amount done, and the total, which is 0 when unknown.
 Progress = Callable[[str, int, int], object]
 
 
-def silently(stage: str, done: int, total: int) -> None:
+def ignore_progress(stage: str, done: int, total: int) -> None:
     pass

@@ -1,16 +1,13 @@
-"""The named parts that a declaration is made of: metrics, cell kinds, checks, answer readers.
+"""The decorators that register metrics, cell kinds, checks and answer readers.
 
-A part is a function whose keyword-only parameters are its options. Every module in
-`graders.metrics` is imported on first look-up, so adding a family edits no list.
+Each of these parts is a function whose keyword-only parameters are its options. A declaration names
+its parts, and `graders.metrics` looks them up.
 """
 
 from __future__ import annotations
 
 import difflib
-import functools
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -22,10 +19,11 @@ if TYPE_CHECKING:
 
     import polars as pl
 
-ENTRY_POINT_GROUP = "medalboard.metrics"
 
 # A part as declared: its name alone, or a mapping of "name" and options.
-Use = str | Mapping[str, Any]
+Spec = str | Mapping[str, Any]
+# The score of a perfect submission, or a function from the metric's options to it. None if unknown.
+Perfect = float | Callable[[Mapping[str, Any]], float | None] | None
 
 Entry = TypeVar("Entry")
 Scorer = TypeVar("Scorer", bound=Callable[..., float])
@@ -38,9 +36,10 @@ Reader = TypeVar("Reader", bound="Callable[[Path], pl.DataFrame]")
 class Metric:
     compute: Callable[..., float]
     lower_is_better: bool
-    predicted: Use
-    truth: Use
-    checks: Sequence[Use]
+    perfect: Perfect
+    predicted: Spec
+    truth: Spec
+    checks: Sequence[Spec]
     min_targets: int
     max_targets: int | None
 
@@ -53,50 +52,42 @@ class CellKind:
 
 class Registry(Generic[Entry]):
     def __init__(self, noun: str) -> None:
-        self._noun = noun
-        self._entries: dict[str, Entry] = {}
+        self.noun = noun
+        self.entries: dict[str, Entry] = {}
 
     def add(self, name: str, entry: Entry) -> None:
-        if name in self._entries:
-            raise InvalidDeclaration(f"The {self._noun} {name!r} is registered twice.")
-        self._entries[name] = entry
-
-    def names(self) -> list[str]:
-        _import_families()
-        _import_plugins()
-        return sorted(self._entries)
-
-    def __getitem__(self, name: str) -> Entry:
-        _import_families()
-        if name not in self._entries and name not in self.names():
-            hint = suggestion(name, self.names()) or f"Choose from {', '.join(self.names())}."
-            raise InvalidDeclaration(f"There is no {self._noun} {name!r}. {hint}")
-        return self._entries[name]
+        if name in self.entries:
+            raise InvalidDeclaration(f"The {self.noun} {name!r} is registered twice.")
+        self.entries[name] = entry
 
 
-METRICS: Registry[Metric] = Registry("metric")
-CELL_KINDS: Registry[CellKind] = Registry("cell kind")
-CHECKS: Registry[Callable[..., None]] = Registry("check")
-ANSWER_READERS: Registry[Callable[[Path], pl.DataFrame]] = Registry("answer reader")
+metrics: Registry[Metric] = Registry("metric")
+cell_kinds: Registry[CellKind] = Registry("cell kind")
+checks: Registry[Callable[..., None]] = Registry("check")
+answer_readers: Registry[Callable[[Path], pl.DataFrame]] = Registry("answer reader")
 
 
 def metric(
     name: str,
     *,
     lower_is_better: bool,
-    predicted: Use,
-    truth: Use,
-    checks: Sequence[Use] = (),
+    perfect: Perfect = None,
+    predicted: Spec,
+    truth: Spec,
+    checks: Sequence[Spec] = (),
     min_targets: int = 1,
     max_targets: int | None = 1,
 ) -> Callable[[Scorer], Scorer]:
-    """Register `f(rows: Aligned, *, options) -> float`, with its default cell kinds and checks."""
+    """Register `f(rows: Aligned, *, options) -> float`, with its default cell kinds and checks.
+
+    The function's docstring begins with the metric's name, its best value and its range.
+    """
 
     def register(function: Scorer) -> Scorer:
         entry = Metric(
-            function, lower_is_better, predicted, truth, checks, min_targets, max_targets
+            function, lower_is_better, perfect, predicted, truth, checks, min_targets, max_targets
         )
-        METRICS.add(name, entry)
+        metrics.add(name, entry)
         return function
 
     return register
@@ -109,17 +100,20 @@ def cell_kind(name: str, *, numeric: bool = False) -> Callable[[Parser], Parser]
     """
 
     def register(function: Parser) -> Parser:
-        CELL_KINDS.add(name, CellKind(function, numeric))
+        cell_kinds.add(name, CellKind(function, numeric))
         return function
 
     return register
 
 
 def check(name: str) -> Callable[[Checker], Checker]:
-    """Register `f(rows: Aligned, *, options)`, for what spans columns or needs the matched row."""
+    """Register `f(rows: Aligned, *, options)`, for what spans columns or needs the matched row.
+
+    A cell that its kind has already refused is null in `rows`.
+    """
 
     def register(function: Checker) -> Checker:
-        CHECKS.add(name, function)
+        checks.add(name, function)
         return function
 
     return register
@@ -129,18 +123,19 @@ def answer_reader(name: str) -> Callable[[Reader], Reader]:
     """Register `f(path) -> DataFrame`, for answers that are not a CSV with one row per id."""
 
     def register(function: Reader) -> Reader:
-        ANSWER_READERS.add(name, function)
+        answer_readers.add(name, function)
         return function
 
     return register
 
 
-def split_use(use: Use) -> tuple[str, dict[str, Any]]:
-    if isinstance(use, str):
-        return use, {}
-    if not isinstance(use, Mapping) or not isinstance(use.get("name"), str):
-        raise InvalidDeclaration(f'Expected a name, or a table with "name" and options: {use!r}.')
-    return use["name"], {option: value for option, value in use.items() if option != "name"}
+def split_spec(spec: Spec) -> tuple[str, dict[str, Any]]:
+    """A declared part's name and its options."""
+    if isinstance(spec, str):
+        return spec, {}
+    if not isinstance(spec, Mapping) or not isinstance(spec.get("name"), str):
+        raise InvalidDeclaration(f'Expected a name, or a table with "name" and options: {spec!r}.')
+    return spec["name"], {option: value for option, value in spec.items() if option != "name"}
 
 
 _OPTION_TYPES: dict[str, tuple[type, ...]] = {
@@ -159,8 +154,8 @@ def verify_options(name: str, function: Callable[..., object], given: Mapping[st
     options = {key: p for key, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
     for option, value in given.items():
         if option not in options:
-            offer = f"It takes {', '.join(options)}." if options else "It takes none."
-            raise InvalidDeclaration(f"{name!r} has no option {option!r}. {offer}")
+            hint = f"It takes {', '.join(options)}." if options else "It takes none."
+            raise InvalidDeclaration(f"{name!r} has no option {option!r}. {hint}")
         annotation = str(options[option].annotation)
         types = [_OPTION_TYPES.get(part.split("[")[0]) for part in annotation.split(" | ")]
         if all(types) and not any(type(value) in allowed for allowed in types if allowed):
@@ -170,24 +165,6 @@ def verify_options(name: str, function: Callable[..., object], given: Mapping[st
             raise InvalidDeclaration(f"{name!r} needs the option {option!r}.")
 
 
-def suggestion(name: str, known: Sequence[str]) -> str:
+def did_you_mean(name: str, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(name, known, n=1)
     return f"Did you mean {close[0]!r}?" if close else ""
-
-
-@functools.cache
-def _import_families() -> None:
-    importlib.import_module("graders.kinds")
-    importlib.import_module("graders.checks")
-    families = importlib.import_module("graders.metrics")
-    for module in pkgutil.walk_packages(families.__path__, "graders.metrics."):
-        importlib.import_module(module.name)
-
-
-@functools.cache
-def _import_plugins() -> None:
-    # Scanning installed packages is slow, so it waits for a name that is not built in.
-    from importlib.metadata import entry_points
-
-    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
-        entry_point.load()

@@ -13,13 +13,13 @@ from graders import limits
 class Report:
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    # Faults that matter only under some answers, which validation must not give away.
-    doubts: list[str] = field(default_factory=list)
-    is_doubt_confirmed: bool = False  # one of them does matter, so there is no score
+    # These matter only in scored rows, and validation must not reveal which rows those are.
+    conditional_problems: list[str] = field(default_factory=list)
+    has_scored_problem: bool = False  # one of them is in a scored row, so there is no score
 
     @property
     def is_refused(self) -> bool:
-        return bool(self.problems) or self.is_doubt_confirmed
+        return bool(self.problems) or self.has_scored_problem
 
     def refuse(self, message: str) -> None:
         self.problems.append(message)
@@ -33,7 +33,7 @@ class Report:
         self.note(f"{message} Upstream's grader would not have made this repair.")
 
 
-def abridged(messages: list[str]) -> tuple[str, ...]:
+def limit_messages(messages: list[str]) -> tuple[str, ...]:
     hidden = len(messages) - limits.MAX_MESSAGES
     if hidden <= 0:
         return tuple(messages)
@@ -45,24 +45,24 @@ def quoted(value: object) -> str:
     if value is None:
         return "''"
     if not isinstance(value, str):
-        return clipped(str(value))
-    return repr(clipped(value))
+        return shorten(str(value))
+    return repr(shorten(value))
 
 
-def clipped(text: str) -> str:
+def shorten(text: str) -> str:
     limit = limits.MAX_EXAMPLE_CHARACTERS
     return text if len(text) <= limit else text[:limit] + "…"
 
 
-def some_of(examples: Iterable[str], total: int, *, separator: str = ", ") -> str:
+def join_examples(examples: Iterable[str], total: int, *, separator: str = ", ") -> str:
     shown = list(islice(examples, limits.MAX_EXAMPLES))
     rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
     return separator.join(shown) + rest
 
 
 def column_names(names: list[str]) -> str:
-    return some_of((f"`{quoted(name)[1:-1]}`" for name in names), len(names))
+    return join_examples((f"`{quoted(name)[1:-1]}`" for name in names), len(names))
 
 
-def counted(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ GIB = 1024**3
 
 
 def describe_bytes(count: int) -> str:
-    for unit, size in (("GiB", GIB), ("MiB", MIB), ("KiB", 1024)):
+    for unit, size in (("GiB", GIB), ("MiB", MIB), ("KiB", KIB)):
         if count >= size:
             return f"{count / size:.4g} {unit}"
     return f"{count} bytes"

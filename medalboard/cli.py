@@ -1,4 +1,4 @@
-"""Exit status: 0 done, 1 refused, 2 wrong usage."""
+"""The entry point of the `medalboard` command. Exit status: 0 done, 1 refused, 2 wrong usage."""
 
 import errno
 import os
@@ -6,64 +6,47 @@ import select
 import sys
 from collections.abc import Sequence
 
+import click
+
 from benchmark.upstream.errors import UpstreamError
 from graders import GradingFault, UnknownGrader
-from medalboard.commands import (
-    agent,
-    aggregate,
-    backup,
-    board,
-    cancel,
-    doctor,
-    download,
-    familiarity,
-    grade,
-    grade_sample,
-    grant,
-    import_,
-    login,
-    logout,
-    logs,
-    password,
-    prepare,
-    prune,
-    rebuild,
-    restore,
-    run,
-    score,
-    serve,
-    service,
-    setup,
-    status,
-    submit,
-    token,
-    try_,
-    worker,
-    worker_env,
-)
+from medalboard.commands.agents import agent
+from medalboard.commands.backups import backup, prune, restore
+from medalboard.commands.competitions import familiarity, import_, prepare
+from medalboard.commands.entries import cancel, run, submit
+from medalboard.commands.grading import aggregate, grade, grade_sample, score
+from medalboard.commands.hosting import doctor, serve, service, setup, worker, worker_env
+from medalboard.commands.login import login, logout
+from medalboard.commands.management import grant, password, rebuild_standings, token
+from medalboard.commands.parsing import Group
+from medalboard.commands.results import board, download, logs, status
+from medalboard.commands.try_ import try_
 from medalboard.errors import Refused
 from medalboard.terminal import write
-from medalboard.usage import grouped_parser
 
-ENTERING = (login, logout, board, submit, agent, run, status, logs, cancel, download)
-WITHOUT_A_SITE = (try_, score, grade, grade_sample, aggregate, prepare)
-RUNNING_A_SITE = (serve, setup, service, worker, worker_env, doctor)
-MANAGING_A_SITE = (import_, token, password, grant, rebuild, familiarity, backup, restore, prune)
-GROUPS = {
-    "entering, on any site": ENTERING,
-    "working without a site": WITHOUT_A_SITE,
-    "running a site": RUNNING_A_SITE,
-    "managing a site, on its machine": MANAGING_A_SITE,
-}
-COMMANDS = tuple(command for group in GROUPS.values() for command in group)
 INTERRUPTED = 130  # as a shell reports SIGINT and SIGPIPE
 PIPE_CLOSED = 141
+
+ENTERING = (login, logout, board, submit, agent, run, status, logs, cancel, download)
+MANAGING = (import_, token, password, grant, rebuild_standings, familiarity, backup, restore, prune)
+root = Group(
+    "medalboard",
+    {
+        "Entering, on any site": ENTERING,
+        "Working without a site": (try_, score, grade, grade_sample, aggregate, prepare),
+        "Running a site": (serve, setup, service, worker, worker_env, doctor),
+        "Managing a site, on its machine": MANAGING,
+    },
+    help="A leaderboard for MLE-bench.",
+    epilog="`medalboard COMMAND --help` says more. Exit status: 0 done, 1 refused, 2 wrong usage.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         try:
-            return _run(arguments)
+            return _invoke(list(sys.argv[1:] if arguments is None else arguments))
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
@@ -72,24 +55,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
 
 
-def _run(arguments: Sequence[str] | None) -> int:
-    options = grouped_parser(GROUPS).parse_args(arguments)
+def _invoke(arguments: list[str]) -> int:
     try:
-        return int(options.run(options))
+        # Not `root.main`, which ends both an interruption and a closed pipe with status 1.
+        with root.make_context(root.name, arguments) as context:
+            return int(root.invoke(context) or 0)
+    except click.exceptions.Exit as done:  # after --help
+        return done.exit_code
+    except click.UsageError as error:
+        error.show()
+        return error.exit_code
     except (Refused, GradingFault, UnknownGrader, UpstreamError) as refusal:
-        sentence = str(refusal)
+        message = str(refusal)
     except OSError as error:
         if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        sentence = f"{error.filename or 'A file'} cannot be used: {error.strerror}."
+        message = f"{error.filename or 'A file'} cannot be used: {error.strerror}."
     except KeyboardInterrupt:
         return INTERRUPTED
-    write(f"medalboard: {sentence}\n", sys.stderr)
+    write(f"medalboard: {message}\n", sys.stderr)
     return 1
 
 
 def _silence_closed_pipes() -> bool:
-    """Python flushes them again at exit. False if the broken pipe was some other one."""
+    """Point a closed stdout or stderr at /dev/null, since Python flushes them again at exit.
+
+    Return False if neither is closed, so that the broken pipe was some other one.
+    """
     outputs = select.poll()
     for stream in (sys.stdout, sys.stderr):
         outputs.register(stream, select.POLLERR)

@@ -1,24 +1,27 @@
-"""Files of NAME=VALUE lines, as systemd and Docker also read them."""
+"""Files of NAME=VALUE lines, as python-dotenv reads them, with no interpolation."""
 
+import json
 import os
 import re
 import stat
 import sys
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
+
+from dotenv.parser import parse_stream
 
 from graders.units import KIB
 from medalboard.errors import Refused
 from webapp.home import default_home
 
 MAX_BYTES = 64 * KIB
-_LINE = re.compile(
-    r"""(?:export\s+)?([A-Za-z_]\w*)\s*=(?:\s++(?!#))?(["']?)([^\0]*?)\2(?:\s+#.*)?""", re.ASCII
-)
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})
 
 
-def use_worker_file(path: Path) -> None:
-    """Its variables win over the environment's."""
+def load_worker_env(path: Path) -> None:
+    """Put a worker's file into the environment, over any variables that are set there."""
     variables = read_variables(path)
     if not variables.get("MEDALBOARD_DATABASE_URL"):
         raise Refused(
@@ -38,9 +41,7 @@ def read_variables(path: Path) -> dict[str, str]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise Refused(f"{path} is over {MAX_BYTES // KIB} KiB, so it is no file of settings.")
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        text = content.decode(json.detect_encoding(content))
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -48,22 +49,23 @@ def read_variables(path: Path) -> dict[str, str]:
     return parse_variables(text, source=str(path))
 
 
-def as_line(name: str, value: str) -> str:
-    """Quoted only if it must be, since `docker run --env-file` would keep the quotes."""
-    for quote in ("", "'", '"'):
-        line = f"{name}={quote}{value}{quote}"
-        with suppress(Refused):
-            if parse_variables(line, source=name) == {name: value}:
-                return line
-    raise Refused(f"{name} cannot be written on one line of a file. Give it a plainer value.")
-
-
 def parse_variables(text: str, *, source: str) -> dict[str, str]:
-    """A `#` after a space begins a comment, unless the value is in quotes."""
+    """Refuse a bad line, which `dotenv_values` would skip."""
     variables = {}
-    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), start=1):
-        if found := _LINE.fullmatch(line):
-            variables[found[1]] = found[3]
-        elif line and not line.startswith("#"):  # not repeated: it may hold a password
+    for name, value, original, is_error in parse_stream(StringIO(text, newline=None)):
+        if name and _NAME.fullmatch(name) and value is not None and "\0" not in value:
+            variables[name] = value
+        elif name or is_error:  # the line is not repeated: it may hold a password
+            blank_lines = original.string.removesuffix(original.string.lstrip()).count("\n")
+            number = original.line + blank_lines
             raise Refused(f"Line {number} of {source} must be like NAME=VALUE.")
     return variables
+
+
+def format_variable(name: str, value: str) -> str:
+    """Write one line, with quotes only if needed, since `docker run --env-file` keeps them."""
+    for line in (f"{name}={value}", f"{name}='{value}'"):
+        with suppress(Refused):
+            if "\n" not in line and parse_variables(line, source=name) == {name: value}:
+                return line
+    return f'{name}="{value.translate(_ESCAPES)}"'

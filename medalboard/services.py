@@ -1,4 +1,4 @@
-"""The site's long-running services. `serve` runs them all, and `service` becomes one."""
+"""The site's long-running services. `serve` runs them all, and `service` runs one."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ WORKER_PROCESSES = 2  # the one that takes the steps, and the gateway
 
 
 def module_arguments(service: str, *, bind: str) -> list[str]:
-    """What follows `python -m`."""
+    """The arguments of `python -m` that start a service."""
     from django.conf import settings
 
     match service:
@@ -21,7 +21,7 @@ def module_arguments(service: str, *, bind: str) -> list[str]:
                 f"--workers={settings.WEB_PROCESSES}",
                 "--worker-class=webapp.operations.web_server.SiteWorker",
                 "--preload",
-                "--limit-request-line=8190",  # its most; a query may name a file by a long path
+                "--limit-request-line=8190",  # gunicorn's maximum; a query may hold a long path
                 "--graceful-timeout=3",
                 "--no-control-socket",
                 "--log-level=warning",
@@ -29,9 +29,11 @@ def module_arguments(service: str, *, bind: str) -> list[str]:
                 "--backlog=4096",  # a burst waits its turn, and is not reset
             ]
         case "grader":
-            return _consumer(settings.GRADER_THREADS, settings.GRADING_QUEUE)
+            return _celery_arguments(settings.GRADER_THREADS, settings.GRADING_QUEUE)
         case "inspector":
-            return _consumer(settings.INSPECTOR_THREADS, settings.REVIEW_QUEUE, settings.DATA_QUEUE)
+            return _celery_arguments(
+                settings.INSPECTOR_THREADS, settings.REVIEW_QUEUE, settings.DATA_QUEUE
+            )
         case _:
             return ["django", service]
 
@@ -41,19 +43,19 @@ def python_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", *arguments]
 
 
-def become(service: str, *, bind: str) -> NoReturn:
+def exec_service(service: str, *, bind: str) -> NoReturn:
     """Replace this process, so that signals reach the service itself."""
     from django.conf import settings
 
     if not settings.REDIS_URL:
-        from webapp.core.broker import prepare_broker
+        from webapp.core.tasks.broker import prepare_broker
 
         prepare_broker()
     os.chdir(settings.HOME)
     os.execv(sys.executable, python_command(*module_arguments(service, bind=bind)))
 
 
-def _consumer(threads: int, *queues: str) -> list[str]:
+def _celery_arguments(threads: int, *queues: str) -> list[str]:
     from webapp.celery import worker_arguments
 
     return ["celery", "--app=webapp.celery", *worker_arguments(threads, *queues)]

@@ -15,7 +15,7 @@ SETUP_LOCK = "setup.lock"
 
 
 def read_settings() -> None:
-    """Check every variable, which is quick. Nothing is asked of the database."""
+    """Load and validate the settings. This is quick, and does not use the database."""
     from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
 
@@ -53,9 +53,9 @@ def start_django() -> None:
 def open_site(*, starting: bool = False) -> None:
     """Start Django, and bring the database up to date. Any command may be the first to run.
 
-    One that is `starting` the site also clears what a crash left.
+    With `starting`, also remove the scratch files that a crash left.
     """
-    from webapp.core.scratch import share_scratch
+    from webapp.core.storage.scratch import share_scratch
 
     start_django()
     share_scratch(clear_if_alone=starting)
@@ -69,7 +69,7 @@ def update_database() -> None:
     from webapp.competitions.catalog import load_catalog
     from webapp.entries.tracks import load_tracks
 
-    with locked(home_path() / SETUP_LOCK):
+    with file_lock(home_path() / SETUP_LOCK):
         try:
             call_command("migrate", verbosity=0, skip_checks=True)
         except DatabaseError as error:
@@ -79,8 +79,8 @@ def update_database() -> None:
 
 
 @contextmanager
-def locked(path: Path, *, holder: str = "") -> Iterator[None]:
-    """Wait for the lock or, if its likely `holder` is named, refuse at once."""
+def file_lock(path: Path, *, holder: str = "") -> Iterator[None]:
+    """Wait for an exclusive lock. If `holder` names who may have it, refuse instead of waiting."""
     with path.open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if holder else 0))

@@ -23,7 +23,7 @@ from medalboard.services import python_command
 logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
-MAX_DEATHS_A_MINUTE = 5
+MAX_EXITS_PER_MINUTE = 5
 PR_SET_PDEATHSIG = 1
 PR_SET_NAME = 15
 
@@ -41,24 +41,24 @@ def fork_spares(count: int) -> None:
     # Not the WSGI application: it lists the static files, which are yet to be collected.
     importlib.import_module("webapp.urls")
     gc.freeze()  # or collecting would copy the memory that they share
-    _spares.extend(_fork(is_clean=True) for _ in range(count))
+    _spares.extend(_fork(is_spare=True) for _ in range(count))
 
 
 class Process:
     def __init__(self, name: str, module_arguments: Sequence[str], folder: Path) -> None:
         self.name = name
-        self._orders = (name, list(module_arguments), folder)
-        self._deaths: list[float] = []
+        self._command = (name, list(module_arguments), folder)
+        self._exit_times: list[float] = []
         self.child = self._spawn()
 
-    def revive(self) -> None:
+    def restart_if_exited(self) -> None:
         status = self.child.exitcode
         if status is None:
             return
         self.signal_group(signal.SIGKILL)
         now = time.monotonic()
-        self._deaths = [*(moment for moment in self._deaths if now - moment < 60), now]
-        if len(self._deaths) >= MAX_DEATHS_A_MINUTE:
+        self._exit_times = [*(moment for moment in self._exit_times if now - moment < 60), now]
+        if len(self._exit_times) >= MAX_EXITS_PER_MINUTE:
             raise Refused(f"The {self.name} keeps stopping. Its last words are above.")
         logger.warning("The %s stopped with status %s. Restarting it.", self.name, status)
         self.child = self._spawn()
@@ -69,9 +69,9 @@ class Process:
             os.killpg(self.child.pid, number)
 
     def _spawn(self) -> BaseProcess:
-        child, orders = _spares.pop() if _spares else _fork(is_clean=False)
-        with orders, suppress(BrokenPipeError):  # it has died, and will be restarted
-            orders.send(self._orders)
+        child, pipe = _spares.pop() if _spares else _fork(is_spare=False)
+        with pipe, suppress(BrokenPipeError):  # it has died, and will be restarted
+            pipe.send(self._command)
         return child
 
 
@@ -92,9 +92,9 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         for process in self._processes:
             process.child.terminate()
-        give_up = time.monotonic() + STOP_SECONDS
+        deadline = time.monotonic() + STOP_SECONDS
         for process in self._processes:
-            while process.child.is_alive() and time.monotonic() < give_up:
+            while process.child.is_alive() and time.monotonic() < deadline:
                 time.sleep(0.02)
             process.signal_group(signal.SIGKILL)  # every step can be repeated, so this is safe
             process.child.kill()
@@ -114,14 +114,14 @@ class Supervisor:
         if status:
             raise Refused(f"The {name} failed. The cause is above.")
 
-    def tend(self, seconds: float = 0) -> None:
-        """For that long, and for a moment at least, unless a stop is asked for."""
+    def monitor(self, seconds: float = 0) -> None:
+        """Restart processes that exit, for `seconds` (0.1 at least) or until asked to stop."""
         until = time.monotonic() + seconds
         while True:
             time.sleep(0.1)
             for process in self._processes:
                 if not self.stopping:
-                    process.revive()
+                    process.restart_if_exited()
             if self.stopping or time.monotonic() >= until:
                 return
 
@@ -129,28 +129,28 @@ class Supervisor:
         self.stopping = True
 
 
-def _fork(*, is_clean: bool) -> tuple[BaseProcess, Connection]:
-    theirs, ours = multiprocessing.Pipe(duplex=False)
+def _fork(*, is_spare: bool) -> tuple[BaseProcess, Connection]:
+    receiver, sender = multiprocessing.Pipe(duplex=False)
     # As a daemon, a spare that is never used ends when we do.
     child = multiprocessing.get_context("fork").Process(
-        target=_run_module, args=(theirs, is_clean), daemon=True
+        target=_run_module, args=(receiver, is_spare), daemon=True
     )
-    with theirs:
+    with receiver:
         child.start()
-    return child, ours
+    return child, sender
 
 
-def _run_module(orders: Connection, is_clean: bool) -> None:
-    """As `python -m` would."""
+def _run_module(pipe: Connection, is_spare: bool) -> None:
+    """Wait to be told a module, and run it as `python -m` would."""
     os.setsid()  # Ctrl-C reaches the supervisor alone, which stops its processes in order
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
-    with orders:
-        name, arguments, folder = orders.recv()
+    with pipe:
+        name, arguments, folder = pipe.recv()
     os.chdir(folder)
-    if not is_clean:
+    if not is_spare:
         os.execv(sys.executable, python_command(*arguments))
     ctypes.CDLL(None).prctl(PR_SET_NAME, name.encode())  # its command line is still the parent's
     sys.argv = arguments

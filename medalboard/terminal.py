@@ -1,4 +1,4 @@
-"""Printing. Results go to stdout and all else to stderr, and no text can drive the terminal."""
+"""Terminal output. Results go to stdout and the rest to stderr, without control characters."""
 
 import getpass
 import json
@@ -8,37 +8,37 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
-_STYLING = re.compile(r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]")
-# Controls but tab and newline, the marks that reorder text, and halves of surrogate pairs.
+_ANSI_ESCAPE = re.compile(r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]")
+# Control characters other than tab and newline, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def with_newlines(text: str) -> str:
-    """A progress bar's carriage returns would let a line hide the one before."""
+def normalize_newlines(text: str) -> str:
+    """Replace carriage returns, with which a progress bar's line would hide the one before."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def harmless(text: str) -> str:
-    """Colours and cursor movements are dropped, and other controls are spelled out."""
-    plain = _STYLING.sub("", with_newlines(text))
+def strip_control_chars(text: str) -> str:
+    """Drop colours and cursor movements, and escape all other control characters."""
+    plain = _ANSI_ESCAPE.sub("", normalize_newlines(text))
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], plain)
 
 
 def one_line(text: object) -> str:
-    return re.sub(r"[\t\n]+", " ", harmless(str(text)))
+    return re.sub(r"[\t\n]+", " ", strip_control_chars(str(text)))
 
 
 def write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"  # which may lack some of the letters
-    stream.write(harmless(text).encode(encoding, "backslashreplace").decode(encoding))
+    stream.write(strip_control_chars(text).encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()
 
 
-def say(*lines: str) -> None:
+def print_lines(*lines: str) -> None:
     write("".join(f"{line}\n" for line in lines), sys.stdout)
 
 
-def note(text: str) -> None:
+def print_stderr(text: str) -> None:
     from tqdm import tqdm
 
     with tqdm.external_write_mode(sys.stderr, nolock=True):
@@ -46,7 +46,7 @@ def note(text: str) -> None:
 
 
 def suggest(*commands: str) -> None:
-    note("\n".join(["Next:", *(f"  medalboard {one_line(each)}" for each in commands)]))
+    print_stderr("\n".join(["Next:", *(f"  medalboard {one_line(each)}" for each in commands)]))
 
 
 def ask_secret(prompt: str) -> str:
@@ -56,14 +56,14 @@ def ask_secret(prompt: str) -> str:
         raise KeyboardInterrupt from None
 
 
-def say_json(value: object) -> None:
-    say(json.dumps(value))
+def print_json(value: object) -> None:
+    print_lines(json.dumps(value))
 
 
-def table(
+def format_table(
     headers: Sequence[str], rows: Sequence[Sequence[object]], *, numbers: Collection[str] = ()
 ) -> str:
-    """The columns named in `numbers` are set to the right. Empty columns are left out."""
+    """Align the columns named in `numbers` to the right, and leave out empty columns."""
     from tabulate import tabulate
 
     cells = [["" if cell is None else one_line(cell) for cell in row] for row in rows]
@@ -76,7 +76,7 @@ def table(
     )
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -84,7 +84,7 @@ def counted(count: int, noun: str) -> str:
 def byte_progress(
     title: str, total: int | None, *, start: int = 0
 ) -> Iterator[Callable[[int], object]]:
-    """Gives a function that is told the bytes done so far. It shows only on a terminal."""
+    """Yield a callback that takes the bytes done so far. The bar shows only on a terminal."""
     from tqdm import tqdm
 
     with tqdm(

@@ -28,9 +28,9 @@ def zip_of(files):
 LAYER = tar_of({"hello": b"world"})
 
 
-def image_archive(*, layer=LAYER, images=1, tags=(), **config):
+def image_archive(*, layer=LAYER, listed_layer=LAYER, images=1, tags=(), **config):
     """In the layout that `docker save` has used since version 25."""
-    diff_id = f"sha256:{hashlib.sha256(LAYER).hexdigest()}"
+    diff_id = f"sha256:{hashlib.sha256(listed_layer).hexdigest()}"
     rootfs = {"type": "layers", "diff_ids": [diff_id]}
     config = {"os": "linux", "architecture": "amd64", "rootfs": rootfs, **config}
     manifest = {"Config": "blobs/sha256/c", "RepoTags": tags, "Layers": ["blobs/sha256/l"]}

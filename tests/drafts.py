@@ -6,7 +6,7 @@ import random
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from webapp.vetting.criteria import CHECKLIST
+from webapp.vetting.approval import CHECKLIST
 from webapp.vetting.models import Draft
 
 FACTS = {
@@ -60,12 +60,12 @@ class Flow:
     def draft(self):
         return Draft.objects.get(pk=self.pk)
 
-    def page(self, step):
-        return self.client.get(f"/staff/drafts/{self.pk}/{step}/").text
+    def page(self, section):
+        return self.client.get(f"/staff/drafts/{self.pk}/{section}/").text
 
-    def send(self, step, *, by=None, wait=True, **values):
+    def send(self, section, *, by=None, wait=True, **values):
         client = by or self.client
-        response = client.post(f"/staff/drafts/{self.pk}/{step}/", values)
+        response = client.post(f"/staff/drafts/{self.pk}/{section}/", values)
         if response.status_code != 302:
             assert response.status_code == 200
             return response.text

@@ -13,7 +13,7 @@ import graders
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Access, Api, Network, Price, Route
 from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.sidecar import protocol, relay
-from benchmark.sandbox.usage import TRANSCRIPT_FILE, Usage
+from benchmark.sandbox.usage import TRANSCRIPT_FILE, read_usage
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 
 KEY = "sk-test-Zq81mXw4Tb7Lr2Vn9Hc5"
@@ -84,7 +84,7 @@ class Run(ExitStack):
 
     @property
     def usage(self):
-        return Usage.of(self.space)
+        return read_usage(self.space)
 
     @property
     def transcript(self):

@@ -10,12 +10,12 @@ from django.utils import timezone
 from graders import evaluate
 from webapp.accounts.services import ensure_user
 from webapp.core.encryption import encrypt
-from webapp.core.uploads import sha256_of
+from webapp.core.storage.files import sha256_of
 from webapp.entries.models import Agent, Entry, Grade, Run, RunState, Track
-from webapp.review.inspecting import request_inspections
+from webapp.review.inspections import request_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
-from webapp.submissions.grading import grade_of
+from webapp.submissions.grading import build_grade
 from webapp.workers.models import Attempt, Worker
 
 MAX_STEPS = 200
@@ -56,7 +56,7 @@ def ended_run(entry, version, content=None, *, log="", kept=None, **fields):
     grade = Grade(made=False, above_median=False)
     if run.submission:
         files = Path(run.submission.path), version.data.answers_path
-        grade = grade_of(evaluate(run.version.grader, *files), version)
+        grade = build_grade(evaluate(run.version.grader, *files), version)
     grade.run = run
     grade.save()
     Run.objects.filter(pk=run.pk).update(ended_at=timezone.now())

@@ -11,15 +11,14 @@ from tests.site import wait_for
 
 def end_together(rounds):
     """Grades, cancellations and failures, all at once. Gives what differs from a rebuild."""
-    from webapp.submissions.lifecycle import move
-    from webapp.submissions.services import cancel_entry
+    from webapp.submissions.lifecycle import cancel_entry, move_run
 
     for number in range(rounds):
         entry, runs = _add_entry(f"together-{number}", seeds=3)
         endings = [partial(cancel_entry, entry)] * 2
         for run in runs:
             is_graded = run.state == "grading"
-            endings.append(partial(_finish, run) if is_graded else partial(move, run, "failed"))
+            endings.append(partial(_finish, run) if is_graded else partial(move_run, run, "failed"))
         _at_once(endings)
         entry.refresh_from_db()
         assert not entry.is_sealed
@@ -31,7 +30,7 @@ def end_while_the_entry_is_held():
     from django.db import connection, transaction
 
     from webapp.entries.models import Entry
-    from webapp.submissions.services import cancel_entry, cancel_run
+    from webapp.submissions.lifecycle import cancel_entry, cancel_run
 
     entry, runs = _add_entry("held", seeds=2)
     run, is_held = next(run for run in runs if run.state == "running"), threading.Event()
@@ -72,11 +71,11 @@ def _add_entry(name, *, seeds):
 def _finish(run):
     from django.db import transaction
 
-    from webapp.submissions.lifecycle import move
+    from webapp.submissions.lifecycle import move_run
 
     with transaction.atomic():
         run.grades.create(made=True, score=random.random(), medal="gold", above_median=True)
-        assert move(run, "finished")
+        assert move_run(run, "finished")
 
 
 def _at_once(calls):

@@ -1,17 +1,18 @@
 """The Celery app. A message only says which row to look at; the database holds the state."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from celery import Celery, Task, signals
+from celery.bootsteps import StartStopStep
+from django.conf import settings
 from django.db import close_old_connections
 from kombu.transport import TRANSPORT_ALIASES
 
-from webapp.core.health import ShowHealth
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 
-TRANSPORT_ALIASES["sqla"] = "webapp.core.sqlite_broker:Transport"
+TRANSPORT_ALIASES["sqla"] = "webapp.core.tasks.sqlite_broker:Transport"
 
 WORKER_ARGUMENTS = [
     "--quiet",
@@ -22,15 +23,39 @@ WORKER_ARGUMENTS = [
     "--without-mingle",
 ]
 
+
+HEALTH_SECONDS = 5
+
+
+def touch_health_file() -> None:
+    """Show a health check that this service works, since it has no port to ask."""
+    Path(settings.HEALTH_FILE).touch()
+
+
+class HealthFileStep(StartStopStep):
+    """Keeps touching the health file for as long as Celery is connected to the broker."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _timer: Any = None
+
+    def start(self, parent: Any) -> None:
+        if settings.HEALTH_FILE:
+            self._timer = parent.timer.call_repeatedly(HEALTH_SECONDS, touch_health_file)
+
+    def stop(self, parent: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+
 app = Celery("medalboard")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
-app.steps["consumer"].add(ShowHealth)
+app.steps["consumer"].add(HealthFileStep)
 
 
 @signals.task_prerun.connect
 def _check_connection(task: "Task[Any, Any]", **_: Any) -> None:
-    """As Django does before each request."""
+    """Close a broken or expired connection, as Django does before each request."""
     if not task.request.is_eager:
         close_old_connections()
 

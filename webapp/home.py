@@ -25,14 +25,16 @@ def create_home(home: Path) -> None:
         (home / name).mkdir(mode=0o700, exist_ok=True)
 
 
-def kept(path: Path, generate: Callable[[], str] = lambda: secrets.token_urlsafe(50)) -> str:
-    """The value in a private file, generated on first use. Racing processes get the same one."""
+def get_or_create_secret(
+    path: Path, generate: Callable[[], str] = lambda: secrets.token_urlsafe(50)
+) -> str:
+    """Read a private file, generating it on first use. Racing processes get the same value."""
     if not path.exists():
-        with NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(generate())
-            draft.flush()
+        with NamedTemporaryFile("w", dir=path.parent) as temporary:
+            temporary.write(generate())
+            temporary.flush()
             try:
-                os.link(draft.name, path)
+                os.link(temporary.name, path)
             except FileExistsError:
                 return path.read_text().strip()
     return path.read_text().strip()

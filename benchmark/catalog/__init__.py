@@ -1,6 +1,117 @@
-"""MLE-bench's 82 competitions and the suites made of them."""
+"""MLE-bench's 82 competitions, and the suites made of them.
 
-from benchmark.catalog.competitions import KNOWN_ISSUES, CatalogCompetition, competitions
-from benchmark.catalog.suites import CatalogSuite, suites
+The facts about each competition are in competitions.json, which names their source.
+"""
 
-__all__ = ["KNOWN_ISSUES", "CatalogCompetition", "CatalogSuite", "competitions", "suites"]
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from benchmark.medals import Thresholds
+
+KNOWN_ISSUES = {
+    "leak": "The public files give away test labels.",
+    "public-source": "The data comes from a public data set, where the test labels can be found.",
+    "crowded": "Many human teams have nearly the same score, so the medal lines say little.",
+    "missing-data": "The prepared data lacks files that the original competition had.",
+    "missing-columns": "The sample submission lacks columns that the original competition had.",
+    "checksums": "Preparing the data again may not reproduce upstream's checksums.",
+    "bad-split": "The prepared test set does not match the competition's description.",
+}
+SCORED_SPLITS = ("low", "medium", "high")
+LEAKS = ("leak", "public-source")
+
+
+@dataclass(frozen=True)
+class CatalogCompetition:
+    id: str
+    title: str
+    split: str  # low, medium, high or dev
+    systemcard: bool  # in upstream's split of that name
+    category: str
+    size_gb: float | None
+    metric: str
+    versions: int  # version 1 scores as published; version 2 corrects it
+    known_issue: str
+    teams: int
+    thresholds: Thresholds
+    percentiles: tuple[float, ...]  # the human score at each percent, best first
+    sample_score: float | None
+    answers: str  # paths are relative to the competition's prepared/ folder
+    answers_md5: str
+    sample_submission: str
+
+
+@dataclass(frozen=True)
+class CatalogSuite:
+    id: str
+    title: str
+    description: str
+    versions: Mapping[str, int]  # by competition id
+
+
+@cache
+def competitions() -> Mapping[str, CatalogCompetition]:
+    records = json.loads(Path(__file__).with_name("competitions.json").read_bytes())["competitions"]
+    for record in records:
+        record["thresholds"] = Thresholds(**record["thresholds"])
+        record["percentiles"] = tuple(record["percentiles"])
+    return {record["id"]: CatalogCompetition(**record) for record in records}
+
+
+@cache
+def suites() -> Mapping[str, CatalogSuite]:
+    listed = [
+        CatalogSuite(
+            "mlebench",
+            "MLE-bench",
+            "The whole benchmark: Kaggle competitions, with medals set by the human leaderboards.",
+            _published_versions(*SCORED_SPLITS),
+        ),
+        CatalogSuite(
+            "mlebench-lite",
+            "MLE-bench Lite",
+            "Low complexity: an experienced engineer has a sensible solution in under 2 hours.",
+            _published_versions("low"),
+        ),
+        CatalogSuite(
+            "mlebench-medium",
+            "MLE-bench Medium",
+            "Medium complexity: an experienced engineer needs 2 to 10 hours.",
+            _published_versions("medium"),
+        ),
+        CatalogSuite(
+            "mlebench-high",
+            "MLE-bench High",
+            "High complexity: an experienced engineer needs more than 10 hours.",
+            _published_versions("high"),
+        ),
+        CatalogSuite(
+            "mlebench-clean",
+            "MLE-bench Clean",
+            "MLE-bench without the competitions whose labels are known to leak, and with "
+            "corrected graders. Its figures cannot be compared with published ones.",
+            _clean_versions(),
+        ),
+        CatalogSuite(
+            "mlebench-dev",
+            "MLE-bench Dev",
+            "Competitions outside the benchmark, for developing an agent.",
+            _published_versions("dev"),
+        ),
+    ]
+    return {suite.id: suite for suite in listed}
+
+
+def _published_versions(*splits: str) -> dict[str, int]:
+    return {each.id: 1 for each in competitions().values() if each.split in splits}
+
+
+def _clean_versions() -> dict[str, int]:
+    return {
+        each.id: each.versions
+        for each in competitions().values()
+        if each.split in SCORED_SPLITS and each.known_issue not in LEAKS
+    }

@@ -1,1 +1,1 @@
-"""Looking for foul play in what a run leaves."""
+"""Finding copied code (the modules here) and broken rules (judge/) in what a run leaves."""

@@ -1,6 +1,5 @@
 """The code in a script, a notebook or an R Markdown file, without its prose and outputs."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -32,7 +31,7 @@ _CHUNK_END = re.compile(r"[\s>]*`{3}")
 
 
 class UnreadableCode(Exception):
-    """The message follows the file's name."""
+    """A file cannot be compared. The message completes a sentence that starts with its name."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Source:
         return sum(len(block.text) for block in self.blocks)
 
     def lines(self, start: int = 0, stop: int = MAX_CODE_CHARACTERS + MAX_CELLS) -> list[Line]:
-        """Tokens and fingerprints say where they stand by an index into all of these."""
+        """The lines of all blocks, in order. Tokens and fingerprints hold indexes into these."""
         lines: list[Line] = []
         for block in self.blocks:
             texts = block.text.split("\n")
@@ -70,44 +69,48 @@ class Source:
         return lines
 
 
-def suffix_of(name: str) -> str:
+def file_suffix(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
-def encoding_of(start: bytes) -> str:
-    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+def decode(content: bytes) -> str:
+    """Decode UTF-8, or UTF-16 with a BOM."""
+    # Given more than three bytes it also guesses from zeros, so a leading zero would hide a file.
+    return content.decode(json.detect_encoding(content[:3]), errors="replace")
 
 
 def read_source(name: str, content: bytes) -> Source:
-    suffix = suffix_of(name)
+    suffix = file_suffix(name)
     if suffix not in SUFFIXES:
         raise UnreadableCode("is not a .py, .ipynb, .R or .Rmd file")
     if len(content) > MAX_FILE_BYTES:
         raise UnreadableCode(f"is larger than {describe_bytes(MAX_FILE_BYTES)}")
-    text = content.decode(encoding_of(content), errors="replace")
+    text = decode(content)
     if suffix in NOTEBOOKS:
-        blocks = _cells(text)
+        blocks = _notebook_blocks(text)
     else:
-        _require_short(len(text))
-        text = _tidied(text)
-        blocks = [Block(SCRIPTS[suffix], text)] if suffix in SCRIPTS else list(_chunks(text))
+        _check_length(len(text))
+        text = _clean_text(text)
+        blocks = (
+            [Block(SCRIPTS[suffix], text)] if suffix in SCRIPTS else list(_markdown_blocks(text))
+        )
     source = Source(name, tuple(blocks))
-    _require_short(source.characters)
+    _check_length(source.characters)
     return source
 
 
-def _require_short(characters: int) -> None:
+def _check_length(characters: int) -> None:
     if characters > MAX_CODE_CHARACTERS:
         raise UnreadableCode(f"has more than {MAX_CODE_CHARACTERS:,} characters of code")
 
 
-def _tidied(text: str) -> str:
-    """A database takes neither a zero nor half of a surrogate pair, and JSON can spell both."""
+def _clean_text(text: str) -> str:
+    """Drop zeros and lone surrogates, which JSON can spell and a database refuses."""
     text = text.encode(errors="replace").decode().replace("\0", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _cells(text: str) -> list[Block]:
+def _notebook_blocks(text: str) -> list[Block]:
     if text.count("[") + text.count("{") > MAX_BRACKETS:
         raise UnreadableCode("holds too much data in its outputs")
     try:
@@ -115,9 +118,9 @@ def _cells(text: str) -> list[Block]:
         cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
         if len(cells) > MAX_CELLS:
             raise UnreadableCode(f"has more than {MAX_CELLS:,} cells")
-        language = _language(notebook.get("metadata") or {})
+        language = _notebook_language(notebook.get("metadata") or {})
         blocks = [
-            _cell(language, "".join(cell.get("source") or cell.get("input") or ""), number)
+            _cell_block(language, "".join(cell.get("source") or cell.get("input") or ""), number)
             for number, cell in enumerate(cells, start=1)
             if cell.get("cell_type") == "code"
         ]
@@ -126,7 +129,7 @@ def _cells(text: str) -> list[Block]:
     return [block for block in blocks if block.language]
 
 
-def _language(metadata: dict[str, Any]) -> str:
+def _notebook_language(metadata: dict[str, Any]) -> str:
     declared = (metadata.get("kernelspec") or {}).get("language")
     language = (declared or (metadata.get("language_info") or {}).get("name") or "python").lower()
     if language == "r":
@@ -136,15 +139,15 @@ def _language(metadata: dict[str, Any]) -> str:
     raise UnreadableCode("is a notebook in neither Python nor R")
 
 
-def _cell(language: str, text: str, number: int) -> Block:
-    text = _tidied(text)
+def _cell_block(language: str, text: str, number: int) -> Block:
+    text = _clean_text(text)
     if (magic := _CELL_MAGIC.match(text)) and magic[1] in _MAGIC_LANGUAGES:
         body = text[magic.end() :].partition("\n")[2]
         return Block(_MAGIC_LANGUAGES[magic[1]], body, number, magic[0].count("\n") + 2)
     return Block(language, text, number)
 
 
-def _chunks(text: str) -> Iterator[Block]:
+def _markdown_blocks(text: str) -> Iterator[Block]:
     language, start = "", 0
     lines = [*text.split("\n"), "```"]
     for index, line in enumerate(lines):

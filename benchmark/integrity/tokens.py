@@ -16,7 +16,7 @@ _ENDS_A_VALUE = (NAME, LITERAL, *CLOSING)
 _CONSTANTS = {"python": ("True", "False", "None"), "r": ("T", "F")}
 _MAGIC_MARKS = ("!", "%", "?")
 # Calls that can be added and dropped at will, or that only import.
-_IDLE_CALLS = {
+_INERT_CALLS = {
     "python": {"print", "display", "get_ipython"},
     "r": {"print", "cat", "message", "library", "require", "suppressPackageStartupMessages"},
 }
@@ -28,17 +28,17 @@ class Token(NamedTuple):
     name: str = ""  # of a variable; only whether it recurs is used
 
 
-def tokens_of(source: Source) -> list[Token]:
+def tokenise(source: Source) -> list[Token]:
     tokens: list[Token] = []
     first_line = 0
     for block in source.blocks:
-        for statement in _statements(_lexed(block, first_line), block.language):
-            tokens += _normalised(_working_part(statement, block.language))
+        for statement in _split_statements(_lex(block, first_line), block.language):
+            tokens += _normalise(_strip_inert(statement, block.language))
         first_line += block.text.count("\n") + 1
     return tokens
 
 
-def _lexed(block: Block, line: int) -> Iterator[Token]:
+def _lex(block: Block, line: int) -> Iterator[Token]:
     is_python = block.language == "python"
     lexer = PythonLexer() if is_python else SLexer()
     fields = 0  # open braces of an f-string, whose insides Pygments lexes as code
@@ -63,7 +63,7 @@ def _lexed(block: Block, line: int) -> Iterator[Token]:
         ):
             yield Token(LITERAL, line)
         elif is_python:
-            yield from _python_words(word, line)
+            yield from _python_tokens(word, line)
         elif is_token_subtype(kind, Name):
             yield Token(NAME, line, word)
         else:
@@ -72,14 +72,14 @@ def _lexed(block: Block, line: int) -> Iterator[Token]:
         line += text.count("\n")
 
 
-def _python_words(text: str, line: int) -> Iterator[Token]:
-    """By their spelling: Pygments sets builtins apart, though a variable can take their names."""
+def _python_tokens(text: str, line: int) -> Iterator[Token]:
+    """Classify words by spelling. Pygments sets builtins apart, but variables reuse their names."""
     for word in text.replace("@", "@ ").split():
         is_name = word.isidentifier() and not keyword.iskeyword(word)
         yield Token(NAME, line, word) if is_name else Token(word, line)
 
 
-def _statements(tokens: Iterable[Token], language: str) -> Iterator[list[Token]]:
+def _split_statements(tokens: Iterable[Token], language: str) -> Iterator[list[Token]]:
     # R's braces hold statements. A shell line's brackets need not pair.
     opening, closing = (OPENING, CLOSING) if language == "python" else (OPENING[:2], CLOSING[:2])
     statement: list[Token] = []
@@ -96,8 +96,8 @@ def _statements(tokens: Iterable[Token], language: str) -> Iterator[list[Token]]
     yield statement
 
 
-def _working_part(statement: list[Token], language: str) -> list[Token]:
-    """Nothing of an import, a docstring, a magic, a shell line or a printout."""
+def _strip_inert(statement: list[Token], language: str) -> list[Token]:
+    """Drop a statement that is an import, a docstring, a magic, a shell line or a printout."""
     if [token.name or token.symbol for token in statement[:2]] == ["%", "time"]:
         statement = statement[2:]
     if all(token.symbol == LITERAL for token in statement):
@@ -106,11 +106,11 @@ def _working_part(statement: list[Token], language: str) -> list[Token]:
     if language == "python" and first.symbol in ("import", "from", "pass", *_MAGIC_MARKS):
         return []
     is_call = len(statement) > 1 and statement[1].symbol == "("
-    return [] if is_call and first.name in _IDLE_CALLS[language] else statement
+    return [] if is_call and first.name in _INERT_CALLS[language] else statement
 
 
-def _normalised(statement: list[Token]) -> list[Token]:
-    """Without what formatters add: trailing commas, and brackets that only group."""
+def _normalise(statement: list[Token]) -> list[Token]:
+    """Drop what formatters add: trailing commas, and brackets that only group."""
     kept: list[Token] = []
     is_kept: list[bool] = []  # for each open bracket
     previous = ""
@@ -139,7 +139,7 @@ def _normalised(statement: list[Token]) -> list[Token]:
 
 
 def _add_literal(kept: list[Token], literal: Token) -> None:
-    """A string in pieces, or a row of literals, is one: a table of numbers is not a method."""
+    """Count a string in pieces, or a row of literals, as one: a table of numbers is no method."""
     last = [token.symbol for token in kept[-2:]]
     if last == [LITERAL, ","]:
         kept.pop()

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from benchmark.integrity.sources import Source
-from benchmark.integrity.tokens import Token, tokens_of
+from benchmark.integrity.tokens import Token, tokenise
 
 K = 23  # tokens in a fingerprint
 WINDOW = 4  # so any K + 3 tokens in common share a fingerprint
@@ -30,12 +30,12 @@ MARK = np.dtype(
         ("is_first", "?"),  # no earlier file has this hash
     ]
 )
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Fingerprints:
-    """Of one notebook, or of all a run's files. What a file repeats is marked once."""
+    """The fingerprints of one notebook, or of all a run's files. A file's repeats count once."""
 
     names: Sequence[str]
     marks: NDArray[Any]  # of MARK, by position
@@ -53,8 +53,8 @@ def fingerprint(sources: Iterable[Source]) -> Fingerprints:
     names: list[str] = []
     parts, position, seen = [np.empty(0, MARK)], 0, set()
     for source in sources:
-        tokens = tokens_of(source)
-        marks = _marks(tokens)
+        tokens = tokenise(source)
+        marks = _winnow(tokens)
         content = marks["hash"].tobytes()
         if len(marks) and content not in seen:  # agents leave one solution in several places
             seen.add(content)
@@ -68,7 +68,7 @@ def fingerprint(sources: Iterable[Source]) -> Fingerprints:
     return Fingerprints(names, marks)
 
 
-def _marks(tokens: list[Token]) -> NDArray[Any]:
+def _winnow(tokens: list[Token]) -> NDArray[Any]:
     if len(tokens) < K:
         return np.empty(0, MARK)
     hashes = _gram_hashes(tokens)
@@ -87,7 +87,7 @@ def _gram_hashes(tokens: list[Token]) -> Hashes:
 
     Renaming keeps that pattern, and it tells apart most code that merely has the same shape.
     """
-    symbols = np.array([_code_of(token.symbol) for token in tokens], np.uint64)
+    symbols = np.array([_symbol_hash(token.symbol) for token in tokens], np.uint64)
     gaps = np.zeros(len(tokens), np.uint64)
     last_seen: dict[str, int] = {}
     for index, token in enumerate(tokens):
@@ -98,12 +98,14 @@ def _gram_hashes(tokens: list[Token]) -> Hashes:
     hashes = np.zeros(count, np.uint64)
     for offset in range(K):
         gap = gaps[offset : offset + count]
-        hashes = (hashes + symbols[offset : offset + count] + gap * (gap <= offset)) * _ODD
+        hashes = (
+            hashes + symbols[offset : offset + count] + gap * (gap <= offset)
+        ) * _HASH_MULTIPLIER
         hashes ^= hashes >> np.uint64(32)
     return hashes
 
 
 @lru_cache(maxsize=1024)
-def _code_of(symbol: str) -> int:
-    """Unlike `hash()`, the same in every process."""
+def _symbol_hash(symbol: str) -> int:
+    """A hash that, unlike `hash()`, is the same in every process."""
     return int.from_bytes(hashlib.blake2b(symbol.encode(), digest_size=8).digest(), "little")

@@ -9,17 +9,17 @@ from benchmark.kaggle.candidates import (
     Screening,
     read_candidates,
 )
-from benchmark.kaggle.credentials import unavailable
-from benchmark.kaggle.downloading import download_data
+from benchmark.kaggle.credentials import why_unavailable
+from benchmark.kaggle.downloads import download_data
 from benchmark.kaggle.errors import KaggleError
-from benchmark.kaggle.fetching import fetch_leaderboard
 from benchmark.kaggle.leaderboards import (
     MAX_LEADERBOARD_BYTES,
     MAX_TEAMS,
     Leaderboard,
+    fetch_leaderboard,
     read_leaderboard,
 )
-from benchmark.kaggle.slugs import page_of, slug_of
+from benchmark.kaggle.slugs import competition_url, parse_slug
 
 __all__ = [
     "MAX_COMPETITIONS_BYTES",
@@ -29,11 +29,11 @@ __all__ = [
     "KaggleError",
     "Leaderboard",
     "Screening",
+    "competition_url",
     "download_data",
     "fetch_leaderboard",
-    "page_of",
+    "parse_slug",
     "read_candidates",
     "read_leaderboard",
-    "slug_of",
-    "unavailable",
+    "why_unavailable",
 ]

@@ -26,8 +26,8 @@ class Credentials:
     username: str = ""
 
 
-def unavailable() -> str:
-    """What keeps Kaggle's API from being called, or "". Whether Kaggle agrees is not asked."""
+def why_unavailable() -> str:
+    """Why Kaggle's API cannot be called, or "". The credentials are not tried on Kaggle."""
     try:
         require_credentials()
     except KaggleError as error:
@@ -40,7 +40,7 @@ def require_credentials() -> Credentials:
         raise KaggleError(
             "Kaggle's API needs an extra: run `pip install 'medalboard[kaggle]'` and restart."
         )
-    found = _token() or _key() or _login()
+    found = _find_token() or _find_key() or _find_login()
     if found is None:
         raise KaggleError(
             f"No Kaggle credentials were found. Make a token at {TOKENS_PAGE}, and set "
@@ -56,22 +56,22 @@ def require_credentials() -> Credentials:
     return found
 
 
-def _token() -> Credentials | None:
+def _find_token() -> Credentials | None:
     if given := os.environ.get("KAGGLE_API_TOKEN", "").strip():
         if not given.startswith(("/", "~")) and not os.path.isfile(given):  # noqa: PTH113
             return Credentials("token", "KAGGLE_API_TOKEN", given)
         source = "the file that KAGGLE_API_TOKEN names"
-        if token := _read(Path(given).expanduser(), source):
+        if token := _read_text(Path(given).expanduser(), source):
             return Credentials("token", source, token)
         raise KaggleError("The file that KAGGLE_API_TOKEN names is missing or empty.")
     for name in ("access_token", "access_token.txt"):
         path = _home_folder() / name
-        if token := _read(path, str(path)):
+        if token := _read_text(path, str(path)):
             return Credentials("token", str(path), token)
     return None
 
 
-def _key() -> Credentials | None:
+def _find_key() -> Credentials | None:
     username, key = (os.environ.get(f"KAGGLE_{name}", "").strip() for name in ("USERNAME", "KEY"))
     if username and key:
         return Credentials("key", "KAGGLE_USERNAME and KAGGLE_KEY", key, username)
@@ -84,7 +84,7 @@ def _key() -> Credentials | None:
     return Credentials("key", source, key, username) if key else None
 
 
-def _login() -> Credentials | None:
+def _find_login() -> Credentials | None:
     path = _home_folder() / "credentials.json"
     refresh_token = _read_json(path).get("refresh_token")
     return Credentials("login", str(path), refresh_token) if refresh_token else None
@@ -105,16 +105,17 @@ def _config_folder() -> Path:
 
 def _read_json(path: Path) -> dict[str, str]:
     try:
-        saved = json.loads(_read(path, str(path)) or "{}")
+        saved = json.loads(_read_text(path, str(path)) or "{}")
         return {name: value for name, value in saved.items() if isinstance(value, str)}
     except (AttributeError, ValueError):
         raise KaggleError(f"{path} is not the JSON that Kaggle wrote. Get it again.") from None
 
 
-def _read(path: Path, source: str) -> str:
+def _read_text(path: Path, source: str) -> str:
     try:
         with path.open("rb") as file:
-            return file.read(MAX_FILE_BYTES).decode("utf-8-sig", errors="replace").strip()
+            data = file.read(MAX_FILE_BYTES)
+        return data.decode(json.detect_encoding(data), errors="replace").strip()
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except OSError as error:

@@ -1,2 +1,2 @@
 class KaggleError(Exception):
-    """A fault that the operator can mend or wait out. The message never holds a credential."""
+    """A fault that the operator can fix or wait out. The message never holds a credential."""

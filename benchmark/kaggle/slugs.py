@@ -12,8 +12,8 @@ _ADDRESS = re.compile(
 )
 
 
-def slug_of(text: str) -> str:
-    """The slug in a slug, or in the address of any of a competition's pages."""
+def parse_slug(text: str) -> str:
+    """The slug, given itself or the address of any of the competition's pages."""
     text = text.strip()
     if SLUG.fullmatch(text):
         return text
@@ -21,9 +21,9 @@ def slug_of(text: str) -> str:
         return address[1]
     raise KaggleError(
         f"{quoted(text)} names no Kaggle competition. Give its address, such as "
-        f"{page_of('spaceship-titanic')}, or only the last part of that."
+        f"{competition_url('spaceship-titanic')}, or only the last part of that."
     )
 
 
-def page_of(slug: str) -> str:
+def competition_url(slug: str) -> str:
     return f"https://www.kaggle.com/competitions/{slug}"

@@ -1,24 +1,42 @@
-"""A CSV file's rows, one at a time: Meta Kaggle's is too large to hold in a web process."""
+"""Streaming the rows of an uploaded CSV file, plain or packed, under limits on its size.
+
+Meta Kaggle's file is too large to hold in a web process.
+"""
 
 import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
-from typing import TextIO
+from pathlib import PurePosixPath
+from typing import IO, Any, BinaryIO, TextIO
 
 from benchmark.kaggle.errors import KaggleError
-from benchmark.kaggle.streams import mended
 from graders.errors import Unreadable
 from graders.limits import MAX_TITLE_ROWS
+from graders.reading.formats import Format, detect_format, has_safe_compression, is_workbook
 from graders.reading.header import Header, find_header, locate_columns
-from graders.report import Report
+from graders.report import Report, join_examples, quoted
+from graders.units import KIB, describe_bytes
 
 MAX_ROW_CHARACTERS = 32_000_000  # a description may embed its images
 MAX_LINES = 20_000_000
 MAX_ROWS = 2_000_000  # with blank ones, of which a spreadsheet may save a million
 
+_BLOCK_BYTES = 64 * KIB
+_ARCHIVE_ERRORS = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
+_DAMAGED = "The archive is damaged, cut short or encrypted. Download it again."
+_WORKBOOK = "The file is a spreadsheet workbook. Save it as CSV."
+_STRAY = re.compile("[\0\x1a\udc80-\udcff]")
+
 
 class Table:
-    """Until `find_header` succeeds, every line is a row of cells between commas."""
+    """The rows of a CSV. Until `find_header` succeeds, commas are taken as the separator."""
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
@@ -26,7 +44,7 @@ class Table:
         self._row_start = 1
         self._row_characters = 0
         self._ended = False
-        self._opening = [mended(line) for line in islice(self._lines(), MAX_TITLE_ROWS + 1)]
+        self._opening = [repair_text(line) for line in islice(self._lines(), MAX_TITLE_ROWS + 1)]
         if not "".join(self._opening).strip():
             raise KaggleError("The file is empty.")
 
@@ -92,3 +110,95 @@ class Table:
                 )
             yield line
         raise KaggleError(f"The file has more than the limit of {MAX_LINES:,} lines.")
+
+
+@contextmanager
+def open_text(file: BinaryIO, *, max_bytes: int, member: str) -> Iterator[tuple[TextIO, str]]:
+    """A seekable file's text and name. In a zip of several CSVs, the name must contain `member`."""
+    if file.seek(0, io.SEEK_END) > max_bytes:
+        raise KaggleError(f"The file is larger than the limit of {describe_bytes(max_bytes)}.")
+    file.seek(0)
+    packing = detect_format(file.read(4))
+    file.seek(0)
+    name = PurePosixPath(str(getattr(file, "name", ""))).name
+    content: IO[bytes] | gzip.GzipFile = file
+    try:
+        with ExitStack() as stack:
+            if packing is Format.ZIP:
+                content = stack.enter_context(_open_zip_member(file, max_bytes, member))
+                name = PurePosixPath(content.name).name
+            elif packing is Format.GZIP:
+                content = stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))
+            yield _decode(io.BufferedReader(_BoundedReader(content, max_bytes), _BLOCK_BYTES)), name
+    except _ARCHIVE_ERRORS:
+        raise KaggleError(_DAMAGED) from None
+
+
+def repair_text(text: str) -> str:
+    """Drop zero bytes, which Kaggle's export has, and read non-UTF-8 bytes as Windows-1252."""
+    return _STRAY.sub(_repair_character, text)
+
+
+def _repair_character(stray: re.Match[str]) -> str:
+    byte = stray[0].encode(errors="surrogateescape")
+    return "" if byte.isascii() else byte.decode("cp1252", errors="replace")
+
+
+def _decode(content: io.BufferedReader) -> TextIO:
+    start = content.peek()
+    if detect_format(start) is Format.LFS_POINTER:
+        raise KaggleError("The file is a Git LFS pointer. Run `git lfs pull` in the clone.")
+    if detect_format(start) is Format.EXCEL:
+        raise KaggleError(_WORKBOOK)
+    encoding = json.detect_encoding(start)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"  # see `repair_text`
+    return io.TextIOWrapper(content, encoding, errors)
+
+
+def _open_zip_member(file: BinaryIO, max_bytes: int, member: str) -> IO[bytes]:
+    try:
+        archive = zipfile.ZipFile(file)
+        chosen = archive.getinfo(_choose_csv(archive.namelist(), member))
+        if chosen.file_size > max_bytes:
+            raise _unpacks_too_large(max_bytes)
+        if not has_safe_compression(chosen):
+            raise KaggleError("The zip archive must use ordinary (deflate) compression.")
+        return archive.open(chosen)
+    except (OSError, RuntimeError, ValueError):
+        raise KaggleError(_DAMAGED) from None
+
+
+def _choose_csv(names: list[str], member: str) -> str:
+    if is_workbook(names):
+        raise KaggleError(_WORKBOOK)
+    tables = [
+        name
+        for name in names
+        if name.lower().endswith(".csv") and not PurePosixPath(name).name.startswith(".")
+    ]
+    chosen = [name for name in tables if member in PurePosixPath(name).name.lower()] or tables
+    if len(chosen) != 1:
+        held = join_examples(map(quoted, chosen), len(chosen)) or "none"
+        raise KaggleError(f"The zip archive must hold one CSV file, but holds {held}.")
+    return chosen[0]
+
+
+class _BoundedReader(io.RawIOBase):
+    """Raises past `max_bytes`. Closing it leaves the caller's file open."""
+
+    def __init__(self, content: IO[bytes] | gzip.GzipFile, max_bytes: int) -> None:
+        self._content, self._max_bytes = content, max_bytes
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._content.read(len(buffer))
+        if self._content.tell() > self._max_bytes:
+            raise _unpacks_too_large(self._max_bytes)
+        buffer[: len(block)] = block
+        return len(block)
+
+
+def _unpacks_too_large(max_bytes: int) -> KaggleError:
+    return KaggleError(f"The file unpacks to more than the limit of {describe_bytes(max_bytes)}.")

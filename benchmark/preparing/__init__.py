@@ -1,19 +1,21 @@
-"""From raw data to a competition's public and private parts, by a declarative recipe."""
+"""Turns raw data into a competition's public and private parts, by a declarative recipe.
+
+A bundled recipe is one file, recipes/COMPETITION.yaml. A new recipe key is declared in recipe.py
+and read in recipe_parsing.py. pipeline.py calls the other modules in order.
+"""
 
 from benchmark.preparing.errors import PreparationError
-from benchmark.preparing.gathering import gather_raw
 from benchmark.preparing.manifest import Manifest
-from benchmark.preparing.preparation import prepare
+from benchmark.preparing.pipeline import prepare
+from benchmark.preparing.preview import survey
+from benchmark.preparing.raw_folder import gather_raw
 from benchmark.preparing.recipe import SECRET_SEED_BITS, Recipe, bundled_recipe
 from benchmark.preparing.recipe_parsing import parse_recipe
-from benchmark.preparing.surveying import survey
-from graders.progress import Progress
 
 __all__ = [
     "SECRET_SEED_BITS",
     "Manifest",
     "PreparationError",
-    "Progress",
     "Recipe",
     "bundled_recipe",
     "gather_raw",

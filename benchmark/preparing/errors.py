@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 
 class PreparationError(Exception):
-    """A wrong recipe, odd data or a full disk. The message says how to mend it."""
+    """The recipe, the data or the disk is at fault. The message says how to fix it."""
 
 
 @contextmanager
-def explaining_disk_faults() -> Iterator[None]:
+def translate_os_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -20,6 +20,6 @@ def explaining_disk_faults() -> Iterator[None]:
         raise PreparationError(f"{error.filename!r} cannot be used: {error.strerror}.") from error
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name[:200], list(known), n=1)
     return f" Did you mean `{close[0]}`?" if close else ""

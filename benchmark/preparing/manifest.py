@@ -1,4 +1,4 @@
-"""What a preparation made."""
+"""The manifest: a summary of the prepared data, with each file's digest."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ MANIFEST = "manifest.json"
 DESCRIPTION = f"public/{DESCRIPTION_FILE}"  # written later, so it is not part of the manifest
 
 
-class FileFacts(NamedTuple):
+class FileDigest(NamedTuple):
     sha256: str
     size: int
 
@@ -45,7 +45,7 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        """Also takes the content of manifest.json."""
+        """Build one from the result of `to_dict`, or from the content of manifest.json."""
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in values.items()
@@ -54,7 +54,7 @@ class Manifest:
         return cls(**fields)
 
 
-def digest_of(files: Mapping[str, FileFacts]) -> str:
+def combined_digest(files: Mapping[str, FileDigest]) -> str:
     """The sha256 of what `sha256sum` prints for the files, in the order of their paths."""
     digest = hashlib.sha256()
     for path in sorted(files):
@@ -62,7 +62,7 @@ def digest_of(files: Mapping[str, FileFacts]) -> str:
     return digest.hexdigest()
 
 
-def write_manifest(folder: Path, manifest: Manifest, files: Mapping[str, FileFacts]) -> None:
+def write_manifest(folder: Path, manifest: Manifest, files: Mapping[str, FileDigest]) -> None:
     listed = {path: files[path]._asdict() for path in sorted(files)}
     with (folder / MANIFEST).open("x", encoding="ascii") as file:
         json.dump(manifest.to_dict() | {"files": listed}, file, indent=1)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from benchmark.preparing.manifest import FileFacts
+from benchmark.preparing.manifest import FileDigest
 from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
 from graders.lazy import pl
 from graders.progress import Progress
@@ -19,28 +19,28 @@ BLOCK_BYTES = MIB
 FIXED_TIME = (946_684_800, 946_684_800)  # 2000-01-01; zip cannot store a time before 1980
 
 
-class Output:
+class OutputWriter:
     def __init__(self, root: Path, on_progress: Progress) -> None:
         self.root, self._on_progress = root, on_progress
         self._folders = {""}
-        self.files: dict[str, FileFacts] = {}
+        self.files: dict[str, FileDigest] = {}
         self.md5s: dict[str, str] = {}
 
     def write_table(self, name: str, slices: Iterable[pl.DataFrame], *, rows: int) -> None:
-        self._write_table(name, self._as_csv(f"Writing {name}", slices, rows))
+        self._write_table(name, self._csv_blocks(f"Writing {name}", slices, rows))
 
     def copy_table(self, name: str, source: Path) -> None:
-        self._write_table(name, _blocks(source))
+        self._write_table(name, _read_blocks(source))
 
-    def copy(self, name: str, source: Path) -> FileFacts:
-        return self._write(name, _blocks(source))
+    def copy(self, name: str, source: Path) -> FileDigest:
+        return self._write(name, _read_blocks(source))
 
     def finish(self) -> None:
         self.root.chmod(PUBLIC_FOLDER_MODE)
         for folder in self._folders:
             os.utime(self.root / folder, FIXED_TIME)
 
-    def _as_csv(self, stage: str, slices: Iterable[pl.DataFrame], rows: int) -> Iterator[bytes]:
+    def _csv_blocks(self, stage: str, slices: Iterable[pl.DataFrame], rows: int) -> Iterator[bytes]:
         done = 0
         self._on_progress(stage, done, rows)
         for frame in slices:
@@ -53,22 +53,22 @@ class Output:
     def _write_table(self, name: str, blocks: Iterable[bytes]) -> None:
         md5 = hashlib.md5(usedforsecurity=False)
 
-        def hashed() -> Iterator[bytes]:
+        def update_md5() -> Iterator[bytes]:
             for block in blocks:
                 md5.update(block)
                 yield block
 
-        self._write(name, hashed())
+        self._write(name, update_md5())
         self.md5s[name] = md5.hexdigest()
 
-    def _write(self, name: str, blocks: Iterable[bytes]) -> FileFacts:
+    def _write(self, name: str, blocks: Iterable[bytes]) -> FileDigest:
         self._make_folder(name.rpartition("/")[0])
         path, sha256 = self.root / name, hashlib.sha256()
         with path.open("xb") as file:
             for block in blocks:
                 sha256.update(block)
                 file.write(block)
-            self.files[name] = FileFacts(sha256.hexdigest(), file.tell())
+            self.files[name] = FileDigest(sha256.hexdigest(), file.tell())
         if _is_public(name):
             path.chmod(PUBLIC_FILE_MODE)
         os.utime(path, FIXED_TIME)
@@ -87,7 +87,7 @@ def _is_public(name: str) -> bool:
     return name.partition("/")[0] == "public"
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def _read_blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb", buffering=0) as file:
         while block := file.read(BLOCK_BYTES):
             yield block

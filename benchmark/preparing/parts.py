@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.raw_folder import RawFolder
 from benchmark.preparing.recipe import Recipe
-from benchmark.preparing.rows import Rows, read_rows
-from benchmark.preparing.splitting import Integers, generator, given_order, split_rows
+from benchmark.preparing.splits import IntArray, given_order, make_rng, split_rows
+from benchmark.preparing.tables import Rows, read_rows
 from graders.lazy import pl
 from graders.progress import Progress
 from graders.report import column_names
@@ -23,7 +23,7 @@ class Part:
     name: str  # train or test
     source: Path
     rows: Rows
-    positions: Integers
+    positions: IntArray
     renumbered: str | None  # the id column, if its values are replaced
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Part:
         return numbers.cast(pl.String).alias(column)
 
     def slices(self, columns: Sequence[str], *, width: int) -> Iterator[pl.DataFrame]:
-        """A few rows at a time, so that the table is never held twice."""
+        """Yield a few rows at a time, so that the table is never in memory twice."""
         step = max(SLICE_CELLS // width, 1)
         for start in range(0, len(self), step):
             yield pl.DataFrame([self.published(name, start, start + step) for name in columns])
@@ -65,12 +65,12 @@ def make_parts(
         return path, rows
 
     split = recipe.split
-    random = generator(split, secret_seed)
+    rng = make_rng(split, secret_seed)
     needed = [*recipe.id, *recipe.targets, *recipe.file_columns]
     named = [*needed, *recipe.hide, *recipe.drop, *filter(None, [split.column])]
     path, rows = test_path, test_rows = read(recipe.table, "table", named)
     if split.test_table is None:
-        train, test = split_rows(rows, split, random, notices)
+        train, test = split_rows(rows, split, rng, notices)
     else:
         public = [name for name in rows.frame.columns if name not in recipe.withheld]
         test_path, test_rows = read(split.test_table, "split.test_table", needed + public)
@@ -78,7 +78,7 @@ def make_parts(
             raise PreparationError(f"{split.test_table} is the same table as {recipe.table}.")
         if extra := [name for name in test_rows.frame.columns if name not in rows.frame]:
             notices.append(f"Only {test_rows.name} has {column_names(extra)}: kept private.")
-        train, test = given_order(rows, split, random), given_order(test_rows, split, random)
+        train, test = given_order(rows, split, rng), given_order(test_rows, split, rng)
     renumbered = recipe.id[0] if recipe.renumber_ids else None
     return (
         Part("train", path, rows, train, renumbered),

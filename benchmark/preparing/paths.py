@@ -1,4 +1,4 @@
-"""Relative paths from recipes, cells and uploads, none of which may lead elsewhere."""
+"""Checks on paths from recipes, cells and uploads, so that none leads out of its folder."""
 
 import re
 from pathlib import PurePosixPath
@@ -15,7 +15,7 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 _FORBIDDEN = re.compile(r"[\x00-\x1f\\\ud800-\udfff]")
 
 
-def path_fault(path: str) -> str | None:
+def path_problem(path: str) -> str | None:
     if _FORBIDDEN.search(path):
         return "holds a backslash, a control character or bytes that are not UTF-8"
     names = path.encode().split(b"/")
@@ -30,15 +30,15 @@ def path_fault(path: str) -> str | None:
 
 
 def relative_path(text: str, *, key: str) -> str:
-    """A recipe's path, without a leading `./` or a trailing slash."""
+    """Validate a recipe's path, and drop a leading `./` or a trailing slash."""
     path = str(PurePosixPath(text))
-    if fault := path_fault(path):
-        raise PreparationError(f"`{key}`: {quoted(text)} {fault}. Give a plain relative path.")
+    if problem := path_problem(path):
+        raise PreparationError(f"`{key}`: {quoted(text)} {problem}. Give a plain relative path.")
     return path
 
 
 def archive_stem(name: str) -> str | None:
-    """`train` for train.tar.gz; None for a name that is not an archive's."""
+    """The name without its archive suffix (`train` for train.tar.gz), or None if it has none."""
     for suffix in ARCHIVE_SUFFIXES:
         if name.lower().endswith(suffix):
             return name[: -len(suffix)]
@@ -49,6 +49,5 @@ def is_table(name: str) -> bool:
     return name.lower().endswith(TABLE_SUFFIXES)
 
 
-def is_clutter(name: str) -> bool:
-    """What macOS adds to folders and archives."""
+def is_macos_metadata(name: str) -> bool:
     return name in ("__MACOSX", ".DS_Store") or name.startswith("._")

@@ -1,31 +1,64 @@
-"""Finding a recipe's paths in the raw folder, and in the archives that Kaggle leaves there."""
+"""The raw folder: making it from uploads, and finding a recipe's paths in it and its archives."""
 
 import os
+import re
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count, islice
 from pathlib import Path
 
 from benchmark.preparing.archives import unpack_archive, unpack_gzip
-from benchmark.preparing.errors import PreparationError, suggestion
-from benchmark.preparing.gathering import unwrapped
+from benchmark.preparing.errors import PreparationError, did_you_mean, translate_os_errors
 from benchmark.preparing.paths import (
     ARCHIVE_SUFFIXES,
     archive_stem,
-    is_clutter,
+    is_macos_metadata,
     is_table,
-    path_fault,
+    path_problem,
 )
-from graders.progress import Progress
+from benchmark.preparing.staging import require_disk, staging_area, usable_disk_bytes
+from graders.progress import Progress, ignore_progress
 from graders.report import quoted
 
+MAX_FILES = 1_000
 MAX_SUGGESTED_FROM = 1_000
 
 
-class RawFolder:
-    """The folder is never written to: archives are unpacked into `scratch` when first needed.
+def gather_raw(
+    files: Mapping[str, Path], folder: Path, on_progress: Progress = ignore_progress
+) -> None:
+    """Replace `folder` with these files, under the names given and with archives unpacked.
 
-    Paths that come back are real ones, with links followed and found to stay inside.
+    After an error, `folder` is as it was.
+    """
+    if not 0 < len(files) <= MAX_FILES:
+        raise PreparationError(f"Give from 1 to {MAX_FILES:,} files. Pack more into a zip or tar.")
+    with translate_os_errors(), staging_area(folder.resolve()) as staging:
+        gathered = staging.scratch / "gathered"
+        gathered.mkdir()
+        for number, (given_name, path) in enumerate(files.items()):
+            name, unpacked = _safe_name(given_name), staging.scratch / str(number)
+            if not path.is_file():
+                raise PreparationError(f"{name} is missing, or is not a regular file.")
+            stem = archive_stem(name)
+            if stem is None:
+                _copy_file(path, unpacked, name, on_progress)
+                _merge(unpacked, gathered, name)
+                continue
+            unpack_archive(path, unpacked, name=name, on_progress=on_progress)
+            # train.zip and test.zip, each of bare images, must not be merged into one folder.
+            keep_apart = len(files) > 1 and _holds_loose_files(unpacked, stem)
+            _merge(unpacked, gathered, _safe_name(stem) if keep_apart else "")
+        if not any(gathered.iterdir()):
+            raise PreparationError("The archive holds no files.")
+        _unwrap(gathered).replace(staging.result)
+
+
+class RawFolder:
+    """A read-only view of the raw data. Archives are unpacked into `scratch` when first needed.
+
+    The paths that it returns have their links resolved, and are known to stay inside.
     """
 
     def __init__(self, root: Path, scratch: Path, on_progress: Progress) -> None:
@@ -42,21 +75,23 @@ class RawFolder:
             found = self.find(parent) if parent else self._root
             self._folders[parent] = found if found and found.is_dir() else None
         folder = self._folders[parent]
-        return folder and (self._real(folder / name) or self._find_packed(folder, name))
+        return folder and (self._resolve(folder / name) or self._find_packed(folder, name))
 
     def require(self, relative: str, *, key: str) -> Path:
         if found := self.find(relative):
             return found
         parent, _, name = relative.rpartition("/")
         folder = self._folders[parent]
-        beside = list(islice(_names_in(folder), MAX_SUGGESTED_FROM)) if folder else []
-        hint = " Unpack its .7z first." if f"{name}.7z" in beside else suggestion(name, beside)
+        siblings = list(islice(_list_names(folder), MAX_SUGGESTED_FROM)) if folder else []
+        hint = (
+            " Unpack its .7z first." if f"{name}.7z" in siblings else did_you_mean(name, siblings)
+        )
         raise PreparationError(f"`{key}`: {quoted(relative)} is not in the raw data.{hint}")
 
     def table(self, relative: str, *, key: str) -> Path:
         """The table's file, unpacked if the recipe names it as train.csv.zip or train.csv.gz."""
         if not self.table_files and not self.find(relative):
-            self._enter_lone_archive()
+            self._enter_single_archive()
         path = self.require(relative, key=key)
         if not path.is_file():
             raise PreparationError(f"`{key}`: {quoted(relative)} is a folder, not a table.")
@@ -73,31 +108,31 @@ class RawFolder:
         return list(self._unpacked)
 
     def walk(self, path: Path, suffix: str = "") -> Iterator[tuple[str, Path]]:
-        """The files at or under a path that was found, each with what its path adds to that."""
+        """Yield each file at or under `path`, with the part of its path that follows `path`."""
         if not path.is_dir():
             yield suffix, path
             return
-        for name in sorted(_names_in(path)):
+        for name in sorted(_list_names(path)):
             entry, below = path / name, f"{suffix}/{name}"
-            if fault := path_fault(below[1:]):
-                raise PreparationError(f"{self._shown(entry)} {fault}. Rename it.")
-            real = self._real(entry)
+            if problem := path_problem(below[1:]):
+                raise PreparationError(f"{self._display_path(entry)} {problem}. Rename it.")
+            real = self._resolve(entry)
             if real is None or (real != entry and real.is_dir()):
                 raise PreparationError(
-                    f"{self._shown(entry)} is a link to a folder or to nothing. Replace it."
+                    f"{self._display_path(entry)} is a link to a folder or to nothing. Replace it."
                 )
             yield from self.walk(real, below)
 
-    def _enter_lone_archive(self) -> None:
+    def _enter_single_archive(self) -> None:
         """Kaggle's client leaves one zip of the whole competition."""
-        names = list(islice(_names_in(self._root), 2))
+        names = list(islice(_list_names(self._root), 2))
         if len(names) == 1 and archive_stem(names[0]):
-            archive = self._real(self._root / names[0])
+            archive = self._resolve(self._root / names[0])
             if archive and archive.is_file():
-                self._root = unwrapped(self._unpack(archive))
+                self._root = _unwrap(self._unpack(archive))
                 self._folders.clear()
 
-    def _real(self, path: Path) -> Path | None:
+    def _resolve(self, path: Path) -> Path | None:
         try:
             mode = path.lstat().st_mode
         except FileNotFoundError:
@@ -106,25 +141,25 @@ class RawFolder:
             real = Path(os.path.realpath(path))
             if not real.is_relative_to(self._root):
                 raise PreparationError(
-                    f"{self._shown(path)} is a link that leads out of the raw folder. "
+                    f"{self._display_path(path)} is a link that leads out of the raw folder. "
                     "Put the data itself there."
                 )
-            return self._real(real) if real.exists() else None
+            return self._resolve(real) if real.exists() else None
         if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
-            raise PreparationError(f"{self._shown(path)} is neither a file nor a folder.")
+            raise PreparationError(f"{self._display_path(path)} is neither a file nor a folder.")
         return path
 
     def _find_packed(self, folder: Path, name: str) -> Path | None:
-        """train.csv in train.csv.zip, train.csv.gz or train.zip; the folder train in train.zip."""
+        """Find train.csv in train.csv.zip, train.csv.gz or train.zip, or train/ in train.zip."""
         if folder not in self._archives:
             self._archives[folder] = {
                 archive_stem(each) or each[:-3]: each
-                for each in sorted(_names_in(folder))
+                for each in sorted(_list_names(folder))
                 if each.lower().endswith((*ARCHIVE_SUFFIXES, ".gz"))
             }
         for stem in (name, Path(name).stem) if is_table(name) else (name,):
             packed = self._archives[folder].get(stem)
-            if packed and (archive := self._real(folder / packed)) and archive.is_file():
+            if packed and (archive := self._resolve(folder / packed)) and archive.is_file():
                 unpacked = self._unpack(archive)
                 if (unpacked / name).exists():
                     return unpacked / name
@@ -145,11 +180,50 @@ class RawFolder:
             self._unpacked[archive] = folder
         return self._unpacked[archive]
 
-    def _shown(self, path: Path) -> str:
+    def _display_path(self, path: Path) -> str:
         inside = path.is_relative_to(self._root)
         return quoted(str(path.relative_to(self._root)) if inside else path.name)
 
 
-def _names_in(folder: Path) -> Iterator[str]:
+def _unwrap(folder: Path) -> Path:
+    """The folder's only entry, if that is a folder; otherwise the folder itself."""
+    entries = list(folder.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
+
+
+def _safe_name(given: str) -> str:
+    name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", re.split(r"[/\\]", given)[-1]).strip()
+    if path_problem(name):
+        raise PreparationError(f"{quoted(given)} cannot be a file's name. Rename the file.")
+    return name
+
+
+def _copy_file(path: Path, target: Path, name: str, on_progress: Progress) -> None:
+    stage, size = f"Copying {name}", path.stat().st_size
+    require_disk(size, usable_disk_bytes(target.parent), subject=stage)
+    on_progress(stage, 0, size)
+    shutil.copyfile(path, target)
+    on_progress(stage, size, size)
+
+
+def _holds_loose_files(folder: Path, stem: str) -> bool:
+    entries = list(folder.iterdir())
+    return len(entries) > 1 and not any(
+        entry.name == stem or is_table(entry.name) or archive_stem(entry.name) for entry in entries
+    )
+
+
+def _merge(source: Path, root: Path, relative: str) -> None:
+    target = root / relative
+    if not target.exists():
+        source.rename(target)
+    elif source.is_dir() and target.is_dir():
+        for entry in list(source.iterdir()):
+            _merge(entry, root, str(Path(relative, entry.name)))
+    else:
+        raise PreparationError(f"{quoted(relative)} comes twice. Leave one out, or rename it.")
+
+
+def _list_names(folder: Path) -> Iterator[str]:
     with os.scandir(folder) as entries:
-        yield from (entry.name for entry in entries if not is_clutter(entry.name))
+        yield from (entry.name for entry in entries if not is_macos_metadata(entry.name))

@@ -1,4 +1,4 @@
-"""A recipe, as plain values."""
+"""A recipe's fields, and the recipes that ship with Medalboard."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ class Split:
 
 @dataclass(frozen=True)
 class FileRule:
-    """Patterns whose fields are columns' names or `part`."""
+    """Where a row's file comes from and goes to. A pattern's fields are columns or `part`."""
 
     source: str
     target: str
@@ -32,7 +32,7 @@ class FileRule:
 
 
 @dataclass(frozen=True)
-class Names:
+class TableNames:
     train: str = "train.csv"
     test: str = "test.csv"
     sample_submission: str = "sample_submission.csv"
@@ -54,7 +54,7 @@ class Recipe:
     sample_columns: tuple[str, ...] = ()
     files: tuple[FileRule, ...] = ()
     copy: tuple[str, ...] = ()
-    names: Names = Names()
+    names: TableNames = TableNames()
     repeated_ids: bool = False
     empty_targets: bool = False
     decimal_comma: bool = False

@@ -1,4 +1,4 @@
-"""Building a folder beside its place, and then putting it there in one step."""
+"""Building a folder beside its destination and swapping it in, if the disk can hold it."""
 
 import ctypes
 import fcntl
@@ -9,38 +9,42 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmark.disk import room_in
 from benchmark.preparing.errors import PreparationError
+from graders.units import MIB, describe_bytes
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
+RESERVE_BYTES = 256 * MIB
+FILE_OVERHEAD_BYTES = 4096
 
 
 @dataclass(frozen=True)
-class Stage:
+class StagingArea:
     result: Path  # becomes the destination
     scratch: Path
 
 
 @contextmanager
-def staged(destination: Path) -> Iterator[Stage]:
-    """Replace `destination` with the stage's result, if the block ends without an error."""
+def staging_area(destination: Path) -> Iterator[StagingArea]:
+    """Replace `destination` with the area's `result`, if the block ends without an error."""
     work = destination.with_name(f".{destination.name}.partial")
-    earlier = work / "earlier"
+    previous = work / "earlier"
     new_parents = [parent for parent in destination.parents if not parent.exists()]
-    with _claimed(work, destination):
-        _clear(work, earlier, destination)  # after a run that was killed
-        stage = Stage(work / "result", work / "scratch")
+    with _lock(work, destination):
+        _clean_up(work, previous, destination)  # after a run that was killed
+        staging = StagingArea(work / "result", work / "scratch")
         try:
-            stage.result.mkdir()
-            stage.scratch.mkdir()
-            yield stage
+            staging.result.mkdir()
+            staging.scratch.mkdir()
+            yield staging
             if not destination.exists():
-                stage.result.rename(destination)
-            elif not _exchange(stage.result, destination):
-                destination.rename(earlier)
-                stage.result.rename(destination)
+                staging.result.rename(destination)
+            elif not _exchange(staging.result, destination):
+                destination.rename(previous)
+                staging.result.rename(destination)
         finally:
-            _clear(work, earlier, destination)
+            _clean_up(work, previous, destination)
             work.rmdir()
             with suppress(OSError):  # they stay if anything is in them
                 for parent in new_parents:
@@ -48,27 +52,27 @@ def staged(destination: Path) -> Iterator[Stage]:
 
 
 @contextmanager
-def _claimed(work: Path, destination: Path) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so leftovers are told from a live run."""
+def _lock(work: Path, destination: Path) -> Iterator[None]:
+    """Lock `work`. The kernel drops a dead holder's lock, which tells leftovers from live work."""
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(work, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The last holder may have removed the folder between our opening and locking it.
-            claimed = os.path.samestat(os.fstat(descriptor), work.stat())
+            is_locked = os.path.samestat(os.fstat(descriptor), work.stat())
         except (BlockingIOError, FileNotFoundError):
-            claimed = False
-        if not claimed:
+            is_locked = False
+        if not is_locked:
             raise PreparationError(f"Another run is writing {destination}. Wait for it to end.")
         yield
     finally:
         os.close(descriptor)
 
 
-def _clear(work: Path, earlier: Path, destination: Path) -> None:
-    if earlier.exists() and not destination.exists():
-        earlier.rename(destination)
+def _clean_up(work: Path, previous: Path, destination: Path) -> None:
+    if previous.exists() and not destination.exists():
+        previous.rename(destination)
     for folder in list(work.iterdir()):
         shutil.rmtree(folder)
 
@@ -79,3 +83,15 @@ def _exchange(one: Path, other: Path) -> bool:
     if rename is None:
         return False
     return bool(rename(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE) == 0)
+
+
+def usable_disk_bytes(folder: Path) -> int:
+    return max(room_in(folder, spare_bytes=RESERVE_BYTES), 0)
+
+
+def require_disk(size: int, usable: int, *, subject: str) -> None:
+    if size > usable:
+        raise PreparationError(
+            f"{subject} needs at least {describe_bytes(size)} of disk, but only "
+            f"{describe_bytes(usable)} can be spared. Free some space and try again."
+        )

@@ -1,14 +1,14 @@
-"""What a submission looks like: its columns, the sample's constants and the perfect one."""
+"""The submission format: its columns, the sample's values and the perfect submission."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 
-from benchmark.preparing.errors import PreparationError, suggestion
+from benchmark.preparing.errors import PreparationError, did_you_mean
 from benchmark.preparing.parts import Part
 from benchmark.preparing.recipe import Recipe
-from benchmark.preparing.rows import is_empty
+from benchmark.preparing.tables import is_empty
 from graders.cells import MISSING_WORDS
 from graders.lazy import pl
 from graders.report import column_names, quoted
@@ -18,62 +18,66 @@ MAX_WHOLE_NUMBER_CLASSES = 50  # more distinct whole numbers are taken for a qua
 
 
 @dataclass(frozen=True)
-class Submission:
+class SubmissionFormat:
     columns: tuple[str, ...]
-    guesses: dict[str, list[str]]  # by target: a constant, or values that the rows take in turn
+    sample_values: dict[
+        str, list[str]
+    ]  # by target: a constant, or values that the rows take in turn
     one_hot: str | None  # the raw column whose classes are the targets
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return tuple(self.guesses)
+        return tuple(self.sample_values)
 
     @property
-    def given(self) -> list[str]:
+    def test_columns(self) -> list[str]:
         """The columns that come from the public test table."""
-        return [name for name in self.columns if name not in self.guesses]
+        return [name for name in self.columns if name not in self.sample_values]
 
-    def sample(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def sample_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         turns = pl.int_range(rows.height, eager=True)
         filled = {
             name: pl.Series([each or None for each in values], dtype=pl.String)[turns % len(values)]
-            for name, values in self.guesses.items()
+            for name, values in self.sample_values.items()
         }
         return self._table(rows, filled)
 
-    def perfect(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def perfect_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         if self.one_hot is None:
             return self._table(rows, {})
         classes = rows[self.one_hot]
         return self._table(rows, {name: (classes == name).cast(pl.UInt8) for name in self.targets})
 
-    def _table(self, rows: pl.DataFrame, made: dict[str, pl.Series]) -> pl.DataFrame:
-        return pl.DataFrame({n: made[n] if n in made else rows[n] for n in self.columns})
+    def _table(self, rows: pl.DataFrame, targets: dict[str, pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame({n: targets[n] if n in targets else rows[n] for n in self.columns})
 
 
-def plan_submission(recipe: Recipe, train: Part, test: Part, notices: list[str]) -> Submission:
+def plan_submission(
+    recipe: Recipe, train: Part, test: Part, notices: list[str]
+) -> SubmissionFormat:
     """The sample's constants come from the recipe or the training part, never from the answers."""
     public = [name for name in train.columns if name not in recipe.withheld]
     given = {name: [v] if isinstance(v, str) else list(v) for name, v in recipe.sample.items()}
     if recipe.one_hot:
         shares = _class_shares(recipe, train, test, notices)
-        guesses = {name: given.get(name, [share]) for name, share in shares.items()}
+        sample_values = {name: given.get(name, [share]) for name, share in shares.items()}
     else:
-        guesses = {
-            name: [_constant(train.original(name), each) for each in given.get(name) or (None,)]
+        sample_values = {
+            name: [_sample_value(train.original(name), each) for each in given.get(name) or (None,)]
             for name in recipe.targets
         }
     for name in recipe.sample:
-        if name not in guesses:
+        if name not in sample_values:
             raise PreparationError(
                 f"`sample` names {column_names([name])}, but the submission's targets are "
-                f"{column_names(list(guesses))}.{suggestion(name, guesses)}"
+                f"{column_names(list(sample_values))}.{did_you_mean(name, sample_values)}"
             )
-    columns = recipe.sample_columns or (*recipe.id, *guesses)
-    if absent := [name for name in (*recipe.id, *guesses) if name not in columns]:
+    columns = recipe.sample_columns or (*recipe.id, *sample_values)
+    if absent := [name for name in (*recipe.id, *sample_values) if name not in columns]:
         raise PreparationError(f"`sample_columns` lacks {column_names(absent)}.")
-    if unknown := sorted(set(columns) - {*public, *guesses}):
+    if unknown := sorted(set(columns) - {*public, *sample_values}):
         raise PreparationError(f"`sample_columns`: the test table has no {column_names(unknown)}.")
-    return Submission(columns, guesses, recipe.targets[0] if recipe.one_hot else None)
+    return SubmissionFormat(columns, sample_values, recipe.targets[0] if recipe.one_hot else None)
 
 
 def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -> dict[str, str]:
@@ -85,7 +89,7 @@ def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -
             f"{column_names([target])} has {len(classes):,} values, and `one_hot` takes at most "
             f"{MAX_CLASSES:,}. Remove `one_hot`, or check the target."
         )
-    _refuse_respellings(target, classes)
+    _check_class_spellings(target, classes)
     numbers = classes.cast(pl.Int64, strict=False)
     names: list[str] = classes.to_list()
     if not numbers.has_nulls():
@@ -104,18 +108,18 @@ def _class_shares(recipe: Recipe, train: Part, test: Part, notices: list[str]) -
     return {name: repr(counts.get(name, 0) / len(known)) for name in names}
 
 
-def _refuse_respellings(target: str, classes: pl.Series) -> None:
+def _check_class_spellings(target: str, classes: pl.Series) -> None:
     """`1` and `1.0`, or a name with a stray space, would be one class under two columns."""
     trimmed = classes.str.strip_chars()
-    meanings = trimmed.cast(pl.Float64, strict=False).cast(pl.String).fill_null(trimmed)
-    if (repeated := meanings.filter(meanings.is_duplicated())).len():
-        one, other = map(quoted, classes.filter(meanings == repeated[0]).head(2))
+    normalised = trimmed.cast(pl.Float64, strict=False).cast(pl.String).fill_null(trimmed)
+    if (repeated := normalised.filter(normalised.is_duplicated())).len():
+        one, other = map(quoted, classes.filter(normalised == repeated[0]).head(2))
         raise PreparationError(
             f"{column_names([target])} spells one class as both {one} and {other}. Keep to one."
         )
 
 
-def _constant(values: pl.Series, given: str | None) -> str:
+def _sample_value(values: pl.Series, given: str | None) -> str:
     if given is not None:
         if given not in ("true", "false"):
             return given

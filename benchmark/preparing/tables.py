@@ -1,4 +1,4 @@
-"""Reading a whole raw table as text, with the graders' reader but not its limits on size."""
+"""Reading and validating a recipe's tables, with the graders' reader but not its size limits."""
 
 from __future__ import annotations
 
@@ -6,44 +6,146 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmark.preparing import room
+import psutil
+
 from benchmark.preparing.errors import PreparationError
+from benchmark.preparing.recipe import Recipe
 from graders import limits
+from graders.cells import MISSING_WORDS
 from graders.errors import Unreadable
 from graders.lazy import pl
 from graders.reading import Table, layout
 from graders.reading.decoding import to_utf8
+from graders.reading.formats import read_bytes
 from graders.reading.header import Header, find_header, locate_columns
 from graders.reading.table import parse_rows, to_table
-from graders.reading.unpacking import read_bytes
-from graders.report import Report, column_names, counted
+from graders.report import Report, column_names, join_examples, plural, quoted
+from graders.units import describe_bytes
 
 MEMORY_PER_BYTE = 2
 MEMORY_PER_CELL = 24
 INDEX_NAMES = ("", "Unnamed: 0")
+_WITH_DECIMAL_COMMA = r"^[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
-class PlainReport(Report):
+@dataclass(frozen=True)
+class Rows:
+    name: str  # the table's, as the recipe has it
+    frame: pl.DataFrame
+    numbers: pl.Series  # as a spreadsheet shows them
+
+    def reject_rows(self, column: str, where: pl.Series, problem: str, advice: str) -> None:
+        """Raise `PreparationError`, with examples, if `where` is true for any row."""
+        if not where.any():
+            return
+        positions = where.arg_true()
+        examples = (
+            f"row {self.numbers[position]:,} ({quoted(self.frame[column][position])})"
+            for position in positions.head(limits.MAX_EXAMPLES)
+        )
+        raise PreparationError(
+            f"{self.name}: {column_names([column])} {problem} on {plural(len(positions), 'row')}: "
+            f"{join_examples(examples, len(positions))}. {advice}"
+        )
+
+    def require_filled(self, column: str, advice: str) -> pl.Series:
+        self.reject_rows(column, is_empty(self.frame[column]), "is empty", advice)
+        return self.frame[column]
+
+
+def read_rows(
+    recipe: Recipe, path: Path, wanted: Sequence[str], notices: list[str], *, name: str
+) -> Rows:
+    report = _RawDataReport()
+    table = _read_raw_table(path, list(dict.fromkeys(wanted)), report, name=name)
+    if recipe.verbatim and table.separator != ",":
+        raise PreparationError(f"{name} is not separated by commas. Remove `verbatim`.")
+    frame = table.frame
+    if recipe.decimal_comma or table.separator != ",":
+        numbers = [
+            each for each in frame if each.name not in recipe.id and _has_decimal_commas(each)
+        ]
+        if recipe.decimal_comma:
+            frame = frame.with_columns(column.str.replace(",", ".") for column in numbers)
+        elif numbers:
+            report.note(
+                f"{column_names([column.name for column in numbers])} may have decimal commas, "
+                "which were kept. Set `decimal_comma: true` to publish points instead."
+            )
+    notices += [f"{name}: {notice}" for notice in report.notices]
+    rows = Rows(name, frame, table.row_numbers)
+    _check_ids(recipe, rows)
+    _check_targets(recipe, rows)
+    return rows
+
+
+def is_empty(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars().fill_null("") == ""
+
+
+def clean_column_names(names: Sequence[str]) -> list[str]:
+    stripped = [name.strip() for name in names]
+    if repeated := [name for name, count in Counter(stripped).items() if name and count > 1]:
+        raise Unreadable(f"The header has {column_names(repeated)} more than once. Rename one.")
+    return stripped
+
+
+def has_leading_spaces(names: Sequence[str]) -> bool:
+    """Whether a space follows each separator, as in `id, label`."""
+    return all(name.startswith(" ") for name in names[1:])
+
+
+def _has_decimal_commas(column: pl.Series) -> bool:
+    if not column.str.contains(",", literal=True).any():
+        return False
+    return bool((column.str.contains(_WITH_DECIMAL_COMMA) | column.is_in(MISSING_WORDS)).all())
+
+
+def _check_ids(recipe: Recipe, rows: Rows) -> None:
+    first, target = recipe.id[0], recipe.targets[0]
+    is_header = (rows.frame[first] == first) & (rows.frame[target] == target)
+    rows.reject_rows(first, is_header, "repeats the header", "Remove the extra header.")
+    keys = pl.DataFrame([rows.require_filled(name, "Give every row an id.") for name in recipe.id])
+    if not recipe.repeated_ids:
+        repeats = keys.to_series().is_duplicated() if keys.width == 1 else keys.is_duplicated()
+        problem = "is repeated" if keys.width == 1 else "is repeated, with the rest of the id,"
+        advice = "Remove the repeats, or list under `id` all the columns that tell rows apart."
+        rows.reject_rows(first, repeats, problem, advice)
+
+
+def _check_targets(recipe: Recipe, rows: Rows) -> None:
+    if recipe.empty_targets:
+        return
+    advice = "Remove unlabelled rows, or set `empty_targets: true` if that is an answer."
+    for name in recipe.targets:
+        column = rows.require_filled(name, advice)
+        # Among words, NA may be a class. Among numbers, it is a gap.
+        missing = column.is_in(MISSING_WORDS)
+        if missing.any() and not column.filter(~missing).cast(pl.Float64, strict=False).has_nulls():
+            rows.reject_rows(name, missing, "lacks its number", advice)
+
+
+class _RawDataReport(Report):
     """Upstream's grader has no part in reading raw data, so repairs do not mention it."""
 
     def repaired(self, message: str) -> None:
         self.note(message)
 
 
-def read_raw_table(path: Path, wanted: Sequence[str], report: Report, *, name: str) -> Table:
-    """Every column, as text or null. The `wanted` ones must be there, and take these spellings."""
+def _read_raw_table(path: Path, wanted: Sequence[str], report: Report, *, name: str) -> Table:
+    """Read every column as text or null. The `wanted` ones must exist, and get these spellings."""
     size = path.stat().st_size
-    room.need_memory(size * (1 + MEMORY_PER_BYTE), subject=name)
+    _require_memory(size * (1 + MEMORY_PER_BYTE), subject=name)
     try:
         is_large = size > limits.MAX_SUBMISSION_BYTES
         data = to_utf8(path.read_bytes() if is_large else read_bytes(path, report), report)
         header = find_header(data, wanted, report)
-        names = _names(header, wanted, report)
+        names = _column_names(header, wanted, report)
         cells = data.count(header.separator.encode()) + data.count(b"\n")
-        room.need_memory(size * MEMORY_PER_BYTE + cells * MEMORY_PER_CELL, subject=name)
+        _require_memory(size * MEMORY_PER_BYTE + cells * MEMORY_PER_CELL, subject=name)
         body = _parse_body(data, header)
         del data
         # Gathering from one chunk is five times faster. A column at a time spares memory.
@@ -55,26 +157,23 @@ def read_raw_table(path: Path, wanted: Sequence[str], report: Report, *, name: s
         raise PreparationError(f"{name}: {error}") from None
 
 
-def plain_names(names: Sequence[str]) -> list[str]:
-    plain = [name.strip() for name in names]
-    if repeated := [name for name, count in Counter(plain).items() if name and count > 1]:
-        raise Unreadable(f"The header has {column_names(repeated)} more than once. Rename one.")
-    return plain
+def _require_memory(size: int, *, subject: str) -> None:
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise PreparationError(
+            f"{subject} needs about {describe_bytes(size)} of memory, but only "
+            f"{describe_bytes(available)} is free. Prepare it on a larger machine."
+        )
 
 
-def is_spaced(names: Sequence[str]) -> bool:
-    """As in `id, label`."""
-    return all(name.startswith(" ") for name in names[1:])
-
-
-def _names(header: Header, wanted: Sequence[str], report: Report) -> list[str]:
+def _column_names(header: Header, wanted: Sequence[str], report: Report) -> list[str]:
     names = header.names
-    if is_spaced(names):
+    if has_leading_spaces(names):
         line = header.separator.join(names)
         names = next(csv.reader([line], delimiter=header.separator, skipinitialspace=True))
         names = names if len(names) == len(header.names) else header.names
-    names = plain_names(names)
-    if unusable := [name for name in names if not _is_usable(name)]:
+    names = clean_column_names(names)
+    if unusable := [name for name in names if not _is_usable_name(name)]:
         raise Unreadable(f"A column cannot be named {column_names(unusable[:1])}. Rename it.")
     found = locate_columns(replace(header, names=names), wanted, report, {})
     if report.problems:
@@ -84,7 +183,7 @@ def _names(header: Header, wanted: Sequence[str], report: Report) -> list[str]:
     return names
 
 
-def _is_usable(name: str) -> bool:
+def _is_usable_name(name: str) -> bool:
     """polars takes `^…$` for a pattern, and loses the column unless that matches its own name."""
     if not (name.startswith("^") and name.endswith("$")):
         return True
@@ -109,13 +208,15 @@ def _parse_body(data: bytes, header: Header) -> pl.DataFrame:
     body = None
     quoted = b'"' in data
     if (
-        not is_spaced(header.names)
+        not has_leading_spaces(header.names)
         and layout.is_standard(data, header, quoted=quoted)
         and _is_rectangular(data, header)
     ):
         body = parse_rows(data, header, {}, quoted=quoted, skip_lines=header.row)
     if body is None:
-        body = parse_rows(_rewritten(data, header), header, {}, quoted=True, skip_lines=1)
+        body = parse_rows(
+            _rewrite_as_standard_csv(data, header), header, {}, quoted=True, skip_lines=1
+        )
     if body is None:
         raise Unreadable("The rows below the header cannot be read as CSV.")
     return body
@@ -140,15 +241,15 @@ def _is_rectangular(data: bytes, header: Header) -> bool:
     return unfinished + b"\n" == row
 
 
-def _rewritten(data: bytes, header: Header) -> bytes:
-    """The slow path: a line to skip, then the rows one for one as standard CSV."""
+def _rewrite_as_standard_csv(data: bytes, header: Header) -> bytes:
+    """The slow path. Returns a line to skip, and then each row as standard CSV."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
     source = io.BytesIO(data)
     source.seek(header.body_offset)
     rows = csv.reader(
         io.TextIOWrapper(source, encoding="utf-8", newline=""),
         delimiter=header.separator,
-        skipinitialspace=is_spaced(header.names),
+        skipinitialspace=has_leading_spaces(header.names),
         strict=True,
     )
     target = io.BytesIO()
@@ -160,7 +261,7 @@ def _rewritten(data: bytes, header: Header) -> bytes:
     try:
         for number, cells in enumerate(rows, start=header.row + 1):
             is_whole = len(cells) == len(header.names)
-            writer.writerow(cells if is_whole else _fitted(cells, header, number))
+            writer.writerow(cells if is_whole else _fit_row(cells, header, number))
     except csv.Error:
         raise Unreadable(
             f"Row {number + 1:,} has a quote that is never closed, or text after a closing one. "
@@ -170,14 +271,14 @@ def _rewritten(data: bytes, header: Header) -> bytes:
     return target.getvalue()
 
 
-def _fitted(cells: list[str], header: Header, number: int) -> list[str]:
-    """Only what is empty may be missing from a row or added to it."""
+def _fit_row(cells: list[str], header: Header, number: int) -> list[str]:
+    """Pad or cut a row to the header's width. Only empty cells may be added or dropped."""
     width = len(header.names)
     named = max(position for position, name in enumerate(header.names, start=1) if name.strip())
     is_blank = not "".join(cells).strip()
     if not is_blank and (len(cells) < named or "".join(cells[width:]).strip()):
         raise Unreadable(
-            f"Row {number:,} has {counted(len(cells), 'cell')}, but the header has {width:,}. "
+            f"Row {number:,} has {plural(len(cells), 'cell')}, but the header has {width:,}. "
             f"Give every row all its cells, and put quotes around a cell that holds "
             f"{header.separator!r} or a line break."
         )

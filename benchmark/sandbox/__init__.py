@@ -1,1 +1,4 @@
-"""Running a hostile image on a competition. docs/security.md describes the design."""
+"""What every executor shares: the agent contract, jobs, the gateway and the sidecar.
+
+docs/security.md describes the design.
+"""

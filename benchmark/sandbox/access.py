@@ -49,7 +49,7 @@ class Access:
     allowed_hosts: tuple[str, ...] = ()  # example.org, *.example.org, example.org:8443
 
 
-def announced(network: Network) -> dict[str, str]:
+def gateway_environment(network: Network) -> dict[str, str]:
     """The variables that point the usual SDKs and HTTP clients at the gateway."""
     variables: dict[str, str] = {}
     if network != Network.OFFLINE:

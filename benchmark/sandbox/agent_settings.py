@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from benchmark.sandbox import contract
-from benchmark.sandbox.access import PLACEHOLDER_KEY, Network, announced
+from benchmark.sandbox.access import PLACEHOLDER_KEY, Network, gateway_environment
 from benchmark.sandbox.masking import MIN_SECRET_CHARACTERS
 from graders.units import KIB
 
@@ -123,11 +123,11 @@ def format_pairs(pairs: Mapping[str, str]) -> str:
     )
 
 
-def why_refused(name: str, value: str) -> str | None:
+def get_refusal_reason(name: str, value: str) -> str | None:
     """Why this variable is not the owner's to set, if it is not."""
     upper = name.upper()
     is_key = PROVIDER_KEY_NAME.fullmatch(upper) or PROVIDER_KEY.search(value)
-    if upper in announced(Network.ALLOWLIST):
+    if upper in gateway_environment(Network.ALLOWLIST):
         return KEYS_STAY_OUT if is_key else "the site sets it, to point the agent at the gateway"
     if is_key and value != PLACEHOLDER_KEY:
         return f"{KEYS_STAY_OUT}. If the agent needs a value to start, give {PLACEHOLDER_KEY}"
@@ -137,8 +137,8 @@ def why_refused(name: str, value: str) -> str | None:
         return "obfuscation is chosen at launch, and the site swaps the texts itself"
     if upper.startswith("NVIDIA_"):
         return "the track decides which GPUs a run gets"
-    told = contract.environment(competition_id="", seed=0, time_limit_s=0)
-    if upper in told and upper != "STEP_LIMIT":
+    reserved = contract.task_environment(competition_id="", seed=0, time_limit_s=0)
+    if upper in reserved and upper != "STEP_LIMIT":
         return "the site sets it for each run"
     return None
 
@@ -174,7 +174,7 @@ def _check_environment(pairs: Mapping[str, str], kind: str) -> None:
             raise BadSetting(kind, f"{which} has a character that is not text.")
         if len(value.encode()) > MAX_VALUE_BYTES:
             raise BadSetting(kind, f"{which} is over {MAX_VALUE_BYTES // KIB} KiB.")
-        if reason := why_refused(name, value):
+        if reason := get_refusal_reason(name, value):
             raise BadSetting(kind, f"{name} cannot be set: {reason}.")
         if name == "STEP_LIMIT" and not re.fullmatch(r"[1-9][0-9]{0,8}", value):
             raise BadSetting(kind, "STEP_LIMIT must be a whole number from 1 to 999,999,999.")

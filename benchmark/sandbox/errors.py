@@ -27,5 +27,9 @@ class SandboxFault(Exception):
         self.fault = fault
 
 
-class EngineUnavailable(Exception):
-    """No Docker engine answers. Nothing is lost by waiting for one."""
+class ExecutorUnavailable(Exception):
+    """The executor's engine or scheduler does not answer. Nothing is lost by waiting for it."""
+
+
+class JobQueued(Exception):
+    """A scheduler has the job, and has not started it yet. The message gives its reason."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmark.sandbox.access import Network
 from benchmark.sandbox.gpus import Gpu
+from benchmark.sandbox.logs import Log
 from graders import Grader
 
 
@@ -23,19 +24,18 @@ class Limits:
 
 @dataclass(frozen=True)
 class Job:
-    image: str
+    image: str  # as the executor's `load_image` named it
     arguments: tuple[str, ...]
     competition_id: str
     seed: int
     limits: Limits
     public_dir: Path  # the only part of the competition that is mounted
     grader: Grader
-    answers: Path  # for the gateway, which runs on the host
+    answers: Path  # for the gateway, which runs beside the worker
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets too
     network: Network = Network.OFFLINE
     has_own_cpus: bool = True
     gpus: tuple[Gpu, ...] = ()
-    runtime: str = ""  # the engine's default
     snapshot_interval_s: int = 0  # no snapshots
     obfuscated_description: str = ""  # replaces the description, if given
     description: str = ""  # likewise, for a version that shares another's folder
@@ -50,19 +50,19 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Load:
+class Metrics:
     cpu_seconds: float  # since the start
     memory_bytes: int
 
 
-class Ending(StrEnum):
+class ExitReason(StrEnum):
     EXITED = "exited"
     DEADLINE = "deadline"
     OUT_OF_MEMORY = "out-of-memory"
     OUT_OF_DISK = "out-of-disk"
 
 
-class SubmissionFound(StrEnum):
+class SubmissionStatus(StrEnum):
     OK = "ok"
     MISSING = "missing"
     IRREGULAR = "irregular"
@@ -78,8 +78,8 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Records:
-    log: str
+class Artifacts:
+    log: Log
     kept_files: Path  # /home/logs and /home/code, as a zip
     kept_whole: bool
     transcript: Path | None
@@ -89,10 +89,10 @@ class Records:
 class Result:
     """The files last until the sandbox is removed."""
 
-    ending: Ending
+    exit_reason: ExitReason
     exit_code: int
     ended_at: datetime
-    found: SubmissionFound
+    submission_status: SubmissionStatus
     submission: Path | None
     snapshots: list[Snapshot]
-    records: Records
+    artifacts: Artifacts

@@ -21,7 +21,7 @@ GAP = re.compile(rb"(?:\s|\\[nr]|\\(?=\r?\n)|\xe2\x94\x82){1,%d}" % MAX_GAP_BYTE
 
 def mask_secrets(log: str, secrets: Iterable[str]) -> str:
     """Each line of a secret is masked by itself, so a log can be masked line by line."""
-    if not (hidden := _spellings(secrets)):
+    if not (hidden := _encodings(secrets)):
         return log
     content = log.encode(errors="surrogatepass")
     return _masked(content, _spans(content, hidden)).decode(errors="surrogatepass")
@@ -29,7 +29,7 @@ def mask_secrets(log: str, secrets: Iterable[str]) -> str:
 
 def masked_blocks(file: IO[bytes], secrets: Iterable[str]) -> Iterator[bytes]:
     """A file of any size, masked as it is read."""
-    hidden = _spellings(secrets)
+    hidden = _encodings(secrets)
     blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
     if not hidden:
         yield from blocks
@@ -51,6 +51,8 @@ def _masked(content: bytes, spans: list[tuple[int, int]]) -> bytes:
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
             pieces += [content[done:start], MASK.encode()]
+        # A wrapped secret leaves its line ends, so that the offsets of later lines hold.
+        pieces.append(b"\n" * content.count(b"\n", max(start, done), end))
         done = max(done, end)
     return b"".join([*pieces, content[done:]])
 
@@ -82,7 +84,7 @@ def _find(content: bytes, hidden: set[bytes]) -> list[tuple[int, int]]:
     return spans
 
 
-def _spellings(secrets: Iterable[str]) -> set[bytes]:
+def _encodings(secrets: Iterable[str]) -> set[bytes]:
     spellings = set()
     for line in {line.strip() for secret in secrets for line in secret.splitlines()}:
         if len(line) >= MIN_SECRET_CHARACTERS:

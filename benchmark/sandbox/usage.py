@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any, Self
 
+from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace
 
 USAGE_FILE = "usage.json"
@@ -75,9 +76,12 @@ class Usage:
         hosts = {name: HostUsage(**each) for name, each in fields.pop("hosts", {}).items()}
         return cls(**fields, models=models, hosts=hosts)
 
-    @classmethod
-    def of(cls, space: Workspace) -> Self:
-        try:
-            return cls.from_json((space.folder / USAGE_FILE).read_text())
-        except FileNotFoundError:
-            return cls()
+
+def read_usage(workspace: Workspace) -> Usage:
+    """The counts of the gateway and the sidecar. A sandbox that has been removed has none."""
+    try:
+        usage = Usage.from_json((workspace.folder / USAGE_FILE).read_text())
+    except FileNotFoundError:
+        usage = Usage()
+    unrouted = workspace.read(protocol.UNROUTED)
+    return replace(usage, unrouted=int(unrouted) if unrouted else None)

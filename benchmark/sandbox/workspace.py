@@ -1,4 +1,4 @@
-"""The folders on the host that sandboxes and their gateway share.
+"""The folders beside the worker that sandboxes and their gateway share.
 
 ROOT/gateway/           the gateway's socket; mounted in every sidecar
 ROOT/NAME/control/      mounted in that sandbox's sidecar
@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmark.sandbox.sidecar import protocol
 from graders import Grader
 
 NAME_PATTERN = re.compile(r"medalboard-[a-z0-9-]{1,100}")
@@ -54,14 +55,19 @@ class Workspace:
         task = json.loads((self.folder / "task.json").read_text())
         return Grader.from_dict(task["grader"]), Path(task["answers"])
 
-    def tell(self, name: str, value: object) -> None:
-        draft = self.control / f"{name}.draft"
-        draft.write_text(str(value))
-        draft.chmod(0o644)
-        draft.replace(self.control / name)
+    def write(self, name: str, value: object) -> None:
+        """Replace a file of the control folder in one step."""
+        temporary = self.control / f"{name}.tmp"
+        temporary.write_text(str(value))
+        temporary.chmod(0o644)
+        temporary.replace(self.control / name)
 
     def read(self, name: str) -> str | None:
         try:
             return (self.control / name).read_text()
         except FileNotFoundError:
             return None
+
+    def bytes_in_home(self) -> int:
+        """How much the agent has under /home, as the sidecar last measured it."""
+        return int(self.read(protocol.DISK_USED) or 0)

@@ -1,6 +1,11 @@
 """The starter suite: small competitions built on the spot from data that scikit-learn ships."""
 
-from benchmark.starter.build import build_starter
-from benchmark.starter.suite import Baseline, BaselineSubmission, Starter, StarterCompetition
+from benchmark.starter.build import (
+    Baseline,
+    BaselineSubmission,
+    Starter,
+    StarterCompetition,
+    build_starter,
+)
 
 __all__ = ["Baseline", "BaselineSubmission", "Starter", "StarterCompetition", "build_starter"]

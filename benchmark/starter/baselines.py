@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmark.starter.field import TREES, logistic, ranged, standardised, support_vectors
+from benchmark.starter.field import TREES, logistic, min_max_scaled, standardised, support_vectors
 
 SEEDS = range(1, 7)
 TRAINING_SHARE = 0.8
@@ -63,8 +63,8 @@ METHODS = (
         "neighbours",
         "Nearest neighbours",
         "The seven nearest rows, weighted by distance, on features scaled to one range.",
-        ranged(KNeighborsClassifier(7, weights="distance")),
-        ranged(KNeighborsRegressor(7, weights="distance")),
+        min_max_scaled(KNeighborsClassifier(7, weights="distance")),
+        min_max_scaled(KNeighborsRegressor(7, weights="distance")),
     ),
     Method(
         "linear",
@@ -81,7 +81,7 @@ METHODS = (
         VotingClassifier(
             [
                 ("trees", ExtraTreesClassifier(TREES)),
-                ("neighbours", ranged(KNeighborsClassifier(3, weights="distance"))),
+                ("neighbours", min_max_scaled(KNeighborsClassifier(3, weights="distance"))),
                 ("logistic", standardised(logistic(10))),
             ],
             voting="soft",
@@ -89,7 +89,7 @@ METHODS = (
         VotingRegressor(
             [
                 ("trees", ExtraTreesRegressor(TREES, max_features=0.5)),
-                ("neighbours", ranged(KNeighborsRegressor(7, weights="distance"))),
+                ("neighbours", min_max_scaled(KNeighborsRegressor(7, weights="distance"))),
                 ("vectors", support_vectors(1)),
             ]
         ),

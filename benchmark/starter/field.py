@@ -29,10 +29,14 @@ def classifiers() -> list[BaseEstimator]:
     return [
         *(standardised(logistic(c)) for c in (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)),
         *(standardised(PCA(kept), logistic(1)) for kept in (0.5, 0.7, 0.9)),
-        *(ranged(Nystroem(n_components=80), logistic(c)) for c in (10, 100)),
+        *(min_max_scaled(Nystroem(n_components=80), logistic(c)) for c in (10, 100)),
         *(standardised(LinearDiscriminantAnalysis("lsqr", s)) for s in (0.01, 0.1, 0.5, 0.9)),
         *(standardised(GaussianNB(var_smoothing=v)) for v in (1e-9, 1e-3, 1e-1)),
-        *(ranged(KNeighborsClassifier(k, weights=w)) for k in (3, 9, 25) for w in WEIGHTINGS),
+        *(
+            min_max_scaled(KNeighborsClassifier(k, weights=w))
+            for k in (3, 9, 25)
+            for w in WEIGHTINGS
+        ),
         *(KNeighborsClassifier(k) for k in (1, 5, 15)),
         *(DecisionTreeClassifier(min_samples_leaf=leaf) for leaf in (1, 3, 8, 20)),
         *(DecisionTreeClassifier(max_depth=depth) for depth in (1, 2)),
@@ -47,7 +51,11 @@ def regressors() -> list[BaseEstimator]:
         *(standardised(Lasso(alpha)) for alpha in (0.3, 1, 3, 10)),
         *(standardised(PCA(kept), Ridge()) for kept in (0.5, 0.7, 0.9)),
         *(support_vectors(c) for c in (0.03, 0.3, 1, 10)),
-        *(ranged(KNeighborsRegressor(k, weights=w)) for k in (3, 9, 25) for w in WEIGHTINGS),
+        *(
+            min_max_scaled(KNeighborsRegressor(k, weights=w))
+            for k in (3, 9, 25)
+            for w in WEIGHTINGS
+        ),
         *(KNeighborsRegressor(k) for k in (1, 5, 15)),
         *(DecisionTreeRegressor(min_samples_leaf=leaf) for leaf in (1, 3, 8, 20)),
         *(DecisionTreeRegressor(max_depth=depth) for depth in (1, 2)),
@@ -65,12 +73,12 @@ def logistic(c: float) -> BaseEstimator:
 
 
 def support_vectors(c: float) -> BaseEstimator:
-    return TransformedTargetRegressor(ranged(SVR(C=c)), transformer=StandardScaler())
+    return TransformedTargetRegressor(min_max_scaled(SVR(C=c)), transformer=StandardScaler())
 
 
 def standardised(*steps: BaseEstimator) -> BaseEstimator:
     return make_pipeline(StandardScaler(), *steps)
 
 
-def ranged(*steps: BaseEstimator) -> BaseEstimator:
+def min_max_scaled(*steps: BaseEstimator) -> BaseEstimator:
     return make_pipeline(MinMaxScaler(), *steps)

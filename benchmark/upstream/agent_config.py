@@ -15,7 +15,7 @@ from benchmark.sandbox.agent_settings import (
     PROVIDER_KEY_NAME,
     AgentSettings,
     BadSetting,
-    why_refused,
+    get_refusal_reason,
 )
 from benchmark.sandbox.contract import START_SCRIPT
 from benchmark.upstream.bounded_yaml import load_yaml
@@ -38,42 +38,45 @@ def apply_config(
 
     The given secrets fill its placeholders. Raises `BadSetting`.
     """
-    agent_id, section = _choose(_agents_in(content), agent_id)
-    notices = [f"Settings were read from {agent_id[:100]} in config.yaml.", *_unused(section)]
+    agent_id, section = _choose_agent(_parse_agents(content), agent_id)
+    notices = [
+        f"Settings were read from {agent_id[:100]} in config.yaml.",
+        *_ignored_settings(section),
+    ]
     arguments = tuple(_arguments(section, notices))
     variables, secrets = _environment(section, given, notices)
     try:
         AgentSettings(arguments, variables, secrets).check()
     except BadSetting as error:
-        raise _bad(f"In its {error.field}: {error}") from None
+        raise _config_error(f"In its {error.field}: {error}") from None
     merged = replace(
         given,
         arguments=arguments + given.arguments,
         variables={**variables, **given.variables},
         secrets={**given.secrets, **secrets},
     )
-    return merged, [_storable(notice) for notice in notices]
+    return merged, [_replace_unprintable(notice) for notice in notices]
 
 
-def _agents_in(content: bytes) -> dict[str, dict[Any, Any]]:
+def _parse_agents(content: bytes) -> dict[str, dict[Any, Any]]:
     if len(content) > MAX_CONFIG_BYTES:
-        raise _bad(f"The limit is {MAX_CONFIG_BYTES // KIB} KiB.")
+        raise _config_error(f"The limit is {MAX_CONFIG_BYTES // KIB} KiB.")
     try:
         document = load_yaml(decode_text(content, name="config.yaml"))
     except UpstreamError as error:
-        raise _bad(str(error)) from None
+        raise _config_error(str(error)) from None
     sections = document.items() if isinstance(document, dict) else []
     agents = {
-        _storable(_text(key)): section
+        _replace_unprintable(_to_text(key)): section
         for key, section in sections
         if isinstance(section, dict) and AGENT_KEYS & section.keys()
     }
     if not agents:
-        raise _bad("It lists no agent. Put start, kwargs or env_vars under an agent's id.")
+        raise _config_error("It lists no agent. Put start, kwargs or env_vars under an agent's id.")
     return agents
 
 
-def _choose(agents: dict[str, dict[Any, Any]], agent_id: str) -> tuple[str, dict[Any, Any]]:
+def _choose_agent(agents: dict[str, dict[Any, Any]], agent_id: str) -> tuple[str, dict[Any, Any]]:
     offered = [key for key in agents if not HELPER_KEY.fullmatch(key)] or list(agents)
     if not agent_id and len(offered) == 1:
         agent_id = offered[0]
@@ -85,12 +88,12 @@ def _choose(agents: dict[str, dict[Any, Any]], agent_id: str) -> tuple[str, dict
     return agent_id, agents[agent_id]
 
 
-def _unused(section: dict[Any, Any]) -> Iterator[str]:
+def _ignored_settings(section: dict[Any, Any]) -> Iterator[str]:
     if section.get("privileged"):
         yield "privileged was left out: no container here is privileged, or can run Docker."
-    if PurePosixPath(_text(section.get("start") or "start.sh")).name != "start.sh":
+    if PurePosixPath(_to_text(section.get("start") or "start.sh")).name != "start.sh":
         yield f"start was left out: the image starts from {START_SCRIPT}, or its own entrypoint."
-    if unknown := [_text(key) for key in section if key not in AGENT_KEYS]:
+    if unknown := [_to_text(key) for key in section if key not in AGENT_KEYS]:
         yield f"{', '.join(unknown)[:300]} was left out: no agent setting has that name."
 
 
@@ -98,9 +101,11 @@ def _arguments(section: dict[Any, Any], notices: list[str]) -> Iterator[str]:
     style = section.get("kwargs_type")
     for key, value in _pairs(section, "kwargs").items():
         if style not in ("argparse", "omegaconf"):
-            raise _bad("With kwargs, kwargs_type must be argparse or omegaconf.")
+            raise _config_error("With kwargs, kwargs_type must be argparse or omegaconf.")
         if value is not None and PLACEHOLDER.search(value):
-            raise _bad("kwargs cannot hold a secret, since arguments are shown. Use env_vars.")
+            raise _config_error(
+                "kwargs cannot hold a secret, since arguments are shown. Use env_vars."
+            )
         if style == "omegaconf":
             yield f"{key}={'null' if value is None else value}"
         elif value is None:
@@ -117,49 +122,53 @@ def _environment(
         value = (written or "").rstrip("\n")  # a block scalar ends with one
         wanted = PLACEHOLDER.findall(value)
         wants_key = any(PROVIDER_KEY_NAME.fullmatch(each.upper()) for each in wanted)
-        if reason := why_refused(name, PLACEHOLDER_KEY):
+        if reason := get_refusal_reason(name, PLACEHOLDER_KEY):
             notices.append(f"{name[:100]} was left out: {reason}.")
         elif name in given.variables or (name in given.secrets and name not in wanted):
             notices.append(f"{name} was left out: the value that you gave replaces it.")
-        elif wants_key or why_refused(name, value):
+        elif wants_key or get_refusal_reason(name, value):
             variables[name] = PLACEHOLDER_KEY
             notices.append(f"{name} was set to {PLACEHOLDER_KEY}: {KEYS_STAY_OUT}.")
         elif wanted:
-            secrets[name] = _filled(value, given.secrets)
+            secrets[name] = _fill_secrets(value, given.secrets)
         else:
             variables[name] = value
     return variables, secrets
 
 
-def _filled(template: str, secrets: Mapping[str, str]) -> str:
+def _fill_secrets(template: str, secrets: Mapping[str, str]) -> str:
     wanted = PLACEHOLDER.findall(template)
     if missing := [name for name in wanted if name not in secrets]:
         raise BadSetting("secrets", f"config.yaml asks for the secret {missing[0]}. Give it here.")
     if sum(len(secrets[name]) for name in wanted) > MAX_VALUE_BYTES:
-        raise _bad(f"With its secrets filled in, a value is over {MAX_VALUE_BYTES // KIB} KiB.")
+        raise _config_error(
+            f"With its secrets filled in, a value is over {MAX_VALUE_BYTES // KIB} KiB."
+        )
     return PLACEHOLDER.sub(lambda found: secrets[found[1]], template)
 
 
 def _pairs(section: dict[Any, Any], key: str) -> dict[str, str | None]:
     pairs = section.get(key) or {}
     if not isinstance(pairs, dict) or len(pairs) > MAX_PAIRS:
-        raise _bad(f"{key} must map up to {MAX_PAIRS} names to values.")
-    return {_text(name): None if value is None else _text(value) for name, value in pairs.items()}
+        raise _config_error(f"{key} must map up to {MAX_PAIRS} names to values.")
+    return {
+        _to_text(name): None if value is None else _to_text(value) for name, value in pairs.items()
+    }
 
 
-def _text(value: Any) -> str:
+def _to_text(value: Any) -> str:
     try:
         if isinstance(value, dict | list):
             return json.dumps(value, default=str, separators=(",", ":"), ensure_ascii=False)
         return str(value)
     except (RecursionError, TypeError, ValueError):
-        raise _bad("A value cannot be written as text. Put it in quotes.") from None
+        raise _config_error("A value cannot be written as text. Put it in quotes.") from None
 
 
-def _storable(text: str) -> str:
-    """YAML's escapes can spell a NUL or half of a surrogate pair, which no database takes."""
+def _replace_unprintable(text: str) -> str:
+    """Replace NULs and lone surrogates, which YAML's escapes can spell and no database takes."""
     return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)
 
 
-def _bad(message: str) -> BadSetting:
+def _config_error(message: str) -> BadSetting:
     return BadSetting("config", message)

@@ -1,4 +1,4 @@
-"""YAML from a stranger. Nested aliases let a few lines stand for billions of values."""
+"""Loading untrusted YAML, in which nested aliases let a few lines stand for billions of values."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ MAX_CHARACTERS = 2_000_000  # likewise
 
 
 def load_yaml(text: str) -> Any:
-    """Raises `UpstreamError`, which names a line but does not quote it."""
+    """Parse a document. Raises `UpstreamError`, which names a line but does not quote it."""
     try:
         root = yaml.compose(text, yaml.SafeLoader)
         if root is None:
@@ -20,7 +20,7 @@ def load_yaml(text: str) -> Any:
         return yaml.SafeLoader("").construct_document(root)
     except yaml.MarkedYAMLError as error:
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UpstreamError(f"The YAML is malformed{where}: {_kind_of(error)}.") from None
+        raise UpstreamError(f"The YAML is malformed{where}: {_describe_error(error)}.") from None
     except RecursionError:
         raise UpstreamError("The YAML is nested too deeply.") from None
     except (yaml.YAMLError, AttributeError, LookupError, OverflowError, ValueError):
@@ -46,8 +46,8 @@ def _check_expansion(root: yaml.Node) -> None:
             )
 
 
-def _kind_of(error: yaml.MarkedYAMLError) -> str:
-    """An unquoted secret that begins with * or ! would be quoted back as an alias or a tag."""
+def _describe_error(error: yaml.MarkedYAMLError) -> str:
+    """Describe it without quoting an alias or a tag: a secret may begin with * or !."""
     problem = error.problem or "it cannot be read"
     if "alias" in problem:
         return "an alias has no anchor"

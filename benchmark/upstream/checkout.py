@@ -7,8 +7,7 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from benchmark.upstream.errors import UpstreamError
-from benchmark.upstream.tables import read_columns
-from benchmark.upstream.text_files import read_text
+from benchmark.upstream.text_files import read_columns, read_text
 
 
 class Checkout:

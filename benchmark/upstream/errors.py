@@ -3,12 +3,12 @@ from contextlib import contextmanager
 
 
 class UpstreamError(Exception):
-    """A file of upstream's that cannot be used. The message names it and says how to mend it."""
+    """A file of upstream's cannot be used. The message names it and says how to fix it."""
 
 
 @contextmanager
-def noted_in(messages: list[str]) -> Iterator[None]:
-    """Note a bad file and go on, so that it does not keep the rest out."""
+def collect_errors(messages: list[str]) -> Iterator[None]:
+    """Append an `UpstreamError`'s message and go on, so that one bad file stops no other."""
     try:
         yield
     except UpstreamError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
-from benchmark.upstream.tables import read_columns
+from benchmark.upstream.text_files import read_columns
 
 MAX_NAME_CHARACTERS = 100
 MAX_FOLDER_CHARACTERS = 255

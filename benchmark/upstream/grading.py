@@ -1,4 +1,4 @@
-"""Grading runs against upstream's data directory, into upstream's results."""
+"""Grading runs against upstream's data directory, with results in upstream's form."""
 
 import os
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from benchmark.upstream.reports import Result
 
 
 def is_file(path: Path) -> bool:
-    """`Path.is_file` raises for a name that is too long, or a folder that is closed to us."""
+    """Like `Path.is_file`, but false for a name that is too long or a folder that is closed."""
     return os.path.isfile(path)  # noqa: PTH113
 
 

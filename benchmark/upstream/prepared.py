@@ -26,7 +26,7 @@ def prepared_dir(data_dir: Path, competition_id: str) -> Path:
     return data_dir / competition_id / "prepared"
 
 
-def md5_of(path: Path, on_read: Callable[[int], object] = lambda _: None) -> str:
+def file_md5(path: Path, on_read: Callable[[int], object] = lambda _: None) -> str:
     digest = hashlib.md5(usedforsecurity=False)
     with path.open("rb") as file:
         while block := file.read(READ_BYTES):
@@ -44,7 +44,7 @@ def verify(
     for name, expected in checksums.items():
         path = prepared / name
         try:
-            found = md5_of(path, on_read)
+            found = file_md5(path, on_read)
         except OSError as error:
             faults.append(f"{name} cannot be read ({error.strerror})")
             continue

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmark import catalog
-from benchmark.medals import SCORE_DECIMALS, Medal, Thresholds
+from benchmark.medals import Medal, Thresholds
 from benchmark.rates import Outcome
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.text_files import require_text
+from graders.evaluation import SCORE_DECIMALS
 
 MAX_RESULTS = 20_000
 
@@ -38,28 +39,28 @@ class Result:
         )
 
     def to_json(self) -> dict[str, Any]:
-        lines, outcome = self.thresholds, self.outcome
+        thresholds, outcome = self.thresholds, self.outcome
         created_at = self.created_at and self.created_at.astimezone(UTC).replace(tzinfo=None)
         return {
             "competition_id": self.competition_id,
             "score": self.score,
-            "gold_threshold": lines.gold,
-            "silver_threshold": lines.silver,
-            "bronze_threshold": lines.bronze,
-            "median_threshold": lines.median,
+            "gold_threshold": thresholds.gold,
+            "silver_threshold": thresholds.silver,
+            "bronze_threshold": thresholds.bronze,
+            "median_threshold": thresholds.median,
             "any_medal": outcome.medal is not None,
             **{f"{medal}_medal": outcome.medal == medal for medal in Medal},
             "above_median": outcome.above_median,
             "submission_exists": self.made,
             "valid_submission": outcome.valid,
-            "is_lower_better": lines.lower_is_better,
+            "is_lower_better": thresholds.lower_is_better,
             "created_at": created_at and created_at.isoformat(),
             "submission_path": self.submission_path,
         }
 
 
 @dataclass(frozen=True)
-class Report:
+class GradingReport:
     results: list[Result]
     unknown_competitions: list[str]  # their results are left out
     unread_dates: list[str]  # their results count, without a date
@@ -81,74 +82,74 @@ def report_json(results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> GradingReport:
     return parse_report(require_text(path), name=str(path))
 
 
-def parse_report(text: str, *, name: str) -> Report:
-    """Medals are awarded anew, from each score and the catalog's thresholds."""
-    mend = "Restore it, or make it again with `medalboard grade`."
+def parse_report(text: str, *, name: str) -> GradingReport:
+    """Parse a report, and award its medals anew from the scores and the catalog's thresholds."""
+    advice = "Restore it, or make it again with `medalboard grade`."
     try:
         records = json.loads(text)["competition_reports"]
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}: {error.msg}" if text.strip() else "it is empty"
-        raise UpstreamError(f"{name} is not JSON ({cause}). {mend}") from None
+        raise UpstreamError(f"{name} is not JSON ({cause}). {advice}") from None
     except (KeyError, RecursionError, TypeError, ValueError):
         records = None
     if not isinstance(records, list) or not 0 < len(records) <= MAX_RESULTS:
-        raise UpstreamError(f"{name} needs 1 to {MAX_RESULTS:,} `competition_reports`. {mend}")
-    report = Report([], [], [])
+        raise UpstreamError(f"{name} needs 1 to {MAX_RESULTS:,} `competition_reports`. {advice}")
+    report = GradingReport([], [], [])
     for number, record in enumerate(records, start=1):
         try:
             if not isinstance(record, dict):
                 raise TypeError("it must be an object")
             if record["competition_id"] in catalog.competitions():
-                report.results.append(_result(record))
+                report.results.append(_parse_result(record))
                 if record.get("created_at") and not report.results[-1].created_at:
                     report.unread_dates.append(ascii(record["created_at"])[:100])
             else:
                 report.unknown_competitions.append(ascii(record["competition_id"])[:100])
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-            raise UpstreamError(f"{name}, result {number}: {cause}. {mend}") from None
+            raise UpstreamError(f"{name}, result {number}: {cause}. {advice}") from None
     return report
 
 
-def by_competition(results: Iterable[Result]) -> dict[str, list[Result]]:
-    """In the order given, so that a competition's nth result is its seed n."""
+def group_by_competition(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """Group results in the order given, so that a competition's nth result is its seed n."""
     grouped: dict[str, list[Result]] = {}
     for result in results:
         grouped.setdefault(result.competition_id, []).append(result)
     return grouped
 
 
-def _result(record: dict[str, Any]) -> Result:
+def _parse_result(record: dict[str, Any]) -> Result:
     score = record["score"]
     if isinstance(score, bool) or not isinstance(score, int | float | None):
         raise TypeError("`score` must be a number or null")
     if score is not None:
-        counts = math.isfinite(score) and _flag(record, "valid_submission", default=True)
+        counts = math.isfinite(score) and _get_flag(record, "valid_submission", default=True)
         score = round(float(score), SCORE_DECIMALS) if counts else None
     thresholds = catalog.competitions()[record["competition_id"]].thresholds
     return Result(
         competition_id=record["competition_id"],
-        made=score is not None or _flag(record, "submission_exists", default=False),
+        made=score is not None or _get_flag(record, "submission_exists", default=False),
         score=score,
         thresholds=thresholds,
-        created_at=_moment(record.get("created_at")),
+        created_at=_parse_time(record.get("created_at")),
         submission_path=str(record.get("submission_path") or ""),
-        discrepancy=_discrepancy(record, score, thresholds),
+        discrepancy=_describe_discrepancy(record, score, thresholds),
     )
 
 
-def _flag(record: dict[str, Any], name: str, *, default: bool) -> bool:
+def _get_flag(record: dict[str, Any], name: str, *, default: bool) -> bool:
     value = record.get(name)
     if value not in (True, False, None):  # the text "false" would pass for true
         raise TypeError(f"`{name}` must be true or false, without quotes")
     return default if value is None else bool(value)
 
 
-def _moment(text: object) -> datetime | None:
+def _parse_time(text: object) -> datetime | None:
     try:
         moment = datetime.fromisoformat(str(text))
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
@@ -156,11 +157,15 @@ def _moment(text: object) -> datetime | None:
         return None
 
 
-def _discrepancy(record: dict[str, Any], score: float | None, thresholds: Thresholds) -> str:
+def _describe_discrepancy(
+    record: dict[str, Any], score: float | None, thresholds: Thresholds
+) -> str:
     earned = thresholds.medal(score)
     truth = {f"{medal}_medal": medal == earned for medal in Medal}
     truth |= {"any_medal": earned is not None, "above_median": thresholds.is_above_median(score)}
-    wrong = [name for name, right in truth.items() if _flag(record, name, default=right) != right]
+    wrong = [
+        name for name, right in truth.items() if _get_flag(record, name, default=right) != right
+    ]
     if not wrong:
         return ""
     return (

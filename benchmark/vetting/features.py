@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import stats
 
-from benchmark.vetting.dossier import Dossier
+from benchmark.vetting.context import CheckContext
 from benchmark.vetting.tables import as_numbers, is_prose
 
 MAX_CATEGORIES = 50
@@ -41,16 +41,16 @@ def encode(name: str, train: pl.Series, test: pl.Series) -> Feature:
     return Feature(name, codes.cast(pl.Float64).to_numpy(), is_category=True)
 
 
-def encode_features(dossier: Dossier) -> list[Feature]:
-    """Those that vary. A column of names that never repeat, such as file names, does not."""
+def encode_features(context: CheckContext) -> list[Feature]:
+    """Encode the columns that vary. Names that never repeat, such as file names, drop out."""
     features = (
-        encode(name, dossier.train_rows[name], dossier.test_rows[name]) for name in dossier.features
+        encode(name, context.train_rows[name], context.test_rows[name]) for name in context.features
     )
     return [each for each in features if len(np.unique(each.values)) > 1 or each.prose is not None]
 
 
 def as_matrix(features: list[Feature]) -> NDArray[np.float64]:
-    """For trees. Numbers become ranks, with gaps below all, so that no size or gap upsets a fit."""
+    """A matrix for trees. Numbers become ranks, gaps lowest, so that no outlier upsets a fit."""
     return np.column_stack(
         [
             each.values

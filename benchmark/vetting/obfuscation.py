@@ -5,7 +5,41 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from benchmark.vetting.vocabulary import ORDINARY_WORDS
+# Words that name no source, even in a title or with a capital.
+_GRAMMAR = """
+    about after all also and any are based been before being between both but can could does each
+    every first for from has have how into its last may more most must new next not note now off
+    one only other our out over please same second see should some such than that the their them
+    then there these they this those three through two under use using very via was were what when
+    where whether which while who why will with within without would yes you your
+"""
+_TASKS = """
+    analysis answer audio binary category challenge class classification classifier classify code
+    column competition data dataset description detect detecting detection edition estimate
+    estimation evaluation example explore extraction false feature field file forecast forecasting
+    format identification identify identifying image input label language learning machine metric
+    model modeling modelling multi multiclass multilabel name natural none null number object output
+    overview part predict predicting prediction probability problem processing question recognition
+    regression row sample score scoring segmentation series set submission synthetic table tabular
+    target task test text time train training true type understanding validation value version video
+"""
+_METHODS = """
+    absolute accuracy area auc auroc average bayes bayesian boolean cartesian characteristic
+    coefficient cohen correlation curve dice distance divergence entropy error euclidean gaussian
+    gini hausdorff intersection iou jaccard kappa kendall kullback laplace leibler levenshtein
+    likelihood log logarithmic loss mae map matthews mcc mean median mse operating pearson precision
+    quadratic rank recall receiver rmse rmsle roc root spearman square squared union weighted
+"""
+_FORMATS = """
+    api ascii cpu csv dicom english gpu html jpeg jpg json nan numpy pandas parquet png python
+    pytorch rgb rle sql tensorflow tiff tsv unicode unix url utc utf wav xml zip
+"""
+_CALENDAR = """
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    august september october november december jan feb mar apr jun jul aug sep oct nov dec
+"""
+
+_ORDINARY_WORDS = frozenset((_GRAMMAR + _TASKS + _METHODS + _FORMATS + _CALENDAR).split())
 
 MAX_CHARACTERS = 1_000_000
 MAX_GIVEAWAYS = 50
@@ -36,34 +70,40 @@ _MID_SENTENCE = re.compile(r"(?<=[\w,;]) [*_\[(\"“]{0,3}(?=([^\W_]+))")
 
 
 def giveaways(obfuscated: str, *, competition_id: str, title: str, original: str = "") -> list[str]:
-    """Each name once, as the description writes it, in the order of the text.
+    """List each revealing name once, as the description writes it, in the order of the text.
 
     Without the `original`, proper names outside the title are not found.
     """
     if max(len(obfuscated), len(original)) > MAX_CHARACTERS:
         raise ValueError(f"A description may have at most {MAX_CHARACTERS:,} characters.")
-    patterns = (_LINKS, _HOSTS, _CITATIONS, *_phrases(competition_id), *_phrases(title))
+    patterns = (
+        _LINKS,
+        _HOSTS,
+        _CITATIONS,
+        *_phrase_patterns(competition_id),
+        *_phrase_patterns(title),
+    )
     spans = [match.span() for pattern in patterns for match in pattern.finditer(obfuscated)]
-    spans += _names(obfuscated, f"{competition_id} {title}", original)
+    spans += _find_names(obfuscated, f"{competition_id} {title}", original)
     found: dict[str, str] = {}
-    for start, end in _merged(spans, obfuscated):
+    for start, end in _merge_spans(spans, obfuscated):
         name = " ".join(obfuscated[start:end].split()).rstrip(",;:.")[:_MAX_NAME_CHARACTERS]
         found.setdefault(name.casefold(), name)
     return list(found.values())[:MAX_GIVEAWAYS]
 
 
-def _phrases(name: str) -> Iterator[re.Pattern[str]]:
-    """The whole name, and each two telling words that stand side by side in it."""
+def _phrase_patterns(name: str) -> Iterator[re.Pattern[str]]:
+    """Match the whole name, and each pair of adjacent distinctive words in it."""
     words = _WORD.findall(name)[:_MAX_TITLE_WORDS]
-    pairs = [pair for pair in pairwise(words) if all(_is_telling(word) for word in pair)]
+    pairs = [pair for pair in pairwise(words) if all(_is_distinctive(word) for word in pair)]
     for phrase in (words, *pairs):
         if len(phrase) > 1:
             joined = r"[\W_]{0,3}".join(map(re.escape, phrase))
             yield re.compile(rf"(?<![^\W_]){joined}(?![^\W_])", re.IGNORECASE)
 
 
-def _names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, int]]:
-    """Single words: the title's, and those that the original capitalises within a sentence."""
+def _find_names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, int]]:
+    """Find the title's words, and those that the original capitalises within a sentence."""
     prose = _LINKS.sub(" ", _CODE.sub(" ", original))
     lower_uses = Counter(word for word in _WORD.findall(prose) if word.islower())
     stem_uses = Counter(_stem(word) for word in lower_uses.elements())
@@ -82,7 +122,7 @@ def _names(obfuscated: str, title: str, original: str) -> Iterator[tuple[int, in
         )
         # A column has to keep its name, unless the title's own capitals betray it.
         is_column = word in columns and not (word in proper and word.lower() in titled)
-        if is_named and not is_column and _is_telling(word):
+        if is_named and not is_column and _is_distinctive(word):
             start = match.start() + match[0].index(word)
             yield start, start + len(word)
 
@@ -91,16 +131,16 @@ def _stem(word: str) -> str:
     return word.lower().removesuffix("s").removesuffix("ing")
 
 
-def _is_telling(word: str) -> bool:
+def _is_distinctive(word: str) -> bool:
     lower = word.lower()
     if set(lower) <= set("ymdhs"):  # a date's format
         return False
     forms = {lower, lower.removesuffix("s")}
-    return len(word) > 2 and not word.isdigit() and not forms & ORDINARY_WORDS
+    return len(word) > 2 and not word.isdigit() and not forms & _ORDINARY_WORDS
 
 
-def _merged(spans: list[tuple[int, int]], text: str) -> list[tuple[int, int]]:
-    """Overlapping spans as one, and likewise the capitalised words of one name."""
+def _merge_spans(spans: list[tuple[int, int]], text: str) -> list[tuple[int, int]]:
+    """Join overlapping spans, and the capitalised words of one name."""
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         first, last = merged[-1] if merged else (0, -2)

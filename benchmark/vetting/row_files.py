@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmark.vetting.dossier import Dossier
-from benchmark.vetting.findings import CannotCheck, UnusableData
-from benchmark.vetting.tables import KEY, collect, plain, plainly
+from benchmark.vetting.context import CheckContext
+from benchmark.vetting.tables import KEY, collect, normalise, normalise_series
+from benchmark.vetting.types import CannotCheck, UnusableData
 from graders.units import GIB
 
 MAX_COMPARED_FILES = 200_000
 MAX_COMPARED_BYTES = 4 * GIB
-_MAX_NOTE_BYTES = 256
+_MAX_TEXT_BYTES = 256
 _MIN_COMPARED_BYTES = 32  # shorter files repeat by nature
 _MAX_NAMING_COLUMNS = 5
 
@@ -22,7 +22,7 @@ _PATH = pl.col("path")
 _NAME = _PATH.str.extract(r"([^/]*)$")
 _STEM = _NAME.str.replace(r"\.[^.]*$", "")
 # The ways in which a path may hold a row's id, the plainest first.
-_WAYS = (
+_ID_PATTERNS = (
     _STEM,
     _NAME,
     _PATH.str.strip_prefix("public/"),
@@ -37,18 +37,18 @@ _WAYS = (
 )
 
 
-def describe_test_files(dossier: Dossier) -> pl.DataFrame:
+def describe_test_files(context: CheckContext) -> pl.DataFrame:
     """What the sampled test rows' files show, row for row; null for a row without any."""
-    name, values, files = _test_files(dossier)
+    name, values, files = _find_test_files(context)
     # Without the id, which its own check covers, only what else the path holds is left.
     rest = _STEM
-    if name in dossier.grader.key:
+    if name in context.grader.key:
         rest = pl.struct(stem=_STEM, id=KEY).map_elements(
             lambda file: file["stem"].replace(file["id"], "", 1), pl.String
         )
     folders = _PATH.str.split("/").list.slice(1).list.reverse().list.slice(1).list.reverse()
-    is_own = plain(_PATH.str.extract(r"([^/]*)/[^/]*$")) == pl.col(KEY)
-    is_within_own = plain(_PATH.str.extract(r"([^/]*)/[^/]*/[^/]*$")) == pl.col(KEY)
+    is_own = normalise(_PATH.str.extract(r"([^/]*)/[^/]*$")) == pl.col(KEY)
+    is_within_own = normalise(_PATH.str.extract(r"([^/]*)/[^/]*/[^/]*$")) == pl.col(KEY)
     folder = folders.list.join("/")
     described = files.with_columns(
         folder=pl.when(is_own)
@@ -64,22 +64,22 @@ def describe_test_files(dossier: Dossier) -> pl.DataFrame:
         pl.col("name").min(),
         pl.col("size").sum(),
         count=pl.len(),
-        note=_PATH.filter(pl.col("size") <= _MAX_NOTE_BYTES).sort().first(),
+        text_path=_PATH.filter(pl.col("size") <= _MAX_TEXT_BYTES).sort().first(),
     )
     rows = values.to_frame(KEY).join(by_row, on=KEY, how="left", maintain_order="left")
-    notes = [path and _read_note(dossier.subject.prepared / path) for path in rows["note"]]
-    return rows.with_columns(text=pl.Series(notes, dtype=pl.String))
+    texts = [path and _read_text(context.subject.prepared / path) for path in rows["text_path"]]
+    return rows.with_columns(text=pl.Series(texts, dtype=pl.String))
 
 
-def repeated_files(dossier: Dossier) -> tuple[int, list[tuple[str, str]]]:
+def find_duplicate_files(context: CheckContext) -> tuple[int, list[tuple[str, str]]]:
     """How many test files were compared, and each that equals a training row's file."""
     try:
-        _, _, test = _test_files(dossier)
-        others = dossier.public_files.join(test, on="path", how="anti", maintain_order="left")
+        _, _, test = _find_test_files(context)
+        others = context.public_files.join(test, on="path", how="anti", maintain_order="left")
         train = others.filter(_PATH.str.contains(r"(?i)/[^/]*train[^/]*/"))
-        if train.is_empty() and dossier.has_key(dossier.train):
-            ids = collect(dossier.train.select(dossier.key()))[KEY]
-            train = _matching(others, {KEY: plainly(ids)})[2]
+        if train.is_empty() and context.has_key(context.train):
+            ids = collect(context.train.select(context.key_expr()))[KEY]
+            train = _match_files(others, {KEY: normalise_series(ids)})[2]
     except CannotCheck:
         return 0, []
     if train.is_empty():
@@ -99,44 +99,49 @@ def repeated_files(dossier: Dossier) -> tuple[int, list[tuple[str, str]]]:
     )
     test = test.join(sizes.filter(~fits), on="size", how="anti", maintain_order="left")
 
-    def hashed(files: pl.DataFrame) -> Iterator[tuple[bytes, str]]:
+    def hash_files(files: pl.DataFrame) -> Iterator[tuple[bytes, str]]:
         for path in files.join(sizes.filter(fits), on="size", how="semi")["path"].sort():
-            with (dossier.subject.prepared / path).open("rb") as file:
+            with (context.subject.prepared / path).open("rb") as file:
                 yield hashlib.file_digest(file, "sha256").digest(), path
 
-    known = dict(hashed(train))
-    return test.height, [(path, known[digest]) for digest, path in hashed(test) if digest in known]
+    known = dict(hash_files(train))
+    return test.height, [
+        (path, known[digest]) for digest, path in hash_files(test) if digest in known
+    ]
 
 
-def _test_files(dossier: Dossier) -> tuple[str, pl.Series, pl.DataFrame]:
-    columns = {values.name: plainly(values) for values in dossier.answers.keys[dossier.rows]}
+def _find_test_files(context: CheckContext) -> tuple[str, pl.Series, pl.DataFrame]:
+    columns = {
+        values.name: normalise_series(values)
+        for values in context.answers.keys[context.sampled_rows]
+    }
     with suppress(CannotCheck, UnusableData):
-        for values in map(dossier.test_rows.get_column, dossier.test_columns):
+        for values in map(context.test_rows.get_column, context.test_columns):
             is_name = 2 * values.n_unique() > len(values)
             if is_name and not values.str.contains(r"^-?\d*\.\d+$").any():
                 columns[values.name] = values
     naming = sorted(columns, key=lambda name: not columns[name].str.contains(r"\.\w+$").any())
-    kept = {*dossier.grader.key, *naming[:_MAX_NAMING_COLUMNS]}
+    kept = {*context.grader.key, *naming[:_MAX_NAMING_COLUMNS]}
     columns = {name: values for name, values in columns.items() if name in kept}
-    name, values, files = _matching(dossier.public_files, columns)
+    name, values, files = _match_files(context.public_files, columns)
     # Where each part is numbered from 1, train/1.png is not the file of test row 1.
     apart = files.filter(~_PATH.str.contains(r"(?i)train"))
     if apart.height and apart[KEY].n_unique() >= 0.9 * files[KEY].n_unique():
         with suppress(CannotCheck, UnusableData):
-            known = dossier.train_rows.get_column(name, default=None)
+            known = context.train_rows.get_column(name, default=None)
             if known is not None and not known.is_in(values.implode()).any():
                 return name, values, files
         return name, values, apart
     return name, values, files
 
 
-def _matching(
+def _match_files(
     files: pl.DataFrame, columns: dict[str, pl.Series]
 ) -> tuple[str, pl.Series, pl.DataFrame]:
     """The column that names files for the most rows, and those files with its value as `KEY`."""
     best, most = None, 1
-    for way in _WAYS:
-        named = files.with_columns(plain(way).alias(KEY))
+    for pattern in _ID_PATTERNS:
+        named = files.with_columns(normalise(pattern).alias(KEY))
         for name, values in columns.items():
             matched = named.filter(pl.col(KEY).is_in(values.drop_nulls().implode()))
             if (rows := matched[KEY].n_unique()) > most:
@@ -148,7 +153,7 @@ def _matching(
     return best
 
 
-def _read_note(path: Path) -> str | None:
+def _read_text(path: Path) -> str | None:
     with suppress(UnicodeDecodeError):
         return path.read_bytes().decode()
     return None

@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from benchmark.vetting.dossier import Dossier
-from benchmark.vetting.findings import CannotCheck
+from benchmark.vetting.context import CheckContext
 from benchmark.vetting.labels import NUMBER_KINDS, is_one_hot, sums_to_one
+from benchmark.vetting.types import CannotCheck
 from graders import GradingFault
 from graders.aligned import Aligned
+from graders.metrics import METRICS
 from graders.parsing import parse_columns
 from graders.reading import Table
-from graders.registry import METRICS, split_use
+from graders.registry import split_spec
 from graders.report import Report
 
 _VALUE_KINDS = (
@@ -22,9 +23,7 @@ _VALUE_KINDS = (
 )
 
 
-class Form(Enum):
-    """What a submission holds."""
-
+class PredictionType(Enum):
     CLASS_PROBABILITIES = auto()
     PROBABILITIES = auto()  # of yes, for each target
     NUMBERS = auto()
@@ -32,23 +31,23 @@ class Form(Enum):
 
 
 class Scorer:
-    def __init__(self, dossier: Dossier) -> None:
-        self.grader = grader = dossier.grader
-        self.keys = dossier.answers.keys[dossier.rows]
-        self.truth = dossier.answers.truth[dossier.rows]
-        kinds = {split_use(kind)[0] for kind in grader.predicted_kinds.values()}
+    def __init__(self, context: CheckContext) -> None:
+        self.grader = grader = context.grader
+        self.keys = context.answers.keys[context.sampled_rows]
+        self.truth = context.answers.truth[context.sampled_rows]
+        kinds = {split_spec(kind)[0] for kind in grader.predicted_kinds.values()}
         is_known = kinds <= set(NUMBER_KINDS) or kinds <= set(_VALUE_KINDS)
         if not is_known or len(grader.targets) > self.truth.width or grader.answer_reader:
             raise CannotCheck(f"The checks cannot make predictions for `{grader.metric}`.")
         self.targets = self.truth[:, : len(grader.targets)]
         if is_one_hot(grader):
-            self.form = Form.CLASS_PROBABILITIES
+            self.form = PredictionType.CLASS_PROBABILITIES
         elif not kinds <= set(NUMBER_KINDS):
-            self.form = Form.VALUES
+            self.form = PredictionType.VALUES
         elif all(each.cast(pl.Float64).is_in([0.0, 1.0]).all() for each in self.targets):
-            self.form = Form.PROBABILITIES
+            self.form = PredictionType.PROBABILITIES
         else:
-            self.form = Form.NUMBERS
+            self.form = PredictionType.NUMBERS
 
     def from_numbers(self, numbers: NDArray[np.float64]) -> pl.DataFrame:
         if sums_to_one(self.grader):
@@ -62,7 +61,7 @@ class Scorer:
         return parse_columns(self.grader.predicted_kinds, table, Report())
 
     def score(self, predicted: pl.DataFrame, rows: NDArray[np.int64] | None = None) -> float:
-        """Of all sampled rows, or of these. NaN where the metric has no value for them."""
+        """Score all sampled rows, or only `rows`. NaN means that the metric has no value."""
         keys, truth = self.keys, self.truth
         if rows is not None:
             keys, truth, predicted = keys[rows], truth[rows], predicted[rows]

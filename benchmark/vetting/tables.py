@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from benchmark.vetting.findings import CannotCheck, UnusableData
+from benchmark.vetting.types import CannotCheck, UnusableData
 from graders.cells import MISSING_WORDS
 from graders.errors import Unreadable
 from graders.reading import read_table
 from graders.reading.decoding import to_utf8
+from graders.reading.formats import read_bytes
 from graders.reading.header import SEPARATORS, find_header, locate_columns
-from graders.reading.unpacking import read_bytes
 from graders.report import Report
 from graders.units import MIB
 
@@ -29,7 +29,7 @@ KEY, ROW, DIGEST = "\0key", "\0row", "\0digest"
 
 
 def open_table(path: Path, key: Sequence[str], targets: Sequence[str] = ()) -> pl.LazyFrame:
-    """Every flat column as text. The `key` finds the header. Named columns are spelled as given."""
+    """Open every flat column as text. `key` finds the header. Given names keep their spelling."""
     name = path.name.lower()
     if not path.is_file():
         raise UnusableData(f"{path} is missing. Prepare the data again.")
@@ -53,7 +53,7 @@ def open_table(path: Path, key: Sequence[str], targets: Sequence[str] = ()) -> p
         else:
             table = _read_delimited(path, key, [*dict.fromkeys((*key, *targets))]).lazy()
         flat = [
-            pl.nth(position).cast(pl.String).alias(_literal(column))
+            pl.nth(position).cast(pl.String).alias(_escape_name(column))
             for position, (column, kind) in enumerate(table.collect_schema().items())
             if not kind.is_nested() and kind != pl.Binary
         ]
@@ -63,7 +63,7 @@ def open_table(path: Path, key: Sequence[str], targets: Sequence[str] = ()) -> p
 
 
 def _read_json(path: Path) -> pl.DataFrame:
-    """A list of records, or one object that maps ids to values."""
+    """Read a list of records, or one object that maps ids to values."""
     with path.open("rb") as file:
         if not file.read(1024).lstrip().startswith(b"{"):
             return pl.read_json(path, infer_schema_length=None)
@@ -103,17 +103,17 @@ def _read_delimited(path: Path, key: Sequence[str], known: Sequence[str]) -> pl.
     return table.frame.select(pl.all().str.replace(r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$", "$1.$2"))
 
 
-def _literal(name: str) -> str:
+def _escape_name(name: str) -> str:
     """A name that polars will not take for a pattern."""
     return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
-def plain(cells: pl.Expr, *, gaps: Sequence[str] = MISSING_WORDS) -> pl.Expr:
-    """One spelling for each value: `1`, `1.0` and `True` agree, and `N/A` is null."""
+def normalise(cells: pl.Expr, *, missing: Sequence[str] = MISSING_WORDS) -> pl.Expr:
+    """Give each value one spelling: `1`, `1.0` and `True` agree, and `N/A` is null."""
     text = cells.cast(pl.String).str.strip_chars()
     number = text.cast(pl.Float64, strict=False)
-    spelled = (
-        pl.when(text.is_in(["", *gaps]))
+    normalised = (
+        pl.when(text.is_in(["", *missing]))
         .then(None)
         .when(text.is_in(["True", "true", "TRUE"]))
         .then(pl.lit("1"))
@@ -124,26 +124,31 @@ def plain(cells: pl.Expr, *, gaps: Sequence[str] = MISSING_WORDS) -> pl.Expr:
         .then(number.cast(pl.String).str.strip_suffix(".0"))
         .otherwise(text)
     )
-    return spelled.alias(cells.meta.output_name())
+    return normalised.alias(cells.meta.output_name())
 
 
-def plainly(values: pl.Series) -> pl.Series:
-    return values.to_frame("_").select(plain(pl.col("_"))).to_series().alias(values.name)
+def normalise_series(values: pl.Series) -> pl.Series:
+    return values.to_frame("_").select(normalise(pl.col("_"))).to_series().alias(values.name)
 
 
 def as_classes(values: pl.Series) -> pl.Series:
-    """Plain cells among which `None` or `NA` is a class like any other."""
-    return values.to_frame("_").select(plain(pl.col("_"), gaps=())).to_series().alias(values.name)
+    """Normalise the values, but keep `None` and `NA` as classes like any other."""
+    return (
+        values.to_frame("_")
+        .select(normalise(pl.col("_"), missing=()))
+        .to_series()
+        .alias(values.name)
+    )
 
 
-def digest(names: Sequence[str]) -> pl.Expr:
-    """A 64-bit hash of these cells."""
-    cells = (plain(pl.col(name)).fill_null("") for name in names)
+def row_hash(names: Sequence[str]) -> pl.Expr:
+    """A 64-bit hash of these columns' normalised cells."""
+    cells = (normalise(pl.col(name)).fill_null("") for name in names)
     return pl.concat_str(cells, separator="\x1f").hash(SEED).alias(DIGEST)
 
 
 def as_numbers(values: pl.Series) -> NDArray[np.float64] | None:
-    """Plain cells as floats, NaN where empty; None unless nearly all the filled ones are."""
+    """The values as floats, NaN where empty, or None unless nearly all filled ones are numbers."""
     numbers = values.cast(pl.Float64, strict=False)
     filled = values.count()
     if not filled or numbers.count() < 0.98 * filled:
@@ -158,7 +163,7 @@ def is_prose(values: pl.Series) -> bool:
     return 2 * int(filled.str.contains(r"\S\s+\S+\s+\S").sum()) > len(filled)
 
 
-def chosen_rows(count: int, limit: int) -> NDArray[np.int64]:
+def sample_rows(count: int, limit: int) -> NDArray[np.int64]:
     """The positions of all rows, or of a seeded sample of them, in order."""
     if count <= limit:
         return np.arange(count)

@@ -1,20 +1,20 @@
-"""Metrics over one predicted label per row."""
+"""Metrics over one predicted label, or one set of labels, per row."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
 
 from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
-from graders.kinds import number
-from graders.lazy import np, pl
+from graders.lazy import Integers, np, pl
+from graders.metrics.cell_kinds import number, split_words
 from graders.registry import cell_kind, check, metric
+from graders.units import MIB
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+_LABEL_LIST = {"name": "word-list", "optional": True}
+_BATCH_BYTES = 8 * MIB
 
 
 @cell_kind("class-number", numeric=True)
@@ -44,7 +44,7 @@ def first_class_number(cells: Cells) -> pl.Series:
 
 @check("not-all-numbers")
 def not_all_numbers(rows: Aligned, *, skip_empty: bool = False) -> None:
-    """Catches class indices sent in place of class names."""
+    """Refuse class indices that were sent in place of class names."""
     for column in rows.predicted:
         labels = column.cast(pl.String).drop_nulls()
         if skip_empty:
@@ -61,46 +61,55 @@ def not_all_empty(rows: Aligned) -> None:
             rows.report.refuse(f"`{column.name}` is empty or missing on every row.")
 
 
-@metric("accuracy", lower_is_better=False, predicted="label", truth="label")
+@metric("accuracy", lower_is_better=False, perfect=1, predicted="label", truth="label")
 def accuracy(rows: Aligned) -> float:
-    """The share of rows whose label is right."""
-    truth, predicted = _labels(rows)
-    return _share(truth == predicted)
+    """Accuracy, the share of rows whose label is right: 1 is best and 0 is worst."""
+    truth, predicted = _label_columns(rows)
+    return _true_share(truth == predicted)
 
 
-@metric("error-rate", lower_is_better=True, predicted="label", truth="label")
+@metric("error-rate", lower_is_better=True, perfect=0, predicted="label", truth="label")
 def error_rate(rows: Aligned) -> float:
-    """The share of rows whose label is wrong."""
-    truth, predicted = _labels(rows)
-    return _share(truth != predicted)
+    """Error rate, the share of rows whose label is wrong: 0 is best and 1 is worst."""
+    truth, predicted = _label_columns(rows)
+    return _true_share(truth != predicted)
 
 
-@metric("open-set-accuracy", lower_is_better=False, predicted="text", truth="text")
+@metric("open-set-accuracy", lower_is_better=False, perfect=1, predicted="text", truth="text")
 def open_set_accuracy(
     rows: Aligned, *, classes: Sequence[str], aliases: Mapping[str, str] | None = None
 ) -> float:
-    """Accuracy where, once `aliases` are renamed, all labels outside `classes` are one class."""
+    """Open-set accuracy: 1 is best and 0 is worst.
+
+    Once `aliases` are renamed, all labels outside `classes` count as one class.
+    """
     known = {name: name for name in classes}
     known |= {alias: name for alias, name in (aliases or {}).items() if name in known}
     truth, predicted = (
         labels.replace_strict(known, default=None, return_dtype=pl.String)
-        for labels in _labels(rows)
+        for labels in _label_columns(rows)
     )
-    return _share(truth.eq_missing(predicted))
+    return _true_share(truth.eq_missing(predicted))
 
 
-@metric("macro-f1", lower_is_better=False, predicted="label", truth="label")
+@metric("macro-f1", lower_is_better=False, perfect=1, predicted="label", truth="label")
 def macro_f1(rows: Aligned) -> float:
-    """The mean of 2·TP / (2·TP + FP + FN) over the labels that occur in either file."""
+    """Macro-averaged F1: 1 is best and 0 is worst.
+
+    The mean of 2·TP / (2·TP + FP + FN) over the labels that occur in either file.
+    """
     truth, predicted, count = _class_positions(rows)
     occurrences = np.bincount(truth, minlength=count) + np.bincount(predicted, minlength=count)
     hits = np.bincount(truth[truth == predicted], minlength=count)
     return float(np.mean(2 * hits / occurrences))
 
 
-@metric("matthews-correlation", lower_is_better=False, predicted="label", truth="label")
+@metric("matthews-correlation", lower_is_better=False, perfect=1, predicted="label", truth="label")
 def matthews_correlation(rows: Aligned) -> float:
-    """The coefficient for any number of classes; 0 when either file holds only one."""
+    """Matthews correlation coefficient: 1 is best and −1 is worst.
+
+    It takes any number of classes, and is 0 when either file holds only one.
+    """
     truth, predicted, count = _class_positions(rows)
     true_counts = np.bincount(truth, minlength=count)
     predicted_counts = np.bincount(predicted, minlength=count)
@@ -117,11 +126,15 @@ def matthews_correlation(rows: Aligned) -> float:
 @metric(
     "quadratic-weighted-kappa",
     lower_is_better=False,
+    perfect=1,
     predicted="class-number",
     truth="class-number",
 )
 def quadratic_weighted_kappa(rows: Aligned) -> float:
-    """Cohen's kappa, with squared distances between the labels' positions in sorted order."""
+    """Quadratic weighted kappa: 1 is best and −1 is worst.
+
+    Cohen's kappa, with squared distances between the labels' positions in sorted order.
+    """
     truth, predicted, count = _class_positions(rows)
     if count < 2:
         raise GradingFault("Kappa is undefined: the answers hold only one grade.")
@@ -131,20 +144,60 @@ def quadratic_weighted_kappa(rows: Aligned) -> float:
     return float(1 - observed / expected)
 
 
-def _labels(rows: Aligned) -> tuple[pl.Series, pl.Series]:
-    """(truth, predicted) in one type, as a declaration may set the kind of only one."""
+@metric("label-set-f1", lower_is_better=False, perfect=1, predicted=_LABEL_LIST, truth=_LABEL_LIST)
+def label_set_f1(rows: Aligned, *, ignore_unknown_labels: bool = False) -> float:
+    """Micro-averaged F1 over sets of labels: 1 is best and 0 is worst.
+
+    2·Σ|T ∩ P| / (Σ|T| + Σ|P|). A label is unknown if no row of the answers has it.
+    """
+    true_words = split_words(rows.truth.to_series())
+    known = pl.Enum(true_words["word"].unique())
+    truth = _distinct_pairs(true_words.cast({"word": known}))
+    hits, labels = 0, len(truth)
+    for words in _words_in_batches(rows.predicted.to_series()):
+        coded = words.cast({"word": known}, strict=False)
+        predicted = _distinct_pairs(coded.drop_nulls())
+        found = np.searchsorted(truth, predicted, "right") - np.searchsorted(truth, predicted)
+        hits += int(found.sum())
+        labels += len(predicted)
+        if not ignore_unknown_labels:
+            labels += words.filter(coded["word"].is_null()).unique().height
+    return 2 * hits / labels if hits else 0.0
+
+
+def _label_columns(rows: Aligned) -> tuple[pl.Series, pl.Series]:
+    """The truth and the predictions in one type, since only one's kind may be declared."""
     truth, predicted = rows.truth.to_series(), rows.predicted.to_series()
     if truth.dtype.is_float() and predicted.dtype == pl.String:
         truth = truth.cast(pl.Int64)  # to be spelled `1`, not `1.0`
     return truth.cast(predicted.dtype), predicted
 
 
-def _class_positions(rows: Aligned) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+def _class_positions(rows: Aligned) -> tuple[Integers, Integers, int]:
     """Each true and predicted label's position among the sorted labels, and how many there are."""
-    positions = pl.concat(_labels(rows)).rank("dense").cast(pl.Int64).to_numpy() - 1
+    positions = pl.concat(_label_columns(rows)).rank("dense").cast(pl.Int64).to_numpy() - 1
     truth, predicted = np.split(positions, 2)
     return truth, predicted, int(positions.max()) + 1
 
 
-def _share(where: pl.Series) -> float:
+def _true_share(where: pl.Series) -> float:
     return int(where.sum()) / len(where)
+
+
+def _distinct_pairs(coded: pl.DataFrame) -> Integers:
+    """Each (row, label) once, packed in an integer and sorted: far faster than joining text."""
+    rows, codes = (column.to_physical().to_numpy().astype(np.int64) for column in coded)
+    pairs: Integers = np.sort(rows << 32 | codes)
+    return pairs[np.flatnonzero(np.diff(pairs, prepend=-1))]
+
+
+def _words_in_batches(lists: pl.Series) -> Iterator[pl.DataFrame]:
+    """Split the lists a batch at a time.
+
+    Split words take ten times their text's memory, and a file may list every label on each row.
+    """
+    batches = lists.str.len_bytes().cast(pl.Int64).cum_sum() // _BATCH_BYTES
+    start = 0
+    for length in batches.rle().struct.field("len"):
+        yield split_words(lists.slice(start, length)).with_columns(pl.col("row") + start)
+        start += length

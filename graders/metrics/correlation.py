@@ -1,43 +1,30 @@
-"""Correlations between predictions and answers. With several targets, the mean over columns."""
+"""Correlations between predictions and answers, averaged over the targets."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from functools import partial
 
 from graders.aligned import Aligned
 from graders.errors import GradingFault
-from graders.lazy import np, pl
+from graders.lazy import Floats, np, pl
 from graders.registry import check, metric
-from graders.report import column_names, counted
+from graders.report import column_names, plural
 
-if TYPE_CHECKING:
-    from graders.aligned import Floats
-
-
-@metric(
-    "pearson",
-    lower_is_better=False,
-    predicted="number",
-    truth="number",
-    checks=["not-constant"],
-    max_targets=None,
+_correlation_metric = partial(
+    metric, lower_is_better=False, perfect=1, truth="number", checks=["not-constant"]
 )
+
+
+@_correlation_metric("pearson", predicted="number", max_targets=None)
 def pearson(rows: Aligned) -> float:
-    """Σ (y − ȳ)(p − p̄) / sqrt(Σ (y − ȳ)² · Σ (p − p̄)²)"""
+    """Pearson correlation coefficient: 1 is best and −1 is worst."""
     return _mean_correlation(rows.column_pairs())
 
 
-@metric(
-    "spearman",
-    lower_is_better=False,
-    predicted={"name": "number", "infinite": True},
-    truth="number",
-    checks=["not-constant"],
-    max_targets=None,
-)
+@_correlation_metric("spearman", predicted={"name": "number", "infinite": True}, max_targets=None)
 def spearman(rows: Aligned) -> float:
-    """The Pearson correlation of the ranks; tied values share the mean of theirs."""
+    """Spearman rank correlation, in which ties share their mean rank: 1 is best and −1 is worst."""
     return _mean_correlation((_ranks(y), _ranks(p)) for y, p in rows.column_pairs())
 
 
@@ -50,7 +37,7 @@ def not_constant(rows: Aligned) -> None:
     ]
     if constant:
         rows.report.refuse(
-            f"{counted(len(constant), 'column')} with one value on every row, which leaves "
+            f"{plural(len(constant), 'column')} with one value on every row, which leaves "
             f"the correlation undefined: {column_names(constant)}."
         )
 
@@ -60,12 +47,12 @@ def _mean_correlation(pairs: Iterable[tuple[Floats, Floats]]) -> float:
     for truth, predicted in pairs:
         if truth.min() == truth.max():
             raise GradingFault("A column of the answers is constant, so it has no correlation.")
-        correlations.append((_standardised(truth) * _standardised(predicted)).sum())
+        correlations.append((_standardise(truth) * _standardise(predicted)).sum())
     return float(np.mean(correlations))
 
 
-def _standardised(values: Floats) -> Floats:
-    """Centred, and of length 1."""
+def _standardise(values: Floats) -> Floats:
+    """Centre the values and scale them to length 1."""
     # Scaling by a power of two is exact, and keeps the squares of 1e±300 in range.
     _, exponent = np.frexp(np.abs(values).max())
     centred: Floats = np.ldexp(values, -exponent)

@@ -2,26 +2,41 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 from graders.aligned import Aligned
 from graders.errors import GradingFault
-from graders.lazy import np, pl
-from graders.registry import metric
-
-if TYPE_CHECKING:
-    from graders.aligned import Floats
+from graders.lazy import Floats, np, pl
+from graders.registry import check, metric
 
 
-@metric("log-loss", lower_is_better=True, predicted="probability", truth="binary", max_targets=None)
+def _perfect_log_loss(options: Mapping[str, Any]) -> float:
+    return -math.log1p(-options["clip"])
+
+
+@metric(
+    "log-loss",
+    lower_is_better=True,
+    perfect=_perfect_log_loss,
+    predicted="probability",
+    truth="binary",
+    max_targets=None,
+)
 def log_loss(rows: Aligned, *, clip: float = sys.float_info.epsilon) -> float:
-    """The mean binary log loss; with several targets, over all their cells."""
+    """Binary log loss, averaged over the cells of all targets: 0 is best, with no upper bound."""
     return float(np.mean([_binary_losses(*pair, clip).mean() for pair in rows.column_pairs()]))
 
 
-@metric("grouped-log-loss", lower_is_better=True, predicted="probability", truth="binary")
+@metric(
+    "grouped-log-loss",
+    lower_is_better=True,
+    perfect=_perfect_log_loss,
+    predicted="probability",
+    truth="binary",
+)
 def grouped_log_loss(
     rows: Aligned,
     *,
@@ -30,7 +45,7 @@ def grouped_log_loss(
     positive_weight: float = 1,
     clip: float = sys.float_info.epsilon,
 ) -> float:
-    """The mean over groups of each group's weighted mean of binary log losses.
+    """Weighted binary log loss, averaged over groups: 0 is best, with no upper bound.
 
     An id is a group, the `separator` and a part. A row weighs what `part_weights` gives its part
     (otherwise 1), times `positive_weight` if its answer is 1.
@@ -45,14 +60,10 @@ def grouped_log_loss(
     return float((losses / np.bincount(groups, weights)).mean())
 
 
-def _binary_losses(truth: Floats, predicted: Floats, clip: float) -> Floats:
-    clipped = np.clip(predicted, clip, 1 - clip)
-    return -np.log(np.where(truth == 1, clipped, 1 - clipped))
-
-
 @metric(
     "multiclass-log-loss",
     lower_is_better=True,
+    perfect=_perfect_log_loss,
     predicted="probability",
     truth="binary",
     checks=[{"name": "sums-to-one", "tolerance": 1e-3}],
@@ -62,9 +73,10 @@ def _binary_losses(truth: Floats, predicted: Floats, clip: float) -> Floats:
 def multiclass_log_loss(
     rows: Aligned, *, clip: float = sys.float_info.epsilon, rescale: bool = True
 ) -> float:
-    """The mean of −ln p, where p is the true class's probability, kept `clip` away from 0 and 1.
+    """Multi-class log loss: 0 is best, with no upper bound.
 
-    With `rescale`, each row is first divided by its sum, so that inflating it gains nothing.
+    The mean of −ln p, where p is the true class's probability, kept `clip` away from 0 and 1. With
+    `rescale`, each row is first divided by its sum, so that inflating it gains nothing.
     """
     truth, predicted = rows.truth.to_numpy(), rows.predicted.to_numpy()
     if (truth.sum(axis=1) != 1).any():
@@ -78,6 +90,7 @@ def multiclass_log_loss(
 @metric(
     "kl-divergence",
     lower_is_better=True,
+    perfect=0,
     predicted="probability",
     truth={"name": "number", "minimum": 0},
     checks=[{"name": "sums-to-one", "tolerance": 1e-3}],
@@ -85,9 +98,10 @@ def multiclass_log_loss(
     max_targets=None,
 )
 def kl_divergence(rows: Aligned, *, clip: float = 1e-15, rescale: bool = True) -> float:
-    """The mean over rows of Σ y·ln(y/p), where y is the answers' row divided by its sum.
+    """Kullback–Leibler divergence: 0 is best, with no upper bound.
 
-    `clip` and `rescale` are as in multi-class log loss.
+    The mean over rows of Σ y·ln(y/p), where y is the answers' row divided by its sum. `clip` and
+    `rescale` are as in multi-class log loss.
     """
     votes, predicted = rows.truth.to_numpy(), rows.predicted.to_numpy()
     totals = votes.sum(axis=1, keepdims=True)
@@ -103,11 +117,15 @@ def kl_divergence(rows: Aligned, *, clip: float = 1e-15, rescale: bool = True) -
 @metric(
     "probabilistic-f1",
     lower_is_better=False,
+    perfect=1,
     predicted={"name": "number", "infinite": True, "booleans": True},
     truth="binary",
 )
 def probabilistic_f1(rows: Aligned) -> float:
-    """F1 in which a prediction, clipped to [0, 1], counts as that fraction of a positive."""
+    """Probabilistic F1: 1 is best and 0 is worst.
+
+    A prediction, clipped to [0, 1], counts as that fraction of a positive.
+    """
     [(truth, predicted)] = rows.column_pairs()
     if not truth.any():
         raise GradingFault("Probabilistic F1 needs answers with a positive.")
@@ -118,13 +136,17 @@ def probabilistic_f1(rows: Aligned) -> float:
 @metric(
     "label-weighted-lrap",
     lower_is_better=False,
+    perfect=1,
     predicted={"name": "number", "booleans": True},
     truth="binary",
     min_targets=2,
     max_targets=None,
 )
 def label_weighted_lrap(rows: Aligned) -> float:
-    """Over all true labels, the mean share of true ones among those scored at least as high."""
+    """Label-weighted label-ranking average precision: 1 is best and 0 is worst.
+
+    Over all true labels, the mean share of true ones among those scored at least as high.
+    """
     truth, scores = rows.truth.to_numpy() == 1, rows.predicted.to_numpy()
     if not truth.any():
         raise GradingFault("Label-ranking precision needs answers with a true label.")
@@ -134,3 +156,19 @@ def label_weighted_lrap(rows: Aligned) -> float:
         as_high = rivals >= rivals[:, [label]]
         total += ((as_high & truth[has_label]).sum(axis=1) / as_high.sum(axis=1)).sum()
     return float(total / truth.sum())
+
+
+@check("sums-to-one")
+def sums_to_one(rows: Aligned, *, tolerance: float) -> None:
+    totals = rows.predicted.sum_horizontal(ignore_nulls=False)
+    rows.refuse(
+        # Rounded, so that float noise does not decide a sum that lies exactly on the limit.
+        (totals - 1).abs().round(13) > tolerance,
+        f"probabilities that do not sum to 1 (within {tolerance:g})",
+        showing=totals.round(9),
+    )
+
+
+def _binary_losses(truth: Floats, predicted: Floats, clip: float) -> Floats:
+    clipped = np.clip(predicted, clip, 1 - clip)
+    return -np.log(np.where(truth == 1, clipped, 1 - clipped))

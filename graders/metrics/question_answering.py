@@ -1,4 +1,4 @@
-"""Questions that have any number of accepted answers. With none, a blank is right."""
+"""Metrics for questions with any number of accepted answers. With none, a blank is right."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import pl
-from graders.metrics.text import INTEGER, bounded_text, plain_integers
-from graders.metrics.whitespace import SPACE
+from graders.metrics.cell_kinds import SPACE
+from graders.metrics.text import INTEGER, bounded_text, normalize_integers
 from graders.registry import answer_reader, cell_kind, metric
 from graders.units import MIB
 
@@ -19,16 +19,21 @@ _READ_BUFFER_BYTES = MIB
 _DECODER = json.JSONDecoder()
 
 
-@metric("answer-accuracy", lower_is_better=False, predicted="span-or-yes-no", truth="as-read")
+@metric(
+    "answer-accuracy", lower_is_better=False, perfect=1, predicted="span-or-yes-no", truth="as-read"
+)
 def answer_accuracy(rows: Aligned) -> float:
-    """The share of rows with an accepted answer, or with a blank where there is none."""
+    """Accuracy of answers: 1 is best and 0 is worst.
+
+    A row is right if it has an accepted answer, or a blank where there is none.
+    """
     _, wrong = _count_outcomes(rows)
     return 1 - wrong / rows.truth.height
 
 
-@metric("answer-f1", lower_is_better=False, predicted="span-or-yes-no", truth="as-read")
+@metric("answer-f1", lower_is_better=False, perfect=1, predicted="span-or-yes-no", truth="as-read")
 def answer_f1(rows: Aligned) -> float:
-    """2·TP / (2·TP + FP + FN), where each wrong row is one FP or one FN, never both."""
+    """F1 of answers, counting a wrong row as one FP or one FN: 1 is best and 0 is worst."""
     hits, wrong = _count_outcomes(rows)
     return 2 * hits / max(2 * hits + wrong, 1)
 
@@ -41,7 +46,7 @@ def span_or_yes_no(cells: Cells) -> pl.Series:
     malformed = ~written.str.contains(rf"^{SPACE}*(?:{span}|YES|NO)?{SPACE}*$")
     cells.refuse(malformed, "not blank, `YES`, `NO` or one span such as `3:9`")
     accepted = written.set(malformed.fill_null(True), None)
-    return plain_integers(accepted.str.replace_all(f"{SPACE}+", ""))
+    return normalize_integers(accepted.str.replace_all(f"{SPACE}+", ""))
 
 
 @answer_reader("natural-questions")
@@ -71,18 +76,18 @@ def _count_outcomes(rows: Aligned) -> tuple[int, int]:
 
 
 def _question_rows(line: bytes) -> list[tuple[str, list[str]]]:
-    question, annotation = _field(line, "example_id"), _field(line, "annotations")[0]
+    question, annotation = _json_field(line, "example_id"), _json_field(line, "annotations")[0]
     long = annotation["long_answer"]
-    short = [_span(answer) for answer in annotation["short_answers"]]
+    short = [_format_span(answer) for answer in annotation["short_answers"]]
     if annotation["yes_no_answer"] != "NONE":
         short.append(annotation["yes_no_answer"])
     return [
-        (f"{question}_long", [] if long["start_token"] == -1 else [_span(long)]),
+        (f"{question}_long", [] if long["start_token"] == -1 else [_format_span(long)]),
         (f"{question}_short", short),
     ]
 
 
-def _field(line: bytes, name: str) -> Any:
+def _json_field(line: bytes, name: str) -> Any:
     """One field of an object, without parsing the whole document that lies beside it."""
     # Quotes within strings are escaped, so this can only be a key.
     _, key, rest = line.rpartition(f'"{name}":'.encode())
@@ -91,5 +96,5 @@ def _field(line: bytes, name: str) -> Any:
     return _DECODER.raw_decode(rest.decode().lstrip())[0]
 
 
-def _span(answer: dict[str, int]) -> str:
+def _format_span(answer: dict[str, int]) -> str:
     return f"{answer['start_token']:d}:{answer['end_token']:d}"

@@ -8,7 +8,7 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import np, pl
-from graders.metrics.word_lists import count_words, split_words, word_list
+from graders.metrics.cell_kinds import count_words, split_words, word_list
 from graders.registry import cell_kind, check, metric
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def unpadded_id_list(cells: Cells) -> pl.Series:
 
 @check("same-items")
 def same_items(rows: Aligned) -> None:
-    """Each list is a reordering of its answer. Which items a row has is public; their order not."""
+    """Require each list to be a reordering of its answer. Only the answer's order is secret."""
     truth, predicted = rows.truth.to_series(), rows.predicted.to_series()
     counts = count_words(predicted)
     miscounted = counts != count_words(truth)
@@ -51,11 +51,15 @@ def same_items(rows: Aligned) -> None:
 @metric(
     "map-at-k",
     lower_is_better=False,
+    perfect=1,
     predicted={"name": "word-list", "optional": True},
     truth="word-list",
 )
 def map_at_k(rows: Aligned, *, k: int, ignore_leading_zeros: bool = False) -> float:
-    """Mean average precision of the first `k` guesses. Repeated and empty ones use up a rank."""
+    """Mean average precision of the first `k` guesses: 1 is best and 0 is worst.
+
+    Repeated and empty guesses use up a rank.
+    """
     if k < 1:
         raise GradingFault("The option `k` of 'map-at-k' must be at least 1.")
     truth = split_words(rows.truth.to_series())
@@ -81,12 +85,16 @@ def map_at_k(rows: Aligned, *, k: int, ignore_leading_zeros: bool = False) -> fl
 @metric(
     "pooled-kendall-tau",
     lower_is_better=False,
+    perfect=1,
     predicted="word-list",
     truth="word-list",
     checks=["same-items"],
 )
 def pooled_kendall_tau(rows: Aligned) -> float:
-    """1 - 4·Σ inversions / Σ n(n - 1), with both sums over all rows."""
+    """Kendall's tau, pooled over rows: 1 is best and −1 is worst.
+
+    1 − 4·Σ inversions / Σ n(n − 1), with both sums over all rows.
+    """
     truth = split_words(rows.truth.to_series()).with_row_index("place")
     given = split_words(rows.predicted.to_series())
     places = given.join(truth, on=["row", "word"], maintain_order="left")["place"].to_numpy()

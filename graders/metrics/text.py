@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from graders import limits
 from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import pl
-from graders.metrics.whitespace import SPACE
+from graders.metrics.cell_kinds import SPACE
 from graders.registry import cell_kind, check, metric
 
 INTEGER = r"[+-]?[0-9]+"
@@ -17,16 +18,12 @@ INTEGER = r"[+-]?[0-9]+"
 _ANY_TEXT = {"name": "text", "optional": True}
 _BLOCK_ROWS = 2**14
 
+_text_metric = partial(metric, predicted=_ANY_TEXT, truth=_ANY_TEXT, checks=["text-length"])
 
-@metric(
-    "levenshtein",
-    lower_is_better=True,
-    predicted=_ANY_TEXT,
-    truth=_ANY_TEXT,
-    checks=["text-length"],
-)
+
+@_text_metric("levenshtein", lower_is_better=True, perfect=0)
 def levenshtein(rows: Aligned) -> float:
-    """The mean number of code points to insert, delete or replace."""
+    """Mean Levenshtein distance, in code points: 0 is best, with no upper bound."""
     truth, predicted = rows.truth.to_series(), rows.predicted.to_series()
     # In blocks, so that the columns never exist whole as Python strings.
     edits = sum(
@@ -41,11 +38,15 @@ def levenshtein(rows: Aligned) -> float:
 @metric(
     "sequence-error-rate",
     lower_is_better=True,
+    perfect=0,
     predicted="integer-sequence",
     truth="integer-sequence",
 )
 def sequence_error_rate(rows: Aligned) -> float:
-    """Items to insert, delete or replace over all rows, per item of the answers."""
+    """Sequence error rate: 0 is best, with no upper bound.
+
+    The items to insert, delete or replace over all rows, per item of the answers.
+    """
     truth = [cell.split() for cell in rows.truth.to_series()]
     if not any(truth):
         raise GradingFault("Every sequence in the answers is empty.")
@@ -53,20 +54,17 @@ def sequence_error_rate(rows: Aligned) -> float:
     return _total_edits(truth, predicted) / sum(map(len, truth))
 
 
-@metric(
-    "word-jaccard",
-    lower_is_better=False,
-    predicted=_ANY_TEXT,
-    truth=_ANY_TEXT,
-    checks=["text-length"],
-)
+@_text_metric("word-jaccard", lower_is_better=False, perfect=1)
 def word_jaccard(rows: Aligned) -> float:
-    """The mean of |A ∩ B| / |A ∪ B| over the sets of lower-case words; 0 if both are empty."""
+    """Mean Jaccard index of the sets of lower-case words: 1 is best and 0 is worst.
+
+    A row scores |T ∩ P| / |T ∪ P|, or 0 if both sets are empty.
+    """
     # Python defines case and white space here, and polars does not quite agree with it.
     total = 0.0
     for truth, predicted in zip(rows.truth.to_series(), rows.predicted.to_series(), strict=True):
-        ours, theirs = set(truth.lower().split()), set(predicted.lower().split())
-        total += len(ours & theirs) / max(len(ours | theirs), 1)
+        expected, given = set(truth.lower().split()), set(predicted.lower().split())
+        total += len(expected & given) / max(len(expected | given), 1)
     return total / rows.truth.height
 
 
@@ -76,7 +74,7 @@ def integer_sequence(cells: Cells) -> pl.Series:
     written = bounded_text(cells, missing_words=False)
     malformed = ~written.str.contains(rf"^{SPACE}*(?:{INTEGER}(?:{SPACE}+|$))*$")
     cells.refuse(malformed, "not a list of whole numbers separated by spaces")
-    return plain_integers(written.set(malformed.fill_null(True), None))
+    return normalize_integers(written.set(malformed.fill_null(True), None))
 
 
 @check("text-length")
@@ -96,7 +94,7 @@ def bounded_text(cells: Cells, *, missing_words: bool) -> pl.Series:
     return written.set(too_long, None)
 
 
-def plain_integers(text: pl.Series) -> pl.Series:
+def normalize_integers(text: pl.Series) -> pl.Series:
     """Respell `+07` as `7` and `-0` as `0`. As text, integers of any size stay exact."""
     unpadded = text.str.replace_all(r"\+0*([0-9])|(?-u:\b)0+([0-9])", "${1}${2}")
     return unpadded.str.replace_all("-0", "0", literal=True)

@@ -1,4 +1,4 @@
-"""The one reader: from a file as people save it to the table that was meant."""
+"""The CSV reader, which accepts files as people and spreadsheets save them."""
 
 from graders.reading.table import Table, read_table
 

@@ -1,27 +1,21 @@
-"""From bytes in any common encoding to UTF-8 with lines of bounded length."""
+"""Converting bytes in any common encoding to UTF-8 with lines of bounded length."""
 
 import codecs
-import re
+import json
 
 from graders import limits, units
 from graders.errors import Unreadable
 from graders.report import Report
 from graders.units import MIB
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-}
 _CHUNK_BYTES = 4 * MIB
 _CODE_FENCE = b"```"
 DOS_END_OF_FILE = b"\x1a"
 
 
 def to_utf8(data: bytes, report: Report) -> bytes:
-    if encoding := _wide_encoding(data):
+    encoding = json.detect_encoding(data).upper()
+    if not encoding.startswith("UTF-8"):
         data = _transcode(data, encoding, report)
     if data.startswith(codecs.BOM_UTF8):
         data = data.removeprefix(codecs.BOM_UTF8)
@@ -41,17 +35,6 @@ def to_utf8(data: bytes, report: Report) -> bytes:
     if not data.isascii() and not _is_utf8(data):
         data = _transcode(data, "Windows-1252", report)
     return data
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    if re.match(rb"(?:[^\0]\0){4}", data):
-        return "UTF-16-LE"
-    if re.match(rb"(?:\0[^\0]){4}", data):
-        return "UTF-16-BE"
-    return None
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""Find the header row, its separator, and the wanted columns in it."""
+"""Finding the header row, its separator, and the wanted columns in it."""
 
 import csv
 import re
@@ -8,7 +8,7 @@ from itertools import islice
 
 from graders import limits, units
 from graders.errors import Unreadable
-from graders.report import Report, column_names, counted, quoted
+from graders.report import Report, column_names, plural, quoted
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars"}
 
@@ -26,13 +26,13 @@ class Header:
 
 def find_header(data: bytes, wanted: Sequence[str], report: Report) -> Header:
     """The first of the opening lines that names the most wanted columns."""
-    plain = {_plain(name) for name in wanted}
+    normalized = {_normalize(name) for name in wanted}
     best, best_count = None, 0
     for candidate in _candidates(data):
-        count = len(plain.intersection(map(_plain, candidate.names[: limits.MAX_COLUMNS])))
+        count = len(normalized.intersection(map(_normalize, candidate.names[: limits.MAX_COLUMNS])))
         if count > best_count:
             best, best_count = candidate, count
-        if count == len(plain):
+        if count == len(normalized):
             break
     if best is None:
         opening = data[: limits.MAX_HEADER_BYTES].decode(errors="ignore").lstrip().splitlines()
@@ -45,7 +45,7 @@ def find_header(data: bytes, wanted: Sequence[str], report: Report) -> Header:
     if best.separator != ",":
         report.repaired(f"Columns are separated by {SEPARATORS[best.separator]}, not commas.")
     if best.row > 1:
-        message = f"{counted(best.row - 1, 'row')} above the header: skipped."
+        message = f"{plural(best.row - 1, 'row')} above the header: skipped."
         has_title = len(data[: best.body_offset].strip().splitlines()) > 1
         (report.repaired if has_title else report.note)(message)
     return best
@@ -59,22 +59,24 @@ def locate_columns(
     loose: dict[str, list[int]] = {}
     reserved = set(wanted)
     names = [aliases.get(name, name) for name in header.names]
-    loose_aliases = {_plain(alias): name for alias, name in aliases.items()}
+    loose_aliases = {_normalize(alias): name for alias, name in aliases.items()}
     for position, name in enumerate(names):
         exact.setdefault(name, []).append(position)
         if name not in reserved:
-            loose.setdefault(_plain(loose_aliases.get(_plain(name), name)), []).append(position)
-    matches = {name: exact.get(name) or loose.pop(_plain(name), []) for name in wanted}
+            loose.setdefault(_normalize(loose_aliases.get(_normalize(name), name)), []).append(
+                position
+            )
+    matches = {name: exact.get(name) or loose.pop(_normalize(name), []) for name in wanted}
     found = {name: positions[0] for name, positions in matches.items() if len(positions) == 1}
 
     if absent := [name for name, positions in matches.items() if not positions]:
         report.refuse(
-            f"{counted(len(absent), 'column')} missing: {column_names(absent)}. "
+            f"{plural(len(absent), 'column')} missing: {column_names(absent)}. "
             f"The header has {column_names(header.names)}."
         )
     if repeated := [name for name, positions in matches.items() if len(positions) > 1]:
         report.refuse(
-            f"{counted(len(repeated), 'column')} more than once in the header: "
+            f"{plural(len(repeated), 'column')} more than once in the header: "
             f"{column_names(repeated)}."
             + "".join(f" `{alias}` counts as `{name}`." for alias, name in aliases.items())
         )
@@ -87,14 +89,14 @@ def locate_columns(
 def note_extra_columns(
     header: Header, found: dict[str, int], report: Report, *, upstream_refuses: bool
 ) -> None:
-    say = report.repaired if upstream_refuses else report.note
+    notify = report.repaired if upstream_refuses else report.note
     used = set(found.values())
     extra = [name for position, name in enumerate(header.names) if position not in used]
-    if 0 not in used and _INDEX_NAME.fullmatch(_plain(extra[0])):
-        say("The first column looks like a pandas index and was ignored.")
+    if 0 not in used and _INDEX_NAME.fullmatch(_normalize(extra[0])):
+        notify("The first column looks like a pandas index and was ignored.")
         extra = extra[1:]
     if extra:
-        say(f"{counted(len(extra), 'extra column')} ignored: {column_names(extra)}.")
+        notify(f"{plural(len(extra), 'extra column')} ignored: {column_names(extra)}.")
 
 
 def _candidates(data: bytes) -> Iterator[Header]:
@@ -114,6 +116,6 @@ def _candidates(data: bytes) -> Iterator[Header]:
             yield Header(names, separator, row, line.end())
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     """A name without what people vary: case, spaces, underscores, hyphens, stray quotes."""
     return re.sub(r"""[\s_\-:"'\ufeff\u200b]+""", "", name).casefold()

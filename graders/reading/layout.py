@@ -18,14 +18,14 @@ _ZLIB = (b"x\x01", b"x^", b"x\xda")
 def is_standard(data: bytes, header: Header, *, quoted: bool) -> bool:
     """Whether polars can be given the whole file as it is."""
     return (
-        not looks_packed(data)
+        not looks_compressed(data)
         and not _starts_too_wide(data, header)
         and not has_lone_carriage_return(data)
         and (not quoted or has_standard_quotes(data, header.separator))
     )
 
 
-def looks_packed(data: bytes | mmap) -> bool:
+def looks_compressed(data: bytes | mmap) -> bool:
     return data[:2] in _ZLIB
 
 

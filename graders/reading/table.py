@@ -1,4 +1,4 @@
-"""Read the wanted columns of a CSV file."""
+"""Reading the wanted columns of a CSV file."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from graders import limits
 from graders.errors import Unreadable
 from graders.lazy import pl
 from graders.reading.decoding import to_utf8
+from graders.reading.formats import read_bytes
 from graders.reading.header import Header, find_header, locate_columns, note_extra_columns
 from graders.reading.layout import BLOCK_BYTES, is_standard
-from graders.reading.tidying import tidy_body
-from graders.reading.unpacking import read_bytes
-from graders.report import Report, counted
+from graders.reading.repair import repair_body
+from graders.report import Report, plural
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,13 @@ def read_table(
 
 
 def to_table(body: pl.DataFrame, header: Header, found: Mapping[str, int], report: Report) -> Table:
-    """From the parsed rows, whose columns are named by their positions in the file."""
+    """Make a table of parsed rows, whose columns are named by their positions in the file."""
     first_row = header.row + 1
     row_numbers = pl.int_range(first_row, first_row + body.height, dtype=pl.UInt32, eager=True)
     body = _without_separator_spaces(body, header, report)
     blank = _blank_rows(body)
     if blank is not None:
-        report.note(f"{counted(int(blank.sum()), 'blank row')} skipped.")
+        report.note(f"{plural(int(blank.sum()), 'blank row')} skipped.")
         body, row_numbers = body.filter(~blank), row_numbers.filter(~blank)
     if body.is_empty():
         raise Unreadable("The file has a header but no rows.")
@@ -116,8 +116,8 @@ def _parse_body(
         )
     if body is None:
         _limit_lines(data, header, max_rows)
-        tidy = tidy_body(data, header, report, max_rows=max_rows)
-        body = parse_rows(tidy, header, types, quoted=True, skip_lines=1, n_rows=max_rows + 1)
+        repaired = repair_body(data, header, report, max_rows=max_rows)
+        body = parse_rows(repaired, header, types, quoted=True, skip_lines=1, n_rows=max_rows + 1)
     if body is None:
         raise Unreadable("The rows below the header cannot be read as CSV.")
     if body.height > max_rows:
@@ -141,7 +141,7 @@ def _too_many_rows() -> Unreadable:
 
 
 def _without_separator_spaces(body: pl.DataFrame, header: Header, report: Report) -> pl.DataFrame:
-    """In `id, label`, the space belongs to the separator if the rows have it too."""
+    """Drop the space in `id, label`, which belongs to the separator if the rows have it too."""
     for column in body:
         position = int(column.name)
         is_spaced = position > 0 and header.names[position].startswith(" ")

@@ -1,7 +1,7 @@
-"""Read a file of our own: in place, only the wanted columns, and under no limit of size.
+"""Reading our own files, such as answers: in place, only the wanted columns, and of any size.
 
-That takes standard CSV, though unused columns may hold any bytes. Anything else goes to the
-reader of submissions, which repairs it or names its fault.
+That needs standard CSV, though unused columns may hold any bytes. Anything else goes to the reader
+of submissions, which repairs it or names its fault.
 """
 
 from __future__ import annotations
@@ -12,18 +12,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from graders import limits
-from graders.errors import Unreadable
+from graders.errors import GradingFault, Unreadable
 from graders.lazy import pl
 from graders.reading import layout
 from graders.reading.decoding import DOS_END_OF_FILE, to_utf8
+from graders.reading.formats import read_bytes
 from graders.reading.header import Header, find_header, locate_columns
 from graders.reading.table import Table, parse_rows, read_table, to_table
-from graders.reading.unpacking import read_bytes
-from graders.report import Report
+from graders.report import Report, limit_messages
+
+# An answer reader may add this Boolean column. Rows where it is false are known but not
+# required: a submission that leaves them out or repeats them still gets its score.
+SCORED = "__scored__"
 
 
 def read_trusted_table(path: Path, columns: Mapping[str, type], report: Report) -> Table:
-    """Like `read_table`."""
+    """Like `read_table`, but without its limits on size where the file is standard CSV."""
     header = _plain_header(path, list(columns))
     if header is not None:
         found = locate_columns(header, list(columns), report, {})
@@ -33,14 +37,29 @@ def read_trusted_table(path: Path, columns: Mapping[str, type], report: Report) 
     return read_table(path, columns, report)
 
 
-def read_other_names(path: Path, known: Sequence[str]) -> list[str]:
-    """The header's names beside the `known` ones, by which it is found."""
+def read_other_column_names(path: Path, known: Sequence[str]) -> list[str]:
+    """The header's names other than the `known` ones, by which the header is found."""
     report = Report()
     header = _plain_header(path, known)
     if header is None:
         header = find_header(to_utf8(read_bytes(path, report), report), known, report)
     taken = set(locate_columns(header, known, report, {}).values())
     return [name for place, name in enumerate(header.names) if place not in taken and name.strip()]
+
+
+def read_answer_columns(path: Path, *names: str) -> pl.DataFrame:
+    """Columns of a CSV as text, for answer readers to start from."""
+    report = Report()
+    table = read_trusted_table(path, dict.fromkeys(names, str), report)
+    if report.problems:
+        raise answers_fault(path, report.problems)
+    return table.frame
+
+
+def answers_fault(path: Path, problems: list[str]) -> GradingFault:
+    return GradingFault(
+        f"The answers at {path} cannot be used. {' '.join(limit_messages(problems))}"
+    )
 
 
 def _plain_header(path: Path, wanted: Sequence[str]) -> Header | None:
@@ -67,7 +86,7 @@ def _parse_in_place(path: Path, header: Header, types: Mapping[int, type]) -> pl
         quoted = data.find(b'"', header.body_offset) >= 0
         if (
             data[-1:] == DOS_END_OF_FILE
-            or layout.looks_packed(data)
+            or layout.looks_compressed(data)
             or (
                 quoted
                 and not layout.has_standard_quotes(data, header.separator, header.body_offset)

@@ -1,4 +1,4 @@
-"""Saving the site's files. Their names are ours, so the site cannot choose where they go."""
+"""Saving the site's files. The client names them, so the site cannot choose where they go."""
 
 import os
 import re
@@ -11,8 +11,7 @@ from pathlib import Path
 import requests
 
 from graders.units import KIB
-from medalboard.client.connection import Connection, Json
-from medalboard.client.failures import Failure
+from medalboard.client.connection import Connection, Json, RequestFailed
 from medalboard.client.ids import Id
 from medalboard.terminal import byte_progress
 
@@ -26,7 +25,7 @@ RUN_FILES = {  # by route: the names that each can get, the usual one last
 
 
 @dataclass(frozen=True)
-class Saved:
+class Download:
     path: Path
     outcome: str  # saved, kept (it was there already) or withheld
     reason: str = ""
@@ -37,44 +36,44 @@ class Downloader:
     connection: Connection
     replace: bool
 
-    def run_files(self, run: Json, folder: Path, parts: Collection[str]) -> Iterator[Saved]:
-        """Those that the run has."""
+    def save_run(self, run: Json, folder: Path, parts: Collection[str]) -> Iterator[Download]:
+        """Save each of these parts that the run has."""
         for part in parts:
             names = RUN_FILES[part]
             try:
                 yield from self.save(f"{Id('run', run['id']).path}{part}/", folder, *names)
-            except Failure as failure:
+            except RequestFailed as failure:
                 if failure.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                    yield Saved(folder / names[-1], "withheld", str(failure))
+                    yield Download(folder / names[-1], "withheld", str(failure))
                 elif failure.status != HTTPStatus.NOT_FOUND:
                     raise
 
-    def save(self, route: str, folder: Path, *names: str) -> list[Saved]:
-        """Under the first name that ends as the site's own does, or else the last.
+    def save(self, route: str, folder: Path, *names: str) -> list[Download]:
+        """Save a file under the first of `names` that matches the site's, or else the last.
 
-        An empty one, such as the log of a run that never started, is left out.
+        An empty file, such as the log of a run that never started, is left out.
         """
         for name in names:
             if not self.replace and os.path.lexists(folder / name):
-                return [Saved(folder / name, "kept")]
-        return self.connection.persist(lambda: self._save_once(route, folder, names))
+                return [Download(folder / name, "kept")]
+        return self.connection.retry(lambda: self._save_once(route, folder, names))
 
-    def _save_once(self, route: str, folder: Path, names: tuple[str, ...]) -> list[Saved]:
-        with self.connection.fetch(route) as response:
+    def _save_once(self, route: str, folder: Path, names: tuple[str, ...]) -> list[Download]:
+        with self.connection.stream(route) as response:
             offered = response.headers.get("Content-Disposition", "").rstrip('"')
             if response.headers.get("Content-Length") == "0":
                 return []
             target = folder / next((name for name in names if offered.endswith(name)), names[-1])
             folder.mkdir(parents=True, exist_ok=True)
-            draft = folder / f".{target.name}.{secrets.token_hex(4)}.partial"
+            partial_file = folder / f".{target.name}.{secrets.token_hex(4)}.partial"
             try:
-                _receive(response, draft, title=str(target))
-                if not self.replace and os.path.lexists(target):  # it came meanwhile
-                    return [Saved(target, "kept")]
-                draft.replace(target)
+                _write_body(response, partial_file, title=str(target))
+                if not self.replace and os.path.lexists(target):  # it appeared meanwhile
+                    return [Download(target, "kept")]
+                partial_file.replace(target)
             finally:
-                draft.unlink(missing_ok=True)
-        return [Saved(target, "saved")]
+                partial_file.unlink(missing_ok=True)
+        return [Download(target, "saved")]
 
 
 def run_folder_name(run: Json) -> str:
@@ -82,10 +81,10 @@ def run_folder_name(run: Json) -> str:
     return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:200]
 
 
-def _receive(response: requests.Response, draft: Path, *, title: str) -> None:
+def _write_body(response: requests.Response, partial_file: Path, *, title: str) -> None:
     length = response.headers.get("Content-Length", "")
     total = int(length) if length.isdecimal() else None
-    with draft.open("xb") as file, byte_progress(title, total) as on_written:
+    with partial_file.open("xb") as file, byte_progress(title, total) as on_written:
         for block in response.iter_content(BLOCK_BYTES):  # raises if the body is cut short
             file.write(block)
             on_written(file.tell())

@@ -3,80 +3,100 @@
 import time
 from collections.abc import Callable
 
-from medalboard.client import describing
+from benchmark.sandbox.logs import Log, LogCursor
+from medalboard.client import formatting
 from medalboard.client.connection import Connection, Json
 from medalboard.client.ids import Id
-from medalboard.client.lookups import read
-from medalboard.client.moving_tail import MovingTail, is_full
-from medalboard.client.watching import looks
-from medalboard.terminal import counted, note, with_newlines
+from medalboard.client.lookups import get_object
+from medalboard.client.status import poll
+from medalboard.terminal import normalize_newlines, pluralize, print_stderr
 
 WORKING = ("queued", "running")
 LIVE_ATTEMPTS = ("starting", "running")
 STOPPING_SECONDS = 120
 
 
-def read_log(connection: Connection, run: Id) -> str:
-    def attempt() -> str:
-        with connection.fetch(f"{run.path}log/") as response:
-            return response.content.decode(errors="replace")
+def read_log(connection: Connection, run: Id, offset: int = 0) -> tuple[Log, int]:
+    """As much as the site has from that line on, and the number of the attempt that printed it."""
 
-    return connection.persist(attempt)
+    def fetch() -> tuple[Log, int]:
+        with connection.stream(
+            f"{run.path}log/" + (f"?offset={offset}" if offset else "")
+        ) as reply:
+            log = Log(
+                reply.content.decode(errors="replace"), int(reply.headers.get("X-Log-Offset", 0))
+            )
+            return log, int(reply.headers.get("X-Log-Attempt", 0))
+
+    return connection.retry(fetch)
+
+
+class _Follower:
+    def __init__(self, connection: Connection, run: Id, show: Callable[[str], object]) -> None:
+        self._connection, self._run, self._show = connection, run, show
+        self._attempt = 0
+        self._cursor = LogCursor()
+        self._gaps: list[range] = []  # lines that left the site's tail before we read it
+
+    def show_new_lines(self) -> bool:
+        """Returns whether the agent has printed anything yet."""
+        log = self._read(self._cursor.offset)
+        if log.offset > self._cursor.offset:
+            self._gaps.append(range(self._cursor.offset, log.offset))
+            print_stderr("[Lines are missing here. They follow when the run ends.]")
+        self._show(normalize_newlines(self._cursor.advance(log)))
+        return log != Log()
+
+    def show_rest(self) -> None:
+        log = self._read(self._gaps[0].start if self._gaps else self._cursor.offset)
+        if self._gaps and log.offset > self._gaps[0].start:
+            print_stderr(
+                "[The site keeps only the end of so long a log, so some missing lines are gone.]"
+            )
+        lines = log.text.split("\n")[:-1]
+        parts = (
+            lines[max(gap.start - log.offset, 0) : max(gap.stop - log.offset, 0)]
+            for gap in self._gaps
+        )
+        if missed := [f"{line}\n" for part in parts for line in part]:
+            print_stderr(f"[Missed earlier: {pluralize(len(missed), 'line')}]")
+            self._show(normalize_newlines("".join(missed)))
+            print_stderr("[End of the missed lines]")
+        self._show(normalize_newlines(self._cursor.advance(log, is_final=True)))
+
+    def _read(self, offset: int) -> Log:
+        log, attempt = read_log(self._connection, self._run, offset)
+        previous, self._attempt = self._attempt, attempt
+        if previous and attempt != previous:
+            print_stderr(f"The site lost that attempt. The log of attempt {attempt} follows.")
+            self._cursor, self._gaps = LogCursor(), []
+            return self._read(0)
+        return log
 
 
 def follow_log(connection: Connection, run: Id, show: Callable[[str], object]) -> Json:
-    """Show each line once, and give the run when its agent has ended."""
-    tail, attempt, last_look, said, had_gap = MovingTail(), 0, "", "", False
-    row = read(connection, run)
-    for _ in looks(connection, longest_pause_s=2):
-        # The log first: if the run is still working afterwards, this was a tail.
-        look = read_log(connection, run) if row["state"] in WORKING else ""
-        row = read(connection, run)
+    """Show each line once, and return the run when its agent has ended."""
+    follower, status = _Follower(connection, run, show), ""
+    for _ in poll(connection, max_pause_s=2):
+        row = get_object(connection, run)
         if row["state"] not in WORKING:
             break
-        if not look and said != (said := describing.progress(run, row)):
-            note(said)
-        if look == last_look:
-            continue
-        latest = len(_attempts(connection, run))
-        if attempt and latest != attempt:
-            note(f"The site lost that attempt. The log of attempt {latest} follows.")
-            tail, attempt, last_look = MovingTail(), latest, ""
-            continue  # this look may be of either attempt
-        attempt, last_look = latest, look
-        step = tail.step(with_newlines(look), is_full=is_full(look))
-        if step.after_gap:
-            had_gap = True
-            note("[Lines are missing here. They follow when the run ends.]")
-        show(step.text)
-
-    attempts = _await_storing(connection, run)
-    if attempt and attempts != attempt:
-        note(f"The site lost that attempt. The log of attempt {attempts} follows.")
-        tail = MovingTail()
-    remainder = tail.finish(with_newlines(read_log(connection, run)))
-    if had_gap and not remainder.is_whole:
-        note("[The site keeps only the end of so long a log, so some missing lines are gone.]")
-    if remainder.missed:
-        note(f"[Missed earlier: {counted(len(remainder.missed.splitlines()), 'line')}]")
-        show(remainder.missed)
-        note("[End of the missed lines]")
-    show(remainder.rest)
+        if not follower.show_new_lines() and status != (status := formatting.status_line(run, row)):
+            print_stderr(status)
+    _await_storing(connection, run)
+    follower.show_rest()
     return row
 
 
-def _attempts(connection: Connection, run: Id) -> list[Json]:
-    return list(connection.each(f"{run.path}attempts/"))
-
-
-def _await_storing(connection: Connection, run: Id) -> int:
-    """A cancelled run's log is stored only once its agent has stopped. Counts the attempts."""
+def _await_storing(connection: Connection, run: Id) -> None:
+    """A cancelled run's log is stored only once its agent has stopped."""
     give_up = time.monotonic() + STOPPING_SECONDS
-    for _ in looks(connection, longest_pause_s=2):
-        attempts = _attempts(connection, run)
+    for _ in poll(connection, max_pause_s=2):
+        attempts = connection.paginate(f"{run.path}attempts/")
         if not any(each["state"] in LIVE_ATTEMPTS for each in attempts):
             break
         if time.monotonic() > give_up:
-            note(f"[Its agent has not stopped yet. `medalboard logs {run}` will have it all.]")
+            print_stderr(
+                f"[Its agent has not stopped yet. `medalboard logs {run}` will have it all.]"
+            )
             break
-    return len(attempts)

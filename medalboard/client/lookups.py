@@ -1,4 +1,4 @@
-"""From the names that users type to the site's rows."""
+"""Finding the site's objects by the names and ids that users type."""
 
 import re
 from collections.abc import Iterable
@@ -11,10 +11,10 @@ from medalboard.errors import Refused
 _SLUG = re.compile(r"[-\w]{1,100}", re.ASCII)
 
 
-def read(connection: Connection, wanted: Id) -> Json:
-    found = connection.find(wanted.path)
+def get_object(connection: Connection, object_id: Id) -> Json:
+    found = connection.find(object_id.path)
     if found is None:
-        raise Refused(f"{connection.site} has no {wanted} that you may see.")
+        raise Refused(f"{connection.site} has no {object_id} that you may see.")
     return found
 
 
@@ -29,29 +29,29 @@ def require_competition(connection: Connection, name: str, *, or_suite: bool = F
         raise Refused(f"{name} is a suite. {how}")
     if found is None:
         lists = ["competitions/", "suites/"] if or_suite else ["competitions/"]
-        known = [row["id"] for path in lists for row in connection.each(path)]
+        known = [row["id"] for path in lists for row in connection.paginate(path)]
         kind = "suite or competition" if or_suite else "competition"
-        advice = _nearest(name, known) or "`medalboard board` lists them."
+        advice = _did_you_mean(name, known) or "`medalboard board` lists them."
         raise Refused(f"{connection.site} has no {kind} {name[:100]!r}. {advice}")
     return found
 
 
 def require_agent(connection: Connection, name: str) -> Json:
-    """By its id, or the newest of that name."""
-    wanted = parse_id(name)
-    if wanted and wanted.kind == "agent":
-        return read(connection, wanted)
+    """Find an agent by its id, or else the user's newest agent with that name."""
+    object_id = parse_id(name)
+    if object_id and object_id.kind == "agent":
+        return get_object(connection, object_id)
     names = set()
-    for agent in connection.each("agents/", mine=True):
+    for agent in connection.paginate("agents/", mine=True):
         if agent["name"] == name:
             return agent
         names.add(agent["name"])
-    advice = _nearest(name, names) or "`medalboard agent list` shows those that you have."
+    advice = _did_you_mean(name, names) or "`medalboard agent list` shows those that you have."
     raise Refused(f"You have no agent {name[:100]!r}. {advice}")
 
 
 def team_id(connection: Connection, name: str | None) -> int | None:
-    """It checks the token too, which the site might refuse only after a long upload."""
+    """Look up a team. With no name it still checks the token, ahead of any long upload."""
     teams = {team["name"]: int(team["id"]) for team in connection.get("me/")["teams"]}
     if name is not None and name not in teams:
         yours = f"Yours are: {', '.join(teams)}." if teams else "You are in none."
@@ -59,6 +59,6 @@ def team_id(connection: Connection, name: str | None) -> int | None:
     return None if name is None else teams[name]
 
 
-def _nearest(name: str, known: Iterable[str]) -> str:
+def _did_you_mean(name: str, known: Iterable[str]) -> str:
     close = get_close_matches(name[:100], list(known), n=1)
     return f"Did you mean `{close[0]}`?" if close else ""

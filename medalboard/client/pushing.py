@@ -1,5 +1,6 @@
 """Making an agent of an image, with as little sending as will do."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -7,23 +8,48 @@ from pathlib import Path
 
 import docker
 import requests
-from docker.errors import DockerException
+from docker.errors import APIError, DockerException
 from docker.models.images import Image
 
+from benchmark.images.archive import HOW_TO_SAVE, read_digests
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.image_archive import HOW_TO_SAVE, digests_in
-from medalboard.client.connection import Connection, Json
-from medalboard.client.failures import Failure
+from medalboard.client.connection import Connection, Json, RequestFailed
 from medalboard.client.ids import Id
-from medalboard.client.image_uploads import upload_archive
+from medalboard.client.uploads import upload_archive
 from medalboard.errors import Refused
-from medalboard.folders import cache_folder
-from medalboard.local_images import archive_named, find_image, save_image
-from medalboard.scratch import scratch_folder
-from medalboard.terminal import note
+from medalboard.folders import cache_folder, scratch_folder
+from medalboard.terminal import byte_progress, print_stderr
 
+ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 SAVING_SECONDS = 3600  # the engine is silent while it gathers the layers
 KEPT_SECONDS = 24 * 3600  # as long as the site keeps an unfinished upload
+
+
+def archive_named(text: str) -> Path | None:
+    """None for an image's name, which the folder that it was built from often has too."""
+    if os.path.isfile(text):  # noqa: PTH113 - Path's raises for a long name
+        return Path(text)
+    if text.endswith(ARCHIVE_SUFFIXES) or text.startswith(("/", ".")):
+        raise Refused(f"{text} is no file. Give an image's name, or a tar from `docker save`.")
+    return None
+
+
+def find_image(client: docker.DockerClient, name: str) -> Image:
+    try:
+        return client.images.get(name)
+    except (APIError, docker.errors.NullResource):
+        raise Refused(
+            f"There is no file, and no local image, called {name[:200]!r}. "
+            "`docker images` lists those that you have."
+        ) from None
+
+
+def save_image(image: Image, target: Path) -> None:
+    size = image.attrs.get("Size")
+    with target.open("wb") as file, byte_progress("Saving the image", size) as on_written:
+        for block in image.save():
+            file.write(block)
+            on_written(file.tell())
 
 
 def push_image(connection: Connection, named: str, agent: Json) -> Json:
@@ -51,16 +77,18 @@ def _push_archive(connection: Connection, archive: Path, agent: Json) -> Json:
 
 
 def _reuse(connection: Connection, digests: list[str], agent: Json) -> Json | None:
-    for known in connection.each("agents/", mine=True, state="ready") if digests else []:
+    for known in connection.paginate("agents/", mine=True, state="ready") if digests else []:
         if known["digest"] not in digests:
             continue
         try:
             made = connection.post("agents/", json={**agent, "from_agent": known["id"]})
-        except Failure as failure:
-            if not failure.concerns("from_agent"):  # as when it is a team-mate's
+        except RequestFailed as failure:
+            if not failure.has_field_error("from_agent"):  # as when it is a team-mate's
                 raise
         else:
-            note(f"The site has this image from {Id('agent', known['id'])}, so it was not sent.")
+            print_stderr(
+                f"The site has this image from {Id('agent', known['id'])}, so it was not sent."
+            )
             return made
     return None
 
@@ -81,7 +109,7 @@ def _saved(image: Image) -> Path:
 
 def _digests_in(archive: Path) -> list[str]:
     try:
-        return digests_in(archive)
+        return read_digests(archive)
     except BadImage:
         raise Refused(f"{archive} is not a whole archive of one image. {HOW_TO_SAVE}") from None
 

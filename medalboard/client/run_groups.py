@@ -1,4 +1,4 @@
-"""Packing runs for the site. Only their own files go, and no link is followed."""
+"""Packing runs for upload. Only their own files are included, and no link is followed."""
 
 import json
 import os
@@ -8,36 +8,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
-from benchmark.upstream.run_lists import RUN_GROUP_FILE, ListedRun, read_submission_list
-from benchmark.upstream.unpacked_runs import find_runs
+from benchmark.upstream.run_lists import RUN_GROUP_FILE, ListedRun, find_runs, read_submission_list
 from medalboard.errors import Refused
-from medalboard.terminal import byte_progress, counted, note
+from medalboard.terminal import byte_progress, pluralize, print_stderr
 
 
-def runs_in(path: Path) -> list[ListedRun]:
-    """Of a folder of run groups, or of a submission list."""
+def list_runs(path: Path) -> list[ListedRun]:
+    """Read the runs in a folder of run groups, or in a submission list."""
     if path.is_dir():
         root = path.resolve()
         try:
-            return [_within(run, root) for run in find_runs(root)]
+            return [_drop_outside_paths(run, root) for run in find_runs(root)]
         except UpstreamError as error:  # it is worded for the site, which gets only archives
             raise Refused(str(error).replace("The archive", f"The folder {path}", 1)) from None
 
-    def located(given: Path | None) -> Path | None:
-        """From the working folder or else from the list, as `medalboard grade` has it."""
+    def locate(given: Path | None) -> Path | None:
+        """A path starts from the working folder, or else the list's, as in `medalboard grade`."""
         return given and (given if os.path.lexists(given) else path.parent / given)
 
     return [
-        ListedRun(run.competition_id, *map(located, (run.submission, run.logs, run.code)))
+        ListedRun(run.competition_id, *map(locate, (run.submission, run.logs, run.code)))
         for run in read_submission_list(path)
     ]
 
 
-def pack(runs: list[ListedRun], target: Path) -> None:
-    """As one run group. The order is kept, since it decides the seeds."""
+def pack_runs(runs: list[ListedRun], target: Path) -> None:
+    """Zip the runs as one run group. Their order is kept, since it decides the seeds."""
     folders = {f"{run.competition_id}_{number}": run for number, run in enumerate(runs, start=1)}
     files = {
-        f"{folder}/{name}": file for folder, run in folders.items() for name, file in _files(run)
+        f"{folder}/{name}": file
+        for folder, run in folders.items()
+        for name, file in _files_to_pack(run)
     }
     lacking = sum(not _is_regular(run.submission) for run in runs)
     if lacking == len(runs):  # most likely wrong paths, and an entry cannot be taken back
@@ -45,7 +46,9 @@ def pack(runs: list[ListedRun], target: Path) -> None:
             "None of its runs has a submission file. Check the paths: no link is followed."
         )
     if lacking:
-        note(f"Without a submission file, and so without a medal: {counted(lacking, 'run')}.")
+        print_stderr(
+            f"Without a submission file, and so without a medal: {pluralize(lacking, 'run')}."
+        )
     total, done = sum(file.stat().st_size for file in files.values()), 0
     with (
         zipfile.ZipFile(
@@ -59,14 +62,14 @@ def pack(runs: list[ListedRun], target: Path) -> None:
             on_packed(done := done + file.stat().st_size)
 
 
-def _within(run: ListedRun, root: Path) -> ListedRun:
-    """An agent may have left a link to anything of its author's."""
+def _drop_outside_paths(run: ListedRun, root: Path) -> ListedRun:
+    """Drop paths that lead outside `root`, since an agent may link to its author's files."""
     paths = {name: path for name, path in vars(run).items() if isinstance(path, Path)}
     linked = {name: None for name, path in paths.items() if not path.resolve().is_relative_to(root)}
     return replace(run, **linked)  # type: ignore[arg-type]
 
 
-def _files(run: ListedRun) -> Iterator[tuple[str, Path]]:
+def _files_to_pack(run: ListedRun) -> Iterator[tuple[str, Path]]:
     for name, file in (("submission/submission.csv", run.submission), ("run.log", run.console_log)):
         if file and _is_regular(file):
             yield name, file

@@ -1,78 +1,79 @@
-import argparse
+"""`try`: running an agent in the sandbox on this machine, without a site."""
+
 import re
 import shlex
 from contextlib import suppress
-from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from graders.units import GIB, MIB
-from medalboard.commands import Commands, add_data_dir
-from medalboard.commands.agent_arguments import add_agent_settings, agent_settings
-from medalboard.commands.arguments import add_json, seconds, versioned, whole_number
+import click
+
+from graders.units import GIB, MIB, describe_bytes
+from medalboard.commands import options
+from medalboard.commands.agents import agent_settings, image_argument, settings_options
+from medalboard.commands.options import whole_number
+from medalboard.commands.parsing import AgentCommand
 from medalboard.errors import Refused
-from medalboard.terminal import counted, note, say, say_json, suggest
+from medalboard.terminal import pluralize, print_json, print_lines, print_stderr, suggest
 
 if TYPE_CHECKING:
     from benchmark.sandbox.agent_settings import AgentSettings
 
 UNITS = {"m": MIB, "g": GIB, "t": 1024 * GIB}
-LEAST_BYTES = 16 * UNITS["m"]
+MIN_BYTES = 16 * MIB
 
 
-def register(commands: Commands) -> None:
-    parser = commands.add_parser(
-        "try",
-        help="run an agent in the real sandbox on this machine, and grade it",
-        epilog="The log goes to stderr. The exit status is 1 if the agent leaves no valid file.",
-    )
-    parser.add_argument("image", metavar="IMAGE", help="a local image, or a tar from `docker save`")
-    parser.add_argument(
-        "competition",
-        metavar="COMPETITION",
-        type=versioned,
-        help="such as starter-wine; or a prepared one, where ID@2 chooses a version",
-    )
-    add_data_dir(parser)
-    parser.add_argument(
-        "-o", "--output", metavar="DIR", type=Path, help="default: a new folder in trials/"
-    )
-    parser.add_argument(
-        "--seed", metavar="N", type=whole_number(0, 2**31 - 1), default=1, help="default: 1"
-    )
-    add_json(parser)
-
-    limits = parser.add_argument_group("limits", "CPUs, memory and free disk: half, by default.")
-    limits.add_argument("--time", type=seconds(least=1), default="1h", help="default: 1h")
-    limits.add_argument("--cpus", metavar="N", type=whole_number(1, 4096))
-    limits.add_argument("--memory", metavar="SIZE", type=_size, help="such as 512m or 16g")
-    limits.add_argument("--disk", metavar="SIZE", type=_size)
-    limits.add_argument("--gpus", metavar="N", type=whole_number(0, 64), default=0)
-
-    network = parser.add_argument_group(
-        "models and the network", "The gateway adds your key, which the agent never sees."
-    )
-    for api in ("openai", "anthropic"):
-        variables = f"${api.upper()}_API_KEY and ${api.upper()}_BASE_URL"
-        network.add_argument(
-            f"--{api}", metavar="MODEL", action="append", help=f"offer it, by your {variables}"
-        )
-    network.add_argument("--budget-tokens", metavar="N", type=whole_number(0, 10**15))
-    network.add_argument(
-        "--allow-host", metavar="HOST", action="append", help="such as *.example.org"
-    )
-    add_agent_settings(parser)
-    parser.set_defaults(run=run)
+def _size(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]{1,9})?)([mgt])(?:i?b)?", text.lower())
+    if not found or (size := int(float(found[1]) * UNITS[found[2]])) < MIN_BYTES:
+        raise click.BadParameter("must be like 512m or 16g, and 16m at least")
+    return size
 
 
-def run(options: argparse.Namespace) -> int:
+_limit = options.section("Limits", "CPUs, memory and free disk: half, by default.")
+_network = options.section(
+    "Models and the network", "The gateway adds your key, which the agent never sees."
+)
+_OFFER_HELP = "offer it, by your ${0}_API_KEY and ${0}_BASE_URL"
+
+
+@click.command("try", cls=AgentCommand)
+@image_argument
+@click.argument(
+    "competition",
+    type=options.versioned,
+    help="such as starter-wine; or a prepared one, where ID@2 chooses a version",
+)
+@options.data_dir_option
+@options.folder_option("-o", "--output", help="default: a new folder in trials/")
+@click.option(
+    "--seed", metavar="N", type=whole_number(0, 2**31 - 1), default="1", help="default: 1"
+)
+@options.json_option()
+@_limit("--time", metavar="TIME", type=options.duration(least=1), default="1h", help="default: 1h")
+@_limit("--cpus", metavar="N", type=whole_number(1, 4096))
+@_limit("--memory", metavar="SIZE", type=_size, help="such as 512m or 16g")
+@_limit("--disk", metavar="SIZE", type=_size)
+@_limit("--gpus", metavar="N", type=whole_number(0, 64), default="0")
+@_network("--openai", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("OPENAI"))
+@_network("--anthropic", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("ANTHROPIC"))
+@_network("--budget-tokens", metavar="N", type=whole_number(0, 10**15))
+@_network("--allow-host", metavar="HOST", multiple=True, help="such as *.example.org")
+@settings_options
+def try_(as_json: bool, **values: Any) -> int:
+    """Run an agent in the real sandbox on this machine, and grade it.
+
+    The log goes to stderr. The exit status is 1 if the agent leaves no valid file.
+    """
     from benchmark.disk import NoRoom
-    from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
+    from benchmark.sandbox.errors import BadImage, ExecutorUnavailable, SandboxFault
     from benchmark.sandbox.masking import mask_secrets
 
-    settings = agent_settings(options)
+    given = SimpleNamespace(**values)
+    settings = agent_settings(given)
     try:
-        verdict = _try(options, settings)
-    except EngineUnavailable as error:
+        verdict = _run_trial(given, settings)
+    except ExecutorUnavailable as error:
         raise Refused(
             f"This needs a Docker engine: {error}. Start one, or set DOCKER_HOST."
         ) from None
@@ -81,50 +82,46 @@ def run(options: argparse.Namespace) -> int:
     except (BadImage, SandboxFault) as error:  # the runtime can quote a variable
         raise Refused(mask_secrets(str(error), settings.hidden_values())) from None
 
-    if options.json:
-        say_json(verdict)
+    if as_json:
+        print_json(verdict)
     else:
-        say(*_lines(verdict))
+        print_lines(*_result_lines(verdict))
         if verdict["score"] is not None:
-            suggest(f"agent push {shlex.quote(options.image)}")
+            suggest(f"agent push {shlex.quote(given.image)}")
     return 1 if verdict["score"] is None else 0
 
 
-def _try(options: argparse.Namespace, settings: "AgentSettings") -> dict[str, Any]:
-    from dataclasses import replace
-
+def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, Any]:
+    from benchmark.executors.docker.executor import connect
     from benchmark.sandbox.access import Api
-    from benchmark.sandbox.engine import capacity, engine
     from benchmark.sandbox.job import Job, Result
     from benchmark.upstream.prepared import default_data_dir
-    from graders.units import describe_bytes
-    from medalboard.scratch import scratch_folder
+    from medalboard.folders import scratch_folder
     from medalboard.trials import resources, results
     from medalboard.trials.competitions import find_competition
-    from medalboard.trials.images import runnable_image
-    from medalboard.trials.running import open_trial
+    from medalboard.trials.running import open_trial, runnable_image
 
-    access = resources.access_to(
-        {api: getattr(options, api) or [] for api in Api},
+    access = resources.build_access(
+        {api: list(getattr(given, api)) for api in Api},
         aliases=settings.model_aliases,
-        hosts=options.allow_host or [],
-        budget_tokens=options.budget_tokens,
+        hosts=list(given.allow_host),
+        budget_tokens=given.budget_tokens,
     )
-    gpus, hidden = resources.first_gpus(options.gpus), settings.hidden_values()
-    name, version = options.competition
+    gpus, hidden = resources.choose_gpus(given.gpus), settings.hidden_values()
+    name, version = given.competition
     with (
-        engine() as client,
         scratch_folder() as scratch,
-        runnable_image(client, options.image, scratch) as image,
+        connect(scratch) as executor,
+        runnable_image(executor, given.image, scratch) as image,
     ):
-        asked = {"cpus": options.cpus, "memory": options.memory, "disk": options.disk}
-        limits = resources.limits_on(capacity(client), time_limit_s=options.time, **asked)
-        competition = find_competition(name, version or 1, options.data_dir or default_data_dir())
+        asked = {"cpus": given.cpus, "memory": given.memory, "disk": given.disk}
+        limits = resources.choose_limits(executor.capacity(), time_limit_s=given.time, **asked)
+        competition = find_competition(name, version or 1, given.data_dir or default_data_dir())
         job = Job(
             image=image,
             arguments=settings.arguments,
             competition_id=competition.id,
-            seed=options.seed,
+            seed=given.seed,
             limits=limits,
             public_dir=competition.public_dir,
             grader=competition.grader,
@@ -133,37 +130,37 @@ def _try(options: argparse.Namespace, settings: "AgentSettings") -> dict[str, An
             network=access.network,
             gpus=gpus,
         )
-        folder = results.make_output_folder(options.output, competition.id)
-        note(
-            f"Starting on {competition.id} with {counted(limits.cpus, 'CPU')}, "
-            f"{describe_bytes(limits.memory_bytes)}, {counted(len(gpus), 'GPU')} "
+        folder = results.make_output_folder(given.output, competition.id)
+        print_stderr(
+            f"Starting on {competition.id} with {pluralize(limits.cpus, 'CPU')}, "
+            f"{describe_bytes(limits.memory_bytes)}, {pluralize(len(gpus), 'GPU')} "
             f"and {limits.time_limit_s:,} s."
         )
         try:
-            with open_trial(client, scratch, access) as trial:
+            with open_trial(executor, access) as trial:
                 if left := trial.run(job, hidden):
-                    results.keep(left, folder, hidden)
-                usage = replace(trial.sandbox.usage(), unrouted=trial.sandbox.unrouted())
+                    results.save_outputs(left, folder, hidden)
+                usage = trial.usage()
         finally:
             with suppress(OSError):
                 folder.rmdir()  # only if it is empty
     if not isinstance(left, Result):
-        note(f"\nStopped. What the agent had logged and written is in {folder}.")
+        print_stderr(f"\nStopped. What the agent had logged and written is in {folder}.")
         raise KeyboardInterrupt
-    return results.judge(left, usage, competition, folder, seed=options.seed)
+    return results.grade_trial(left, usage, competition, folder, seed=given.seed)
 
 
-def _lines(verdict: dict[str, Any]) -> list[str]:
-    from medalboard.client import describing
+def _result_lines(verdict: dict[str, Any]) -> list[str]:
+    from medalboard.client import formatting
 
     usage, thresholds = verdict["usage"], verdict["thresholds"]
     medals = [f"{name} {thresholds[name]:.5f}" for name in ("gold", "silver", "bronze", "median")]
     direction = "lower" if thresholds["lower_is_better"] else "higher"
-    lines = [verdict["reason"], *describing.verdict(verdict)]
+    lines = [verdict["reason"], *formatting.grade_lines(verdict)]
     lines.append(f"Medal lines, where {direction} is better: {', '.join(medals)}")
     for name, model in usage["models"].items():
-        tokens = counted(model["input_tokens"] + model["output_tokens"], "token")
-        lines.append(f"{name}: {counted(model['calls'], 'call')}, {tokens}")
+        tokens = pluralize(model["input_tokens"] + model["output_tokens"], "token")
+        lines.append(f"{name}: {pluralize(model['calls'], 'call')}, {tokens}")
     if usage["budget_spent"]:
         lines.append("It spent its whole budget of tokens.")
     if refused := [host for host, counts in usage["hosts"].items() if counts["refused"]]:
@@ -171,10 +168,3 @@ def _lines(verdict: dict[str, Any]) -> list[str]:
     if usage["unrouted"]:
         lines.append("It tried to reach the network directly, which a site may flag for review.")
     return [*lines, f"Its files are in {verdict['output']}"]
-
-
-def _size(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]{1,9})?)([mgt])(?:i?b)?", text.lower())
-    if not found or (size := int(float(found[1]) * UNITS[found[2]])) < LEAST_BYTES:
-        raise argparse.ArgumentTypeError("must be like 512m or 16g, and 16m at least")
-    return size

@@ -19,9 +19,8 @@ from graders import Grader, get_grader
 from graders.isolated import evaluate_isolated, validate_isolated
 from graders.limits import MAX_GRADING_BYTES
 from medalboard.errors import Refused
-from medalboard.folders import cache_folder
-from medalboard.scratch import scratch_folder
-from medalboard.terminal import note
+from medalboard.folders import cache_folder, scratch_folder
+from medalboard.terminal import print_stderr
 
 STARTER_PREFIX = "starter"
 # Importing that package loads scikit-learn, which a cached build does without.
@@ -72,11 +71,13 @@ def _prepared(competition: str, version: int, data_dir: Path) -> Competition:
     if answers.is_relative_to(public):
         raise Refused(f"The answers lie inside {public}, where the agent could read them.")
     if hidden := hidden_from_agents(public):
-        note(
+        print_stderr(
             f"Warning: The agent cannot read {', '.join(hidden[:5])}. Try `chmod -R a+rX {public}`."
         )
     if not (public / DESCRIPTION_FILE).exists():
-        note(f"Warning: {public} has no {DESCRIPTION_FILE}. Copy it from MLE-bench's clone.")
+        print_stderr(
+            f"Warning: {public} has no {DESCRIPTION_FILE}. Copy it from MLE-bench's clone."
+        )
     listed, grader = catalog.competitions()[competition], get_grader(competition, version)
     field = (listed.thresholds, listed.percentiles, listed.teams)
     return Competition(competition, grader, public, answers, *field)
@@ -95,7 +96,7 @@ def _build_starter(folder: Path) -> None:
 
     from benchmark.starter import build_starter
 
-    note("Building the starter competitions and their medal lines. This happens once.")
+    print_stderr("Building the starter competitions and their medal lines. This happens once.")
     with scratch_folder() as scratch, tqdm(unit=" models", leave=False, disable=None) as bar:
 
         def show(done: int, total: int) -> None:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from benchmark.executors.base import Capacity
 from benchmark.sandbox.access import Access, Api, Network, Route
-from benchmark.sandbox.engine import Capacity
-from benchmark.sandbox.gateway.hosts import host_pattern
+from benchmark.sandbox.gateway.proxy import host_pattern
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Limits
 from graders.units import GIB, MIB
@@ -17,7 +17,7 @@ PIDS = 4096
 PROVIDERS = {Api.OPENAI: "https://api.openai.com/v1", Api.ANTHROPIC: "https://api.anthropic.com"}
 
 
-def limits_on(
+def choose_limits(
     machine: Capacity, *, time_limit_s: int, cpus: int | None, memory: int | None, disk: int | None
 ) -> Limits:
     """Half of the machine, unless told otherwise."""
@@ -35,7 +35,7 @@ def limits_on(
     )
 
 
-def first_gpus(count: int) -> tuple[Gpu, ...]:
+def choose_gpus(count: int) -> tuple[Gpu, ...]:
     try:
         found = working_gpus() if count else []
     except DriverMismatch as error:
@@ -45,7 +45,7 @@ def first_gpus(count: int) -> tuple[Gpu, ...]:
     return tuple(found[:count])
 
 
-def access_to(
+def build_access(
     models: Mapping[Api, Sequence[str]],
     *,
     aliases: Mapping[str, str],

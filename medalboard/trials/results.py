@@ -1,4 +1,4 @@
-"""Keeping what a trial's agent left, and judging it."""
+"""Saving what a trial's agent left, and grading it."""
 
 import json
 import shutil
@@ -9,23 +9,25 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from benchmark.placing import place
-from benchmark.sandbox.collecting import SUBMISSION_PROBLEMS
-from benchmark.sandbox.job import Ending, Records, Result, SubmissionFound
+from benchmark.medals import place
+from benchmark.sandbox.contract import SUBMISSION_PROBLEMS
+from benchmark.sandbox.job import Artifacts, ExitReason, Result, SubmissionStatus
 from benchmark.sandbox.masking import mask_secrets
 from benchmark.sandbox.usage import Usage
 from benchmark.unpacking import BadArchive, unpack
 from graders import Evaluation
 from medalboard.errors import Refused
-from medalboard.terminal import note
+from medalboard.terminal import print_stderr
 from medalboard.trials.competitions import Competition, evaluate
 
 DEFAULT_FOLDER = Path("trials")
 SUBMISSION_FILE = "submission.csv"
-ENDINGS = {
-    Ending.DEADLINE: "The agent reached its time limit. Its file counts as it stood then.",
-    Ending.OUT_OF_MEMORY: "The agent ran out of memory. --memory gives it more.",
-    Ending.OUT_OF_DISK: "The agent was stopped for passing its disk limit. --disk gives it more.",
+EXIT_REASONS = {
+    ExitReason.DEADLINE: "The agent reached its time limit. Its file counts as it stood then.",
+    ExitReason.OUT_OF_MEMORY: "The agent ran out of memory. --memory gives it more.",
+    ExitReason.OUT_OF_DISK: (
+        "The agent was stopped for passing its disk limit. --disk gives it more."
+    ),
 }
 
 
@@ -47,43 +49,47 @@ def make_output_folder(given: Path | None, competition: str) -> Path:
     raise AssertionError("count() has no end")
 
 
-def keep(left: Result | Records, folder: Path, hidden: Collection[str]) -> None:
-    records = left.records if isinstance(left, Result) else left
-    (folder / "run.log").write_text(mask_secrets(records.log, hidden), encoding="utf-8")
+def save_outputs(left: Result | Artifacts, folder: Path, hidden: Collection[str]) -> None:
+    artifacts = left.artifacts if isinstance(left, Result) else left
+    (folder / "run.log").write_text(mask_secrets(artifacts.log.text, hidden), encoding="utf-8")
     if isinstance(left, Result) and left.submission:
         shutil.copyfile(left.submission, folder / SUBMISSION_FILE)
-    if records.transcript:
-        shutil.copyfile(records.transcript, folder / "transcript.jsonl")
-    if not records.kept_whole:
-        note("Warning: /home/logs or /home/code passed its limit, so not all of it was kept.")
+    if artifacts.transcript:
+        shutil.copyfile(artifacts.transcript, folder / "transcript.jsonl")
+    if not artifacts.kept_whole:
+        print_stderr(
+            "Warning: /home/logs or /home/code passed its limit, so not all of it was kept."
+        )
     try:
-        unpack(records.kept_files, folder)
+        unpack(artifacts.kept_files, folder)
     except BadArchive as error:
-        shutil.copyfile(records.kept_files, folder / "logs-and-code.zip")
-        note(f"Warning: The logs and code stay in a zip. {error}")
+        shutil.copyfile(artifacts.kept_files, folder / "logs-and-code.zip")
+        print_stderr(f"Warning: The logs and code stay in a zip. {error}")
 
 
-def judge(
+def grade_trial(
     result: Result, usage: Usage, competition: Competition, folder: Path, *, seed: int
 ) -> dict[str, Any]:
     """With the names that the API gives a run's fields. It is saved in the folder too."""
-    if result.found == SubmissionFound.OK:
+    if result.submission_status == SubmissionStatus.OK:
         file = (folder / SUBMISSION_FILE).resolve()
         graded = evaluate(competition.grader, file, competition.answers)
     else:
-        graded = Evaluation(None, (SUBMISSION_PROBLEMS[result.found],), ())
+        graded = Evaluation(None, (SUBMISSION_PROBLEMS[result.submission_status],), ())
     score, thresholds, placing = graded.score, competition.thresholds, None
     if score is not None:
         direction = thresholds.lower_is_better
         placing = asdict(
             place(score, competition.field, teams=competition.teams, lower_is_better=direction)
         )
-    crashed = result.ending == Ending.EXITED and result.exit_code != 0
+    crashed = result.exit_reason == ExitReason.EXITED and result.exit_code != 0
     verdict = {
         "competition": competition.id,
         "seed": seed,
-        "reason_code": "crashed" if crashed else result.ending,
-        "reason": ENDINGS.get(result.ending, f"The agent exited with status {result.exit_code}."),
+        "reason_code": "crashed" if crashed else result.exit_reason,
+        "reason": EXIT_REASONS.get(
+            result.exit_reason, f"The agent exited with status {result.exit_code}."
+        ),
         "exit_code": result.exit_code,
         "score": score,
         "medal": thresholds.medal(score),

@@ -1,74 +1,95 @@
-"""Driving one sandbox from start to end, and leaving nothing of it behind."""
+"""Loading a trial's image, running its sandbox, and leaving nothing of either behind."""
 
 import logging
 import secrets
 import signal
+import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-import docker
-
-from benchmark.sandbox import sidecar_image
+from benchmark.executors.base import Executor, Sandbox
+from benchmark.executors.docker.executor import DockerExecutor
+from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.access import Access
 from benchmark.sandbox.gateway.server import Gateway
-from benchmark.sandbox.job import Job, Records, Result
-from benchmark.sandbox.sandbox import Sandbox, sandbox_names
-from medalboard.scratch import is_orphan, owner_mark
-from medalboard.terminal import note
+from benchmark.sandbox.job import Artifacts, Job, Result
+from benchmark.sandbox.logs import Log, LogCursor
+from benchmark.sandbox.masking import mask_secrets
+from benchmark.sandbox.usage import Usage, read_usage
+from benchmark.sandbox.workspace import Workspace
+from medalboard.client.pushing import archive_named, find_image, save_image
+from medalboard.errors import Refused
+from medalboard.folders import is_orphan, process_prefix
+from medalboard.terminal import print_stderr, write
 from medalboard.trials.competitions import validate
-from medalboard.trials.echo import Echo
 
 NAME_PREFIX = "medalboard-try-"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+POLLED_LINES = 1000
 SHORTEST_PAUSE_S = 0.3
 LONGEST_PAUSE_S = 2  # measuring the disk is work for the engine
 
 
 class Trial:
-    def __init__(self, client: docker.DockerClient, sandbox: Sandbox) -> None:
-        self._client = client
+    def __init__(self, sandbox: Sandbox, root: Path) -> None:
         self.sandbox = sandbox
         self.is_stopped = False
+        self._workspace = Workspace(root, sandbox.name)
+        self._cursor = LogCursor()
 
-    def run(self, job: Job, hidden: Collection[str]) -> Result | Records | None:
-        """The result; or if it was stopped, whatever the agent had left by then."""
+    def run(self, job: Job, hidden: Collection[str]) -> Result | Artifacts | None:
+        """The result or, if the trial was stopped, whatever the agent had left by then."""
         self.sandbox.launch(job)
         started = time.monotonic()
-        echo = Echo(self._client, self.sandbox.name, hidden)
-        echo.start()
         while not self.is_stopped and not self.sandbox.has_ended(job.limits):
+            log = self.sandbox.log(last_lines=POLLED_LINES)
+            self._echo(self.sandbox.log() if log.offset > self._cursor.offset else log, hidden)
             age = time.monotonic() - started
             time.sleep(min(max(age / 20, SHORTEST_PAUSE_S), LONGEST_PAUSE_S))
         left = self.sandbox.abort() if self.is_stopped else self.sandbox.collect()
         if left:
-            echo.finish((left.records if isinstance(left, Result) else left).log)
+            log = (left.artifacts if isinstance(left, Result) else left).log
+            if log.text and not log.text.endswith("\n"):
+                log = replace(log, text=f"{log.text}\n")
+            self._echo(log, hidden)
         return left
 
     def stop(self, *_: object) -> None:
         self.is_stopped = True
 
+    def usage(self) -> Usage:
+        return read_usage(self._workspace)
+
+    def _echo(self, log: Log, hidden: Collection[str]) -> None:
+        with suppress(OSError):  # if no one reads, the run goes on
+            write(mask_secrets(self._cursor.advance(log), hidden), sys.stderr)
+
 
 @contextmanager
-def open_trial(client: docker.DockerClient, root: Path, access: Access) -> Iterator[Trial]:
-    """Within it a signal only asks for a stop: one that broke off a request to the engine could
-    leave a container that is made after we have looked for it."""
-    for name in sandbox_names(client, root):
-        if name.startswith(NAME_PREFIX) and is_orphan(name.removeprefix(NAME_PREFIX)):
-            note("Removing the sandbox of a trial that was killed.")
-            Sandbox(client, root, name).remove()
-    sidecar_image.ensure_built(client, scratch=root)  # now, as Ctrl-C would kill its children
+def open_trial(executor: DockerExecutor, access: Access) -> Iterator[Trial]:
+    """Within it, a signal only asks for a stop.
 
-    name = f"{NAME_PREFIX}{owner_mark()}-{secrets.token_hex(4)}"
-    trial = Trial(client, Sandbox(client, root, name))
+    One that broke off a request to the engine could leave a container that is made after we have
+    looked for it.
+    """
+    for name in executor.sandbox_names():
+        if name.startswith(NAME_PREFIX) and is_orphan(name.removeprefix(NAME_PREFIX)):
+            print_stderr("Removing the sandbox of a trial that was killed.")
+            executor.sandbox(name).remove()
+    executor.build_sidecar_image()  # now, as Ctrl-C would kill its children
+
+    name = f"{NAME_PREFIX}{process_prefix()}-{secrets.token_hex(4)}"
+    trial = Trial(executor.sandbox(name), executor.root)
     before = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     for each, handler in before.items():
         if handler != signal.SIG_IGN:  # as under nohup
             signal.signal(each, trial.stop)
     try:
-        with _gateway(root, access):
+        with _gateway(executor.root, access):
             yield trial
     finally:
         trial.sandbox.remove()
@@ -76,18 +97,50 @@ def open_trial(client: docker.DockerClient, root: Path, access: Access) -> Itera
             signal.signal(each, handler)
 
 
-class _Notes(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]}" if record.exc_info else ""
-        note(f"[gateway] {record.getMessage()}{cause}")
+        print_stderr(f"[gateway] {record.getMessage()}{cause}")
 
 
 @contextmanager
 def _gateway(root: Path, access: Access) -> Iterator[None]:
-    logging.getLogger(Gateway.__module__.rpartition(".")[0]).addHandler(_Notes())
+    logging.getLogger(Gateway.__module__.rpartition(".")[0]).addHandler(_TerminalHandler())
     with Gateway(root, validate, lambda _: access) as gateway:
         threading.Thread(target=gateway.serve_forever, args=(0.1,), daemon=True).start()
         try:
             yield
         finally:
             gateway.shutdown()
+
+
+@contextmanager
+def runnable_image(executor: DockerExecutor, named: str, scratch: Path) -> Iterator[str]:
+    """A worker's repacking drops an image's volumes. Without any, it would change nothing."""
+    archive = archive_named(named)
+    if archive is None:
+        image = find_image(executor.client, named)
+        if not (image.attrs.get("Config") or {}).get("Volumes"):
+            _require_architecture(executor, image.attrs["Architecture"])
+            yield str(image.id)
+            return
+        archive = scratch / "image.tar"
+        save_image(image, archive)
+
+    print_stderr("Checking and loading the image.")
+    facts = inspect_archive(archive, scratch=scratch)
+    _require_architecture(executor, facts.architecture)
+    was_loaded = executor.find_image(facts.digest)
+    try:
+        yield executor.load_image(archive, facts.digest, scratch=scratch)
+    finally:
+        if not was_loaded:
+            executor.remove_image(facts.digest)
+
+
+def _require_architecture(executor: Executor, architecture: str) -> None:
+    if architecture != (ours := executor.capacity().architecture):
+        raise Refused(
+            f"The image is for {architecture}, and this machine is {ours}. "
+            f"Build it with `--platform linux/{ours}`."
+        )

@@ -4,8 +4,7 @@ import pytest
 
 import benchmark
 from benchmark import catalog
-from benchmark.medals import Thresholds
-from benchmark.placing import Placing, place
+from benchmark.medals import Placing, Thresholds, place
 from benchmark.upstream.checkout import Checkout
 from tests import needs
 

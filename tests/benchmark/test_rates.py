@@ -4,8 +4,7 @@ from itertools import combinations
 import pytest
 
 from benchmark.medals import Medal
-from benchmark.pass_at_k import Tally, pass_at_k
-from benchmark.rates import Outcome, Rate, mean_percentile, published_seeds, rates
+from benchmark.rates import Outcome, Rate, Tally, mean_percentile, pass_at_k, published_seeds, rates
 from tests import needs
 
 GOLD = Outcome(True, True, True, Medal.GOLD)

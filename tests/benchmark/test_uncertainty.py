@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmark.pass_at_k import Tally
+from benchmark.rates import Tally
 from benchmark.uncertainty import Ranking, medal_rate, paired_difference
 
 

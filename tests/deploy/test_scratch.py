@@ -3,9 +3,9 @@ import sys
 import time
 
 from tests.site import Site
-from webapp.core import scratch
+from webapp.core.storage import scratch
 
-SHARE = "from webapp.core.scratch import share_scratch; share_scratch(clear_if_alone=True)"
+SHARE = "from webapp.core.storage.scratch import share_scratch; share_scratch(clear_if_alone=True)"
 
 
 def test_a_start_clears_the_scratch_folder_only_when_nothing_else_runs(tmp_path):

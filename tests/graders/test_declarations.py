@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from graders import (
     get_grader,
     has_grader,
 )
+from graders.metrics import METRICS
 from tests.needs import REPOSITORY
 
 MINIMAL = {"key": ["id"], "targets": ["y"], "metric": "rmse"}
@@ -73,6 +75,23 @@ def test_a_later_version_replaces_only_the_fields_it_names(tmp_path, monkeypatch
     monkeypatch.setattr(catalog, "_declarations", catalog._declarations.__wrapped__)
     assert get_grader("demo").to_dict() == MINIMAL
     assert get_grader("demo", 2).to_dict() == MINIMAL | {"metric": "mae"}
+
+
+SUMMARY = re.compile(
+    r"[A-Z].+: (?P<best>\S+) is best(, with no (?P<open>upper|lower) bound| and .+ is worst)\."
+)
+BUILT_IN = [
+    name for name in METRICS.names() if METRICS[name].compute.__module__.startswith("graders.")
+]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_metrics_docstring_says_what_it_is_with_its_range_and_direction(name):
+    metric = METRICS[name]
+    summary = SUMMARY.fullmatch((metric.compute.__doc__ or "").partition("\n")[0])
+    assert summary, "Begin it like 'Mean absolute error: 0 is best, with no upper bound.'"
+    assert summary["open"] in (None, "upper" if metric.lower_is_better else "lower")
+    assert callable(metric.perfect) or float(summary["best"]) == metric.perfect
 
 
 def test_reading_declarations_imports_no_numerical_library():

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 
 from graders import GradingFault, evaluate, get_grader, limits, validate
 from graders.metrics.detection import pairing
-from graders.metrics.detection.cuboid_geometry import cuboid_iou
+from graders.metrics.detection.cuboids import cuboid_iou
 from tests.graders.support import read_rows, write_rows
 from tests.perf.boxes import lyft
 

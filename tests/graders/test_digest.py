@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 from graders import Grader, GradingFault, evaluate, get_grader, known_graders
-from graders.answers import with_named_targets
+from graders.answers import resolve_targets
 from graders.digest import digest_predictions
+from graders.evaluation import perfect_score
 from graders.isolated import GraderPool
-from graders.perfection import perfect_score
-from graders.registry import METRICS
+from graders.metrics import METRICS
 from tests.graders.support import VECTORS, answers_of, read_rows, write_rows
 
 MAE = Grader(key=("id",), targets=("y",), metric="mae")
@@ -35,7 +35,7 @@ def digest(tmp_path):
 @every_grader
 def test_a_digest_follows_the_predictions_and_not_their_order_or_encoding(name, version, tmp_path):
     answers, original = answers_of(name), VECTORS / name / "noisy.csv"
-    grader = with_named_targets(get_grader(name, version), answers)
+    grader = resolve_targets(get_grader(name, version), answers)
     header, *rows = read_rows(original)
     chance, places = random.Random(name), {}
     key_columns = [header.index(column) for column in grader.key]

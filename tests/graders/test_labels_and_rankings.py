@@ -9,7 +9,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from graders import Grader, GradingFault, evaluate, get_grader, validate
 from graders.limits import MAX_WORDS_PER_ROW
-from graders.metrics import label_sets
+from graders.metrics import classification
 from tests.graders.support import write_rows
 
 APTOS = "aptos2019-blindness-detection"
@@ -81,7 +81,7 @@ def test_label_metrics_equal_scikit_learns(grade, metric, reference, seed):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("ignore_unknown", [False, True])
 def test_label_set_f1_equals_scikit_learns(grade, monkeypatch, ignore_unknown, seed):
-    monkeypatch.setattr(label_sets, "_BATCH_BYTES", 200)
+    monkeypatch.setattr(classification, "_BATCH_BYTES", 200)
     random = np.random.default_rng(seed)
     truth, predicted = (
         [random.integers(0, classes, random.integers(0, 7)) for _ in range(200)]

@@ -2,7 +2,7 @@ import inspect
 
 import pytest
 
-from graders.registry import CELL_KINDS, CHECKS, METRICS
+from graders.metrics import CELL_KINDS, CHECKS, METRICS
 from tests.needs import REPOSITORY
 
 ROWS = (REPOSITORY / "docs/metrics.md").read_text().splitlines()

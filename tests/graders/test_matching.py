@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from graders import Grader, GradingFault, evaluate, matching, validate
-from graders.answers import SCORED, read_answer_columns
+from graders.reading.trusted import SCORED, read_answer_columns
 from graders.registry import answer_reader
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from graders import evaluate, get_grader, known_graders
-from graders.answers import with_named_targets
+from graders.answers import resolve_targets
 from tests.graders.support import VECTORS, answers_of, read_rows, write_rows
 
 JUNK_CELLS = [
@@ -19,7 +19,7 @@ JUNK_BYTES = [b"", b",", b'"', b'""', b"\n", b"\r", b"\0", b"\xff", b";", b" ", 
 class Subject:
     def __init__(self, name, version, folder):
         self.answers = answers_of(name)
-        self.grader = with_named_targets(get_grader(name, version), self.answers)
+        self.grader = resolve_targets(get_grader(name, version), self.answers)
         self.original = VECTORS / name / "noisy.csv"
         self.header, *self.rows = read_rows(self.original)
         self.path = folder / "submission"

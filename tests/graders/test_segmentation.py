@@ -8,8 +8,8 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter
 from sklearn.metrics import f1_score, fbeta_score
 
 from graders import Grader, GradingFault, evaluate, get_grader, limits, validate
-from graders.metrics.segmentation import runs
-from graders.metrics.segmentation.hausdorff import hausdorff_distance
+from graders.metrics.segmentation import run_lengths
+from graders.metrics.segmentation.volumes import hausdorff_distance
 from tests.graders.support import write_rows
 
 TGS = "tgs-salt-identification-challenge"
@@ -98,7 +98,7 @@ def test_a_refusal_shows_the_cause_and_the_place(grade, judge, predicted, cause,
 
 
 def test_every_kind_of_fault_is_listed_across_batches(grade, monkeypatch):
-    monkeypatch.setattr(runs, "BATCH_SIZE", 4)
+    monkeypatch.setattr(run_lengths, "BATCH_SIZE", 4)
     masks = ["1 1", "x 1", "", "1 2 3", "0 1", "5 1 2 1", "1 3 2 1", "1 1", "y y"]
     problems = grade([("1 1", mask) for mask in masks]).problems
     places = ["row 3 ('x'), row 10 ('y')", "row 5 ", "row 6 ", "row 7 ", "row 8 "]
@@ -139,9 +139,9 @@ def test_unusable_answers_are_our_fault(grade, true, changes, cause):
         grade([(true, "1 1")], **changes)
 
 
-@pytest.mark.parametrize("batch_size", [50, runs.BATCH_SIZE])
+@pytest.mark.parametrize("batch_size", [50, run_lengths.BATCH_SIZE])
 def test_overlap_metrics_equal_scikit_learns(grade, monkeypatch, batch_size):
-    monkeypatch.setattr(runs, "BATCH_SIZE", batch_size)
+    monkeypatch.setattr(run_lengths, "BATCH_SIZE", batch_size)
     random = np.random.default_rng(batch_size)
     true, predicted = random.random((2, 60, 100)) < random.choice([0, 0.1, 0.9, 1], (2, 60, 1))
     pairs = list(zip(map(encoded, true), map(encoded, predicted), strict=True))

@@ -1,8 +1,10 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
+from medalboard.cli import main, root
 from tests import needs
 from tests.site import Site
 
@@ -31,8 +33,9 @@ def test_token_prints_only_a_token_even_before_the_first_start(site):
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [
-        ([], 2, "usage"),
+        ([], 2, "Usage: medalboard"),
         (["serve", "--port", "99999"], 2, "1 to 65535"),
+        (["serve", "--keep-runs", "--stop-runs"], 2, "not allowed with"),
         (["token", "two words"], 1, "valid username"),
         (["import", "nowhere"], 1, "not a clone"),
     ],
@@ -42,6 +45,29 @@ def test_a_mistake_gets_a_sentence_and_its_exit_status(site, arguments, status, 
     assert done.returncode == status
     assert said in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("aggregate --grading-reports a b --split c", {"grading_reports": (Path("a"), Path("b"))}),
+        ("grant ada --gpu -84", {"gpu_hours": -84}),
+        ("board --sort=-gold starter", {"sort": "-gold", "open_source": None}),
+        ("download -o=out run-7", {"output": Path("out")}),
+        ("token -- -ada", {"name": "-ada"}),
+        ("try a -eB=c d -- -h -- e", {"env": (("B", "c"),), "arguments": ["-h", "--", "e"]}),
+    ],
+)
+def test_lists_abbreviations_and_dashes_are_read(line, expected):
+    name, *arguments = line.split()
+    assert root.commands[name].make_context(name, arguments).params.items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    "line", ["submit a b --name --private", "submit a b --n c", "agent push a b", "token -x"]
+)
+def test_a_missing_value_or_a_stray_word_is_wrong_usage(line):
+    assert main(line.split()) == 2
 
 
 def test_a_bad_setting_stops_the_start(tmp_path):

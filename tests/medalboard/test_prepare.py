@@ -38,7 +38,9 @@ def real(competition):
 def assert_upstreams(tmp_path, competition):
     checksums = Checkout(needs.shared("mlebench/checkout")).checksums(competition)
     folder = prepared.prepared_dir(tmp_path / "data", competition)
-    made = {str(path.relative_to(folder)): prepared.md5_of(path) for path in folder.glob("*/*.csv")}
+    made = {
+        str(path.relative_to(folder)): prepared.file_md5(path) for path in folder.glob("*/*.csv")
+    }
     assert made == checksums
 
 

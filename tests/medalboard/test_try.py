@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmark.sandbox.containers import LABEL
+from benchmark.executors.docker.containers import LABEL
 from tests import images, needs
 from tests.entrant import Entrant
 from tests.model_server import ModelServer

@@ -7,7 +7,15 @@ from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 
 from benchmark.sandbox.gpus import Gpu
-from benchmark.scheduling import MAX_PLACEMENTS, Host, Line, Needs, Room, Share, plan
+from benchmark.scheduling import (
+    MAX_PLACEMENTS,
+    EntryQueue,
+    Host,
+    ResourceRequest,
+    Resources,
+    Share,
+    plan,
+)
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 ROUND = MINUTE  # the site places four times a second, so this can only cost utilisation
@@ -36,7 +44,7 @@ class Entry:
 
 def needs_of(gpus):
     size = max(gpus, 1)
-    return Needs(20 * size, 160 * GIB * size, 500 * GIB, gpus, "A10" if gpus else "")
+    return ResourceRequest(20 * size, 160 * GIB * size, 500 * GIB, gpus, "A10" if gpus else "")
 
 
 def make_hosts(gpus):
@@ -46,7 +54,7 @@ def make_hosts(gpus):
     hosts = []
     for number, size in enumerate(sizes):
         cards = tuple(Gpu(f"GPU-{number}-{n}", "NVIDIA A10", 23028) for n in range(size))
-        room = Room(24 * (size or 4), 192 * GIB * (size or 4), 1000 * GIB * (size or 4), cards)
+        room = Resources(24 * (size or 4), 192 * GIB * (size or 4), 1000 * GIB * (size or 4), cards)
         hosts.append(Host(f"host-{number}", "amd64", room, room))
     return hosts
 
@@ -90,9 +98,9 @@ class Simulation:
 
     def __init__(self, hosts, entries):
         self.hosts = {host.name: host for host in hosts}
-        self.gpus = sum(len(host.whole.gpus) for host in hosts)
+        self.gpus = sum(len(host.total.gpus) for host in hosts)
         self.entries, self.coming = entries, deque(enumerate(entries))
-        self.lines, self.running, self.now = {}, [], 0
+        self.queues, self.running, self.now = {}, [], 0
         self.held_gpus, self.held_runs, self.wanted_gpus = Counter(), Counter(), Counter()
         self.held_plain = Counter()  # runs without GPUs
         self.waiting, self.last_turn = {}, {}  # by team: its waiting entries, oldest first
@@ -103,14 +111,14 @@ class Simulation:
         self.got, self.deserved, self._sampled = Counter(), Counter(), 0
 
     def play(self):
-        while self.coming or self.running or self.lines:
+        while self.coming or self.running or self.queues:
             self._end_runs()
             self._launch_entries()
             has_more = self._place()
             events = [self.now] if has_more else []
             events += [self.running[0][0]] if self.running else []
             events += [self.coming[0][1].launched] if self.coming else []
-            assert events or not self.lines, "runs wait on an idle fleet"
+            assert events or not self.queues, "runs wait on an idle fleet"
             self._advance((min(events, default=self.now) // ROUND + 1) * ROUND)
         return self
 
@@ -126,7 +134,7 @@ class Simulation:
         while self.coming and self.coming[0][1].launched <= self.now:
             number, entry = self.coming.popleft()
             runs = len(entry.durations)
-            self.lines[number] = Line(number, entry.team, needs_of(entry.gpus), runs)
+            self.queues[number] = EntryQueue(number, entry.team, needs_of(entry.gpus), runs)
             self.waiting.setdefault(entry.team, []).append(number)
             self.wanted_gpus[entry.team] += entry.gpus * runs
 
@@ -134,7 +142,7 @@ class Simulation:
         while self.running and self.running[0][0] <= self.now:
             _, _, team, needs, host, gpus = heapq.heappop(self.running)
             free = host.free
-            host.free = Room(
+            host.free = Resources(
                 free.cpus + needs.cpus,
                 free.memory_mb + needs.memory_mb,
                 free.disk_mb + needs.disk_mb,
@@ -146,7 +154,7 @@ class Simulation:
             self.held_plain[team] -= not gpus
 
     def _place(self):
-        if not self.lines:
+        if not self.queues:
             return False
         self.rounds += 1
         shares = {
@@ -158,30 +166,30 @@ class Simulation:
             )
             for team, numbers in self.waiting.items()
         }
-        placements = plan(self.lines.values(), self.hosts.values(), shares).placements
+        placements = plan(self.queues.values(), self.hosts.values(), shares).placements
         for order, placement in enumerate(placements[:MAX_PLACEMENTS]):
             self._start(placement, order)
         return len(placements) > MAX_PLACEMENTS
 
     def _start(self, placement, order):
-        line, entry = self.lines[placement.entry], self.entries[placement.entry]
+        queue, entry = self.queues[placement.entry], self.entries[placement.entry]
         host = self.hosts[placement.host]
-        assert host.free.fits(line.needs)
-        assert host.take(line.needs) == placement.gpus
+        assert host.free.fits(queue.needs)
+        assert host.take(queue.needs) == placement.gpus
         ends = self.now + entry.durations[len(entry.starts)]
         entry.starts.append(self.now)
-        run = (ends, (self.rounds, order), line.team, line.needs, host, placement.gpus)
+        run = (ends, (self.rounds, order), queue.team, queue.needs, host, placement.gpus)
         heapq.heappush(self.running, run)
-        self.held_gpus[line.team] += entry.gpus
-        self.held_runs[line.team] += 1
-        self.held_plain[line.team] += not entry.gpus
-        self.last_turn[line.team] = self.now + order / 1000
-        self.lines[line.entry] = replace(line, length=line.length - 1)
-        if line.length == 1:
-            del self.lines[line.entry]
-            self.waiting[line.team].remove(line.entry)
-            if not self.waiting[line.team]:
-                del self.waiting[line.team]
+        self.held_gpus[queue.team] += entry.gpus
+        self.held_runs[queue.team] += 1
+        self.held_plain[queue.team] += not entry.gpus
+        self.last_turn[queue.team] = self.now + order / 1000
+        self.queues[queue.entry] = replace(queue, length=queue.length - 1)
+        if queue.length == 1:
+            del self.queues[queue.entry]
+            self.waiting[queue.team].remove(queue.entry)
+            if not self.waiting[queue.team]:
+                del self.waiting[queue.team]
 
     def _advance(self, until):
         busy = self.held_gpus.total()
@@ -191,7 +199,7 @@ class Simulation:
             idle = sum((until - run[0]) * len(run[-1]) for run in self._ending_by(until))
             self.busy_gpu_s += busy * (until - self.now) - idle
         # A team that waits for GPUs is not served by its runs without any, nor the reverse.
-        wishes = {(line.team, bool(line.needs.gpus)) for line in self.lines.values()}
+        wishes = {(queue.team, bool(queue.needs.gpus)) for queue in self.queues.values()}
         self.shut_out_since = {
             (team, gpus): self.shut_out_since.get((team, gpus), self.now)
             for team, gpus in wishes

@@ -75,10 +75,10 @@ def seconds_to_grade(pk):
 def sha256_of_upload(pk):
     """Read back from the storage. In a bucket, an image is in chunks until it is checked."""
     from webapp.entries.models import ImageUpload
-    from webapp.submissions.image_chunks import chunks_of
+    from webapp.submissions.image_uploads import get_image_chunks
 
     upload, digest = ImageUpload.objects.get(pk=pk), hashlib.sha256()
-    for part in (upload, *chunks_of(str(upload.file))):
+    for part in (upload, *get_image_chunks(str(upload.file))):
         with part.file.open("rb") as file:
             for block in file.chunks(8 * 1024**2):
                 digest.update(block)

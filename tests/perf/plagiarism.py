@@ -154,7 +154,9 @@ def measure_speed(real):
         RunCode(run=run, written_at=timezone.now(), names=code.names, marks=code.marks.tobytes())
         for run, code in zip(runs, itertools.cycle(codes))
     )
-    offered = [references.Offered(name, name, text.encode()) for name, text in files[-NOTEBOOKS:]]
+    offered = [
+        references.ReferenceFile(name, name, text.encode()) for name, text in files[-NOTEBOOKS:]
+    ]
     references.add_references(user=users[0], competition=here.competition, offered=offered)
     newcomer = User.objects.create(username="newcomer")
     run = run_with(newcomer, here, {"code/scaffold.py": scaffold, **PYTHON})

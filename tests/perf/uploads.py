@@ -13,7 +13,7 @@ from pathlib import Path
 import docker
 import psutil
 
-from benchmark.sandbox.image_archive import local_tag
+from benchmark.images.archive import local_tag
 from tests import images
 from tests.site import Site, wait_for
 

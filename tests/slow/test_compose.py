@@ -128,7 +128,7 @@ def test_the_services_refuse_a_stranger_and_a_worker_refuses_their_impostor(stac
 
     # Without the site's authority, its certificate is anyone's.
     site.environment["MEDALBOARD_REDIS_URL"] = given["REDIS_URL"]
-    send = "from webapp.core.broker import send; print('Sent:', send('grade_run', 0))"
+    send = "from webapp.core.tasks.broker import send; print('Sent:', send('grade_run', 0))"
     assert "Sent: False" in site.shell(send)
     site.environment["MEDALBOARD_SERVICES_CA"] = given["SERVICES_CA"]
     assert "Sent: True" in site.shell(send)

@@ -13,7 +13,7 @@ from tests.site import Site
 from tests.upgrades import kept
 from webapp.operations.diagnosis.sandboxing import judge_engine
 
-ALIVE = "Pulse.objects.update(seen_at=timezone.now() + timedelta(hours=1))"
+ALIVE = "Heartbeat.objects.update(seen_at=timezone.now() + timedelta(hours=1))"
 # The kept site has an unfinished upload. With no service to expire it, it soon counts as stalled.
 NO_UPLOAD = "ImageUpload.objects.all().delete()\n"
 PRELUDE = "from datetime import timedelta\nfrom django.utils import timezone\n"
@@ -94,7 +94,7 @@ def test_a_full_disk_is_named(tmp_path, no_engine):
 def test_each_thing_that_is_broken_on_one_machine_is_named(used, no_engine):
     used.shell(
         PRELUDE + "then = timezone.now() - timedelta(hours=2)\n"
-        "Pulse.objects.update(seen_at=then)\n"
+        "Heartbeat.objects.update(seen_at=then)\n"
         "Worker.objects.update(seen_at=then)\n"
         "Worker.objects.create(name='odd', seen_at=then + timedelta(days=1), problem='a\\x1b[2J')\n"
         "Attempt.objects.update(state='running')\n"

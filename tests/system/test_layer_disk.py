@@ -8,13 +8,11 @@ from contextlib import closing, suppress
 import pytest
 
 import graders
-from benchmark.sandbox import engine
-from benchmark.sandbox.engine import CONTAINERD_STORE, capacity, has_image
+from benchmark.executors.docker import executor
+from benchmark.executors.docker.executor import CONTAINERD_STORE, DockerExecutor
+from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.errors import SandboxFault
-from benchmark.sandbox.image_archive import inspect_archive, local_tag
-from benchmark.sandbox.images import ensure_loaded
 from benchmark.sandbox.job import Job, Limits
-from benchmark.sandbox.sandbox import Sandbox
 from tests import images, needs
 from tests.archives import image_archive, tar_of
 from tests.site import wait_for
@@ -40,26 +38,27 @@ def layers(own_engine):
 
 def test_that_disk_is_the_one_reported_and_its_filling_is_our_fault(own_engine, layers, tmp_path):
     client = own_engine.client
-    assert capacity(client).disk_bytes == 150 * MIB
+    docker = DockerExecutor(client, tmp_path / "sandboxes")
+    assert docker.capacity().disk_bytes == 150 * MIB
 
     layer = tar_of({"large": bytes(160 * MIB)})
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
     (archive := tmp_path / "image").write_bytes(image_archive(layer=layer, rootfs=rootfs))
     digest = inspect_archive(archive, scratch=tmp_path).digest
     with pytest.raises(SandboxFault, match="disk is full"):
-        ensure_loaded(client, archive, digest, scratch=tmp_path)
-    assert not has_image(client, local_tag(digest))
+        docker.load_image(archive, digest, scratch=tmp_path)
+    assert not docker.find_image(digest)
 
     limits = Limits(1, 64 * MIB, 512 * MIB, MIB, 64, 120)
     image = images.build_script_agent(client, "sleep 120")
     grader = graders.get_grader("spaceship-titanic")
-    sandbox = Sandbox(client, tmp_path / "sandboxes", "medalboard-test")
+    sandbox = docker.sandbox("medalboard-test")
     sandbox.launch(Job(image.id, (), "c", 1, limits, tmp_path, grader, tmp_path / "answers"))
     with suppress(OSError):
         (layers / "filler").write_bytes(bytes(150 * MIB))
     with pytest.raises(SandboxFault, match="disk filled up"):
         wait_for(lambda: sandbox.has_ended(limits), "the full disk to be seen")
-    engine._layer_folders.clear()  # as in a worker that starts now
-    assert capacity(client).free_disk_bytes == 0
+    executor._layer_folders.clear()  # as in a worker that starts now
+    assert docker.capacity().free_disk_bytes == 0
     (layers / "filler").unlink()
     sandbox.remove()

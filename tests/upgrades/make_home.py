@@ -40,7 +40,7 @@ Track.objects.filter(pk="local").update(cpus=1, memory_mb=256, disk_mb=256, shm_
 """
 REVIEW = """
 from webapp.review.models import Action
-from webapp.review.moderating import decide_flags
+from webapp.review.moderation import decide_flags
 reviewer, flag = User.objects.get(username="tester"), Flag.objects.filter(kind="duplicate")[0]
 decide_flags(reviewer=reviewer, flags=[flag], action=Action.DISQUALIFIED, reason="It is a copy.")
 """
@@ -51,7 +51,7 @@ from time import sleep
 client = Client(headers={"Host": "localhost"})
 client.force_login(User.objects.get(username="tester"))
 def work():
-    while Job.objects.exclude(due_at=None).exists():
+    while DraftTask.objects.exclude(due_at=None).exists():
         sleep(0.2)
 assert Flow(client, work).fill().draft.prepared_location
 """

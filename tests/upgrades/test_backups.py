@@ -174,7 +174,7 @@ BUSY_SITE = r"""
 import threading
 from django.core.files.base import ContentFile
 from django.db import connection
-from webapp.operations.backups import making, tables
+from webapp.operations.backups import create, tables
 
 def elsewhere(change):
     def work():
@@ -199,14 +199,14 @@ def dump(model, path, dump=tables.dump):
         elsewhere(replace_log)
     return count
 
-def add_new_files(self, add=making._Backup._add_new_files):
+def add_new_files(self, add=create._Backup._add_new_files):
     add(self)
     if not readings:
         elsewhere(replace_log)
 
-readings, tables.dump, making._Backup._add_new_files = [], dump, add_new_files
+readings, tables.dump, create._Backup._add_new_files = [], dump, add_new_files
 with open(target, "wb") as file:
-    assert not making.write_backup(file).missing
+    assert not create.write_backup(file).missing
 assert len(readings) == 2
 """
 

@@ -12,9 +12,9 @@ from webapp.core.encryption import decrypt
 from webapp.entries.models import Agent, Archive, Run
 from webapp.execution import outcomes
 from webapp.execution.tasks import advance_attempt, check_agent
-from webapp.submissions import agents, services
+from webapp.submissions import agents, uploading
 from webapp.submissions.tasks import grade_run, unpack_archive
-from webapp.vetting.models import Job, Regrade, SuiteBuild
+from webapp.vetting.models import DraftTask, Regrade, SuiteBuild
 from webapp.vetting.tasks import advance_regrade, fill_board, work_on_draft
 from webapp.workers.models import Attempt
 
@@ -23,7 +23,7 @@ TASKS = {
     Agent: check_agent,
     Attempt: advance_attempt,
     Run: grade_run,
-    Job: work_on_draft,
+    DraftTask: work_on_draft,
     Regrade: advance_regrade,
     SuiteBuild: fill_board,
 }
@@ -42,6 +42,13 @@ def _static_files():
 @pytest.fixture
 def no_engine(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+
+
+@pytest.fixture(autouse=True)
+def _engine_only_for_integration_tests(request):
+    """Otherwise a result would depend on whether this machine runs one."""
+    if not request.node.get_closest_marker("integration"):
+        request.getfixturevalue("no_engine")
 
 
 @pytest.fixture
@@ -165,7 +172,7 @@ def work():
 def upload(owner, work):
     def upload(version, value, *, name="mine", graded=True, by=owner, **options):
         file = SimpleUploadedFile("s.csv", f"id,y\na,{value}\nb,{value}\n".encode())
-        run = services.submit_file(owner=by.user, name=name, version=version, file=file, **options)
+        run = uploading.submit_file(owner=by.user, name=name, version=version, file=file, **options)
         if graded:
             work()
         return Run.objects.get(pk=run.pk)

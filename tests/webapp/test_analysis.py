@@ -12,9 +12,9 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmark import catalog
 from tests.fields import made_up_results
-from webapp.boards import limits
+from webapp.boards import views
+from webapp.boards.comparison import DIFFERENT_LIMITS, UNKNOWN_LIMITS
 from webapp.boards.models import Standing
-from webapp.boards.views import competition, suite
 from webapp.competitions.catalog import load_catalog
 from webapp.entries.models import Entry
 from webapp.submissions.reports import import_results
@@ -94,13 +94,13 @@ def test_sorting_reorders_the_rows_but_not_the_ranks(client, entries):
 def test_a_page_says_when_its_rows_had_different_or_unknown_limits(client, entries, url):
     def warnings(query=""):
         page = client.get(f"{url}?{query}").text
-        return [each for each in (limits.DIFFERENT, limits.UNKNOWN) if each in page]
+        return [each for each in (DIFFERENT_LIMITS, UNKNOWN_LIMITS) if each in page]
 
-    assert warnings() == [limits.DIFFERENT]
+    assert warnings() == [DIFFERENT_LIMITS]
     assert warnings("model=x") == []
-    assert warnings("scaffold=A") == [limits.UNKNOWN]
+    assert warnings("scaffold=A") == [UNKNOWN_LIMITS]
     Entry.objects.update(time_limit_s=None)  # as they come from upstream
-    assert warnings() == [limits.UNKNOWN]
+    assert warnings() == [UNKNOWN_LIMITS]
     Entry.objects.update(time_limit_s=60, hardware="1 × A10")
     assert warnings() == []
 
@@ -149,8 +149,7 @@ def test_a_large_field_is_drawn_from_its_first_place_to_its_last_in_few_points(c
 
 
 def test_pages_continue_the_ranks_and_an_export_has_every_row(client, entries, monkeypatch):
-    for module in (suite, competition):
-        monkeypatch.setattr(module, "PAGE_ROWS", 2)
+    monkeypatch.setattr(views, "PAGE_ROWS", 2)
     for url in ("/suites/mlebench/", "/competitions/AI4Code/"):
         exported = list(csv.DictReader(client.get(f"{url}?format=csv&page=2").text.splitlines()))
         pages = [client.get(f"{url}?page={number}").text for number in (1, 2)]

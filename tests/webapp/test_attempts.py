@@ -1,41 +1,57 @@
-"""Placement and attempts, against a real engine."""
+"""Placement and attempts: on the fake executor, and where that adds anything, on Docker too."""
 
 import shutil
 import threading
-import time
-from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.core.files import File
 from django.utils import timezone
 
-from benchmark.sandbox.engine import capacity, has_image
-from benchmark.sandbox.image_archive import inspect_archive, local_tag
-from benchmark.sandbox.sidecar import protocol
+from benchmark.executors.docker.executor import DockerExecutor
+from benchmark.images.archive import inspect_archive
+from benchmark.sandbox.errors import Fault, SandboxFault
 from benchmark.sandbox.workspace import Workspace
 from tests import images
+from tests.fake_executor import FakeExecutor, FakeSandbox, script_archive
 from tests.site import wait_for
-from webapp.core.chores import survive
-from webapp.core.steps import schedule_overdue
+from webapp.core.tasks.steps import schedule_overdue
+from webapp.core.tasks.threads import run_logging_errors
 from webapp.entries.models import Agent, Run, Track
-from webapp.execution import hosting
-from webapp.execution.hosting import send_heartbeat
+from webapp.execution import worker
 from webapp.execution.placement import place_runs
-from webapp.execution.shutdown import stop_sandboxes
 from webapp.execution.tasks import advance_attempt
+from webapp.execution.worker import send_heartbeat, stop_sandboxes
 from webapp.submissions import agents, launching
 from webapp.submissions.tasks import grade_run
 from webapp.workers.membership import NameTaken
 from webapp.workers.models import Attempt, Worker
 
 HAND_IN = "cp /home/data/sample.csv /home/submission/submission.csv"
+GREEDY = "exec dd if=/dev/zero of=/dev/null bs=500M count=1"
+DOCKER = pytest.param("docker", marks=pytest.mark.integration)
+on_docker = pytest.mark.parametrize("executor", [DOCKER], indirect=True)
+on_both = pytest.mark.parametrize("executor", ["fake", DOCKER], indirect=True)
 
 
 @pytest.fixture
-def launch(engine, owner, apples, tmp_path):
+def executor(request, settings, monkeypatch):
+    if getattr(request, "param", "fake") == "docker":
+        return DockerExecutor(request.getfixturevalue("engine"), settings.SANDBOX_ROOT)
+    fake = FakeExecutor(settings.SANDBOX_ROOT)
+    monkeypatch.setattr(settings.EXECUTOR, fake.connect)
+    return fake
+
+
+@pytest.fixture
+def launch(executor, owner, apples, tmp_path):
     def launch(script, *, seeds=(1,), cpus=1, **settings):
-        archive = images.save(images.build_script_agent(engine, script), tmp_path / "agent.tar")
+        archive = tmp_path / "agent.tar"
+        if isinstance(executor, FakeExecutor):
+            archive.write_bytes(script_archive(script))
+        else:
+            images.save(images.build_script_agent(executor.client, script), archive)
         with File(archive.open("rb")) as image:
             agent = agents.submit_agent(owner=owner.user, name="bot", image=image, **settings)
         facts = inspect_archive(archive, scratch=tmp_path)
@@ -82,11 +98,11 @@ def has_printed(run):
         (HAND_IN, "exited", 9, ""),
         (f"{HAND_IN}; exit 2", "crashed", 9, ""),
         ("exit 2", "crashed", None, "no file"),
-        (f"{HAND_IN}; exec dd if=/dev/zero of=/dev/null bs=500M count=1", "out-of-memory", 9, ""),
         ("head -c 90000000 /dev/zero >/home/big; sleep 600", "out-of-disk", None, "no file"),
         ("echo x >/home/submission/submission.csv", "exited", None, "`id`"),
     ],
 )
+@on_both
 def test_whatever_the_agent_does_its_run_is_finished(launch, until, script, code, score, problem):
     run = until(launch(script), ended)
     assert (run.state, run.reason_code, run.grade.score) == ("finished", code, score)
@@ -94,8 +110,24 @@ def test_whatever_the_agent_does_its_run_is_finished(launch, until, script, code
     assert run.attempts.count() == 1
 
 
-def test_runs_wait_for_room(engine, launch):
-    launch("sleep 600", seeds=(1, 2), cpus=engine.info()["NCPU"])
+@on_docker
+def test_an_agent_that_runs_out_of_memory_keeps_its_file(launch, until):
+    run = until(launch(f"{HAND_IN}; {GREEDY}"), ended)
+    assert (run.state, run.reason_code, run.grade.score) == ("finished", "out-of-memory", 9)
+    assert run.attempts.count() == 1
+
+
+def test_a_job_in_a_schedulers_queue_says_why_and_its_clock_is_not_running(executor, launch, until):
+    executor.queue_reason = "Waiting in the cluster's queue: Priority."
+    run = until(launch(HAND_IN), lambda run: run.reason == executor.queue_reason)
+    assert run.attempts.get().started_at is None
+    executor.queue_reason = ""
+    assert until(run, ended).grade.score == 9
+    assert run.attempts.count() == 1
+
+
+def test_runs_wait_for_room(executor, launch):
+    launch("sleep 600", seeds=(1, 2), cpus=executor.capacity().cpus)
     place_runs()
     assert list(Run.objects.values_list("state", "reason_code")) == [
         ("running", ""),
@@ -109,39 +141,38 @@ def test_a_track_too_large_for_the_machine_says_so(launch):
     assert "a worker that has 9999 CPUs" in Run.objects.get().reason
 
 
-def test_the_log_is_live_and_cancelling_stops_the_container(engine, owner, launch, until):
+@on_both
+def test_the_log_is_live_and_cancelling_stops_the_sandbox(executor, owner, launch, until):
     run = until(launch(f"{HAND_IN}; echo working; sleep 600"), has_printed)
     assert owner.get(f"/api/v1/runs/{run.pk}/log/").text == "working\n"
     name = run.attempts.get().sandbox_name
     owner.post(f"/runs/{run.pk}/cancel/")
     run = until(run, ended)
     assert (run.state, run.grade) == ("cancelled", None)
-    assert engine.containers.list(all=True, filters={"name": name}) == []
+    assert name not in executor.sandbox_names()
     assert owner.get(f"/api/v1/runs/{run.pk}/log/").text == "working\n"
 
 
-def test_a_container_that_vanishes_is_our_fault_and_gets_a_new_attempt(engine, launch, until):
+def test_an_agent_that_vanishes_is_our_fault_and_gets_a_new_attempt(executor, launch, until):
     run = until(launch("echo working; sleep 600"), has_printed)
-    engine.containers.get(run.attempts.get().sandbox_name).remove(force=True)
+    executor.destroy(run.attempts.get().sandbox_name)
     run = until(run, lambda run: run.attempts.filter(number=2, state="running").exists())
     assert (run.state, run.attempts.first().state) == ("running", "lost")
 
 
 @pytest.mark.parametrize("fault", ["disk-full", "error"])
 def test_no_attempt_is_placed_on_a_report_from_before_the_fault(
-    engine, apples, launch, until, work, settings, monkeypatch, caplog, fault
+    executor, apples, launch, until, work, monkeypatch, caplog, fault
 ):
     run = launch("echo working; sleep 600")
     if fault == "disk-full":
-        space = Workspace(
-            settings.SANDBOX_ROOT, until(run, has_printed).attempts.get().sandbox_name
-        )
-        space.tell(protocol.DISK_FULL, f"{time.time()} 0")
+        until(run, has_printed)
+        full = SandboxFault("The engine's disk filled up.", Fault.DISK_FULL)
+        monkeypatch.setattr(FakeSandbox, "has_ended", Mock(side_effect=full))
     else:
         place_runs()
         shutil.rmtree(apples.data.public_dir)
-    full = replace(capacity(engine), free_disk_bytes=0)
-    monkeypatch.setattr(hosting, "capacity", lambda client: full)
+    executor.free_disk_bytes = 0
 
     # Unlike `until`, this sends no heartbeat.
     wait_for(lambda: work() or not Attempt.objects.holding().exists(), "the attempt to be cleared")
@@ -159,14 +190,14 @@ def test_a_heartbeat_reads_the_host_only_once_the_one_before_is_written(monkeypa
         raise NameTaken  # its thread must stay out of the test's database
 
     def first_reading():
-        monkeypatch.setattr(hosting, "_engine_facts", second_reading)
+        monkeypatch.setattr(worker, "_executor_facts", second_reading)
         second.start()
         second.join(0.5)
         order.append("first read")
         return {"free_disk_mb": 7}
 
-    second = threading.Thread(target=survive, args=[send_heartbeat])
-    monkeypatch.setattr(hosting, "_engine_facts", first_reading)
+    second = threading.Thread(target=run_logging_errors, args=[send_heartbeat])
+    monkeypatch.setattr(worker, "_executor_facts", first_reading)
     send_heartbeat()
     second.join()
     assert (order, Worker.objects.get().free_disk_mb) == (["first read", "second read"], 7)
@@ -183,9 +214,9 @@ def test_when_attempts_run_out_the_run_fails_until_it_is_retried(operator, apple
     assert until(run, ended).grade.score == 9
 
 
-def test_a_shutdown_keeps_a_result_that_was_not_yet_collected(engine, launch, until):
+def test_a_shutdown_keeps_a_result_that_was_not_yet_collected(executor, launch, until):
     run = until(launch(f"echo working; sleep 4; {HAND_IN}"), has_printed)
-    engine.containers.get(run.attempts.get().sandbox_name).wait(timeout=120)
+    wait_for(executor.sandbox(run.attempts.get().sandbox_name).stop_if_late, "the agent to end")
     assert stop_sandboxes() == 0
     assert until(run, ended).grade.score == 9
     assert Attempt.objects.count() == 1
@@ -196,7 +227,7 @@ def test_a_lost_message_is_sent_again_and_a_repeated_one_changes_nothing(
 ):
     run = launch(f"echo once; {HAND_IN}")
     sent, tasks = [], {"advance_attempt": advance_attempt, "grade_run": grade_run}
-    monkeypatch.setattr("webapp.core.steps.RESEND_SECONDS", 0)
+    monkeypatch.setattr("webapp.core.tasks.steps.RESEND_SECONDS", 0)
     monkeypatch.setattr("webapp.celery.app.send_task", lambda *message, **_: sent.append(message))
 
     def turn():
@@ -228,6 +259,7 @@ def test_snapshots_give_a_curve_that_falls_and_the_final_file_decides(owner, lau
     assert "CPUs in use" in owner.get(f"/runs/{run.pk}/load/").text
 
 
+@on_both
 def test_a_secret_reaches_the_agent_but_not_its_log(owner, launch, until):
     script = 'echo "$COLOUR $TOKEN"; echo -n "$TOKEN" | wc -c; sleep 2'
     run = launch(script, variables={"COLOUR": "teal"}, secrets={"TOKEN": "open-sesame-42"})
@@ -248,31 +280,31 @@ def test_a_cancelled_run_keeps_its_code(owner, launch, until):
     )
 
 
-def test_an_old_image_is_evicted_and_comes_back_for_a_run(engine, owner, apples, launch, until):
+@on_both
+def test_an_old_image_is_evicted_and_comes_back_for_a_run(executor, owner, apples, launch, until):
     first = until(launch(f"echo evict me; {HAND_IN}"), ended)
-    tag = local_tag(first.entry.agent.digest)
-    hosting.evict_images(engine)
-    assert has_image(engine, tag)
+    digest = first.entry.agent.digest
+    worker.evict_images(executor)
+    assert executor.find_image(digest)
 
     long_ago = timezone.now() - timedelta(days=15)
     Agent.objects.update(created_at=long_ago)
     Attempt.objects.update(ended_at=long_ago)
-    hosting.evict_images(engine)
-    assert not has_image(engine, tag)
+    worker.evict_images(executor)
+    assert not executor.find_image(digest)
 
     again = {"agent": first.entry.agent, "versions": [apples], "track": first.entry.track}
     second = launching.launch_entry(owner=owner.user, seeds=[1], **again).runs.get()
     assert until(second, ended).grade.score == 9
 
 
-def test_a_sandbox_that_no_attempt_holds_is_removed(engine, launch, until):
-    run = until(launch("echo working; sleep 600"), has_printed)
-    ours = {"name": run.attempts.get().sandbox_name}
-    hosting.remove_strays(engine)
-    assert len(engine.containers.list(filters=ours)) == 2
+def test_a_sandbox_that_no_attempt_holds_is_removed(executor, launch, until):
+    name = until(launch("echo working; sleep 600"), has_printed).attempts.get().sandbox_name
+    worker.remove_orphaned_sandboxes(executor)
+    assert name in executor.sandbox_names()
     Attempt.objects.all().delete()
-    hosting.remove_strays(engine)
-    assert engine.containers.list(all=True, filters=ours) == engine.volumes.list(filters=ours) == []
+    worker.remove_orphaned_sandboxes(executor)
+    assert name not in executor.sandbox_names()
 
 
 def test_an_agent_reads_its_versions_description_in_a_folder_that_another_shares(
@@ -293,3 +325,22 @@ def test_no_agent_starts_on_changed_answers_and_its_worker_does_not_rest(apples,
         assert until(run, ended).state == "failed"
     assert set(Attempt.objects.values_list("fault", "started_at")) == {("answers-changed", None)}
     assert Worker.objects.get().resting_until is None
+
+
+def test_offsets_hold_from_the_live_tail_to_the_stored_log(owner, launch, until, settings):
+    script = "seq 1 600; echo $TOKEN | fold -w 8; until [ -e go ]; do sleep 0.1; done; echo end"
+    run = launch(script, secrets={"TOKEN": "open-sesame-42"})
+
+    def read(offset):
+        reply = owner.get(f"/api/v1/runs/{run.pk}/log/", {"offset": offset})
+        return reply["X-Log-Attempt"], int(reply["X-Log-Offset"]), reply.text
+
+    until(run, lambda _: "secret" in read(0)[2])
+    assert read(0)[:2] == ("1", 102)
+    assert read(599) == ("1", 599, "600\n[secret]\n\n")
+    assert read(700) == ("1", 602, "")
+    (Workspace(settings.SANDBOX_ROOT, run.attempts.get().sandbox_name).folder / "home/go").touch()
+    until(run, ended)
+    assert read(602) == ("1", 602, "end\n")
+    assert read(100)[2].startswith("101\n102\n103\n")
+    assert owner.get(f"/api/v1/runs/{run.pk}/log/?offset=-1").status_code == 400

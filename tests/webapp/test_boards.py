@@ -10,7 +10,7 @@ from django.utils.html import strip_tags
 from webapp.boards.models import Standing
 from webapp.boards.standings import refresh_standings
 from webapp.entries.models import Run, RunState
-from webapp.submissions.lifecycle import move
+from webapp.submissions.lifecycle import move_run
 
 HOSTILE = '<a href="//x">y</a></script><img src=x>'
 
@@ -70,7 +70,7 @@ def test_ties_share_a_rank_and_incomplete_entries_have_none(client, upload, frui
     for name, values in {"low": (9, 9), "b": (3, 9), "a": (1, 9), "broken": (1, 1)}.items():
         upload(apples, values[0], name=name)
         upload(pears, values[1], name=name)
-    move(upload(pears, 1, name="broken", graded=False), RunState.FAILED)
+    move_run(upload(pears, 1, name="broken", graded=False), RunState.FAILED)
     ranks = [(row["rank"], row["name"]) for row in board(client)]
     assert ranks == [(1, "a"), (1, "b"), (3, "low"), (None, "broken")]
     assert board(client, "?provenance=verified") == []

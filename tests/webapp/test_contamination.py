@@ -10,12 +10,12 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from scipy import stats
 
-from benchmark.contamination.errors import CannotMeasure
-from benchmark.contamination.familiarity import Measure
+from benchmark.contamination.familiarity import FamiliarityScore
+from benchmark.contamination.language_model import CannotMeasure
 from benchmark.sandbox.gpus import Gpu
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.contamination.models import Familiarity, MeasuredModel
-from webapp.contamination.services import default_device, gather_documents, store
+from webapp.contamination.services import default_device, gather_documents, save_familiarity
 from webapp.entries.models import Entry, Grade, Run
 from webapp.workers.models import Worker
 
@@ -34,8 +34,10 @@ def add_run(entry, version, score, *, state="finished"):
 
 
 def measured(competition_id, value, *, name="lab/base", documents=1):
-    measure = Measure(value, tokens=900, documents=documents)
-    store(name=name, source=f"/secret/{name}", competition_id=competition_id, measure=measure)
+    measure = FamiliarityScore(value, tokens=900, documents=documents)
+    save_familiarity(
+        name=name, source=f"/secret/{name}", competition_id=competition_id, measure=measure
+    )
 
 
 def later_version(version, number, **changes):
@@ -210,7 +212,12 @@ def test_measuring_again_replaces_a_result_but_another_model_cannot_take_its_nam
     measured("apples", 0.2)
     measured("apples", 0.3)
     with pytest.raises(CannotMeasure, match="already stands for /secret/lab/base"):
-        store(name="lab/base", source="/other", competition_id="apples", measure=Measure(1, 1, 1))
+        save_familiarity(
+            name="lab/base",
+            source="/other",
+            competition_id="apples",
+            measure=FamiliarityScore(1, 1, 1),
+        )
     for name in (" ", "two\nlines", "x" * 201):
         with pytest.raises(CannotMeasure, match="one line of 1 to 200"):
             measured("apples", 0.4, name=name)

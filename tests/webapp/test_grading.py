@@ -17,14 +17,14 @@ from graders.isolated import GraderPool
 from tests.inspections import check_of, inspect
 from webapp.competitions import answers
 from webapp.competitions.models import CompetitionVersion
-from webapp.core import grader_pool
+from webapp.core.errors import TryLater
 from webapp.core.models import GradingTimes
-from webapp.core.refusals import TryLater
-from webapp.core.steps import MAX_TRIES
+from webapp.core.tasks import grader_pool
+from webapp.core.tasks.steps import MAX_TRIES
 from webapp.entries.models import Run
 from webapp.quotas.format_checks import submit_check
 from webapp.quotas.tasks import check_format
-from webapp.review.inspecting import YIELD_TO_GRADING, schedule_inspections
+from webapp.review.inspections import YIELD_TO_GRADING, schedule_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
 from webapp.submissions import launching
@@ -79,7 +79,7 @@ def test_a_large_file_waits_for_its_turn_unfetched_and_at_no_cost(
     work()
     check_format(check.pk)
     check.refresh_from_db()
-    assert (Run.objects.get(pk=large.pk).judged.score, check.state) == (4, "valid")
+    assert (Run.objects.get(pk=large.pk).raw_grade.score, check.state) == (4, "valid")
     assert GradingTimes.objects.aggregate(all=Sum("count"))["all"] == 2
 
 

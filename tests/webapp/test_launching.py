@@ -3,8 +3,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.archives import image_archive
 from webapp.entries.models import Agent, Entry, Run
-from webapp.execution.hosting import send_heartbeat
 from webapp.execution.placement import place_runs
+from webapp.execution.worker import send_heartbeat
 
 pytestmark = pytest.mark.usefixtures("no_engine", "fruit")
 

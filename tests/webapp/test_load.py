@@ -6,10 +6,10 @@ from unittest.mock import Mock
 import pytest
 from django.utils import timezone
 
-from benchmark.sandbox.job import Load
-from benchmark.sandbox.usage import Usage
-from webapp.execution.charts import load_charts
-from webapp.execution.monitoring import look_in
+from benchmark.sandbox.job import Metrics
+from benchmark.sandbox.logs import Log
+from webapp.execution.monitoring import record_metrics
+from webapp.execution.views import load_charts
 from webapp.submissions import launching
 from webapp.workers.models import Sample, Worker
 
@@ -24,11 +24,11 @@ def test_the_time_that_a_reading_takes_does_not_inflate_the_load(owner, agent, a
 
     def read_an_hour_later():
         attempt.started_at -= timedelta(hours=1)
-        return Load(cpu_seconds=7200, memory_bytes=0)
+        return Metrics(cpu_seconds=7200, memory_bytes=0)
 
-    sandbox = Mock(load=read_an_hour_later, usage=Usage, bytes_in_home=int, unrouted=int)
-    sandbox.log.return_value = ""
-    look_in(attempt, sandbox)
+    sandbox = Mock(metrics=read_an_hour_later)
+    sandbox.log.return_value = Log()
+    record_metrics(attempt, sandbox)
     assert attempt.samples.get().cpus == pytest.approx(1, abs=0.05)
 
 

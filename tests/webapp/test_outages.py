@@ -12,18 +12,17 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from django.db.models import F
 from django.utils import timezone
 
-from medalboard import joining, working
+from medalboard import worker
 from tests.webapp.test_queue import add_worker
 from webapp.accounts.models import OutgoingEmail
 from webapp.celery import app
-from webapp.core import broker, messages, steps
-from webapp.core.files import StorageOutage
-from webapp.core.outages import is_outage
+from webapp.core.errors import StorageOutage, is_outage
+from webapp.core.tasks import broker, steps
 from webapp.entries.models import Agent, Grade, Run, RunState, Track
 from webapp.entries.tracks import load_tracks
-from webapp.execution.placement import HostWatch, place_runs
-from webapp.submissions import grading, launching, services
-from webapp.submissions.lifecycle import move
+from webapp.execution.placement import HostMonitor, place_runs
+from webapp.submissions import grading, launching, lifecycle
+from webapp.submissions.lifecycle import move_run
 from webapp.workers.models import Attempt, Worker
 
 QUEUE = "celery"
@@ -58,7 +57,7 @@ def sweep(queue, django_capture_on_commit_callbacks):
         for model in (Run, OutgoingEmail) * 2:
             with django_capture_on_commit_callbacks(execute=True):
                 steps.schedule_overdue(model)
-        return messages.depth(QUEUE)
+        return broker.queue_depth(QUEUE)
 
     return sweep
 
@@ -141,8 +140,8 @@ def test_an_upload_outlives_a_dead_broker(
     upload, apples, queue, sweep, later, django_capture_on_commit_callbacks
 ):
     with pytest.MonkeyPatch.context() as outage:
-        outage.setattr(broker, "REST_SECONDS", 0)
-        for target in ("webapp.celery.app.send_task", "webapp.core.messages.depth"):
+        outage.setattr(broker, "BACKOFF_SECONDS", 0)
+        for target in ("webapp.celery.app.send_task", "webapp.core.tasks.broker.queue_depth"):
             outage.setattr(target, Mock(side_effect=kombu.exceptions.OperationalError))
         with django_capture_on_commit_callbacks(execute=True):
             run = upload(apples, 1, graded=False)
@@ -193,7 +192,7 @@ def test_a_step_whose_lease_lapsed_writes_no_second_grade(run, later):
     def slow_step(row):
         later(steps.LEASE_SECONDS + 1)
         with pytest.MonkeyPatch.context() as another_process:
-            another_process.setattr(steps, "_at_work", {})
+            another_process.setattr(steps, "_running_steps", {})
             steps.run_step(Run, run.pk, grading.grade_run, grading.fail_grading)
         return grading.grade_run(row)
 
@@ -216,8 +215,8 @@ def test_a_step_is_not_begun_beside_itself_when_an_outage_lapses_its_lease(run, 
 
 def test_a_retry_that_comes_before_the_failed_step_has_ended_is_kept(run, work):
     def failing_step(row):
-        move(row, RunState.FAILED)
-        services.retry_run(row)
+        move_run(row, RunState.FAILED)
+        lifecycle.retry_run(row)
 
     Run.objects.update(due_at=F("due_at") - timedelta(seconds=1))
     steps.run_step(Run, run.pk, failing_step, Mock())
@@ -236,7 +235,7 @@ def test_no_worker_is_lost_because_the_database_was_down(
     launching.launch_entry(owner=owner.user, agent=agent, seeds=[1], versions=[apples], track=track)
     place_runs()
     add_worker("quick")
-    watch, looks = HostWatch(), settings.WORKER_GONE_SECONDS // 10 + 1
+    watch, looks = HostMonitor(), settings.WORKER_GONE_SECONDS // 10 + 1
 
     def quick_reports():
         Worker.objects.filter(name="quick").update(seen_at=timezone.now())
@@ -258,8 +257,8 @@ def test_no_worker_is_lost_because_the_database_was_down(
 
 
 def test_a_worker_waits_for_a_database_that_goes_away_as_it_starts(monkeypatch):
-    monkeypatch.setattr(joining, "RETRY_SECONDS", 0)
-    monkeypatch.setattr(joining, "connection", mock.Mock())
+    monkeypatch.setattr(worker, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(worker, "connection", mock.Mock())
     heartbeats = mock.Mock(side_effect=[OperationalError("gone"), mock.sentinel.worker])
-    monkeypatch.setattr(working, "send_heartbeat", heartbeats)
-    assert working.start_worker(mock.Mock(stopping=False)) is mock.sentinel.worker
+    monkeypatch.setattr(worker, "send_heartbeat", heartbeats)
+    assert worker.start_worker(mock.Mock(stopping=False)) is mock.sentinel.worker

@@ -3,9 +3,9 @@ from django.db import connection
 
 from benchmark.sandbox.workspace import Workspace
 from webapp.entries.models import Agent, Track
-from webapp.execution import accesses
+from webapp.execution import gateway_access
 from webapp.providers.models import AllowedHost, Provider, ProviderKey
-from webapp.providers.services import access_of
+from webapp.providers.services import get_entry_access
 from webapp.submissions import launching
 from webapp.workers.models import Worker
 
@@ -76,7 +76,7 @@ def test_the_track_decides_what_is_reached(owner, stranger, agent, apples, netwo
     sizes = {"cpus": 1, "memory_mb": 64, "disk_mb": 64, "time_limit_s": 9}
     track = Track.objects.create(id="t", network=network, **sizes)
     chosen = {"versions": [apples], "seeds": [1], "track": track}
-    access = access_of(launching.launch_entry(owner=owner.user, agent=agent, **chosen))
+    access = get_entry_access(launching.launch_entry(owner=owner.user, agent=agent, **chosen))
     assert (list(access.routes), access.allowed_hosts) == (models, hosts)
     assert all((route.model, route.key) == ("large-2", KEY) for route in access.routes.values())
 
@@ -107,7 +107,7 @@ def test_a_call_asks_no_database_and_a_removed_key_goes_at_the_next_refresh(
     Track.objects.update(network="models")
     attempt = entry.runs.get().attempts.create(number=1, worker=Worker.objects.create(name="w"))
     settings.SANDBOX_ROOT, name = tmp_path, attempt.sandbox_name
-    known = accesses.Accesses()
+    known = gateway_access.AccessCache()
     assert known.of(name).routes["large"].key == KEY
     Workspace(tmp_path, name).folder.mkdir(parents=True)
     known.refresh()
@@ -115,7 +115,7 @@ def test_a_call_asks_no_database_and_a_removed_key_goes_at_the_next_refresh(
     with django_assert_num_queries(0):
         assert known.of(name).routes["large"].key == KEY
     with monkeypatch.context() as later:
-        later.setattr(accesses, "TRUSTED_SECONDS", 0)
+        later.setattr(gateway_access, "TRUSTED_SECONDS", 0)
         assert not known.of(name).routes
     known.refresh()
     assert not known.of(name).routes
@@ -132,7 +132,7 @@ def test_one_unreadable_key_does_not_keep_another_users_removed_key_in_use(
         entry = launching.launch_entry(owner=client.user, agent=agent, versions=[apples], seeds=[1])
         names[client] = entry.runs.get().attempts.create(number=1, worker=worker).sandbox_name
         Workspace(tmp_path, names[client]).folder.mkdir(parents=True)
-    known = accesses.Accesses()
+    known = gateway_access.AccessCache()
     known.refresh()
     assert known.of(names[owner]).routes
     stranger.user.provider_keys.update(encrypted="damaged")

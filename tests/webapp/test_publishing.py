@@ -9,8 +9,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.archives import zip_of
 from webapp.entries.models import Agent, Entry
-from webapp.entries.tracks import local_track
-from webapp.quotas.uploads import stored_bytes
+from webapp.entries.tracks import get_or_create_local_track
+from webapp.quotas.upload_limits import stored_bytes
 from webapp.submissions import agents, launching
 
 JSON = {"content_type": "application/json"}
@@ -115,7 +115,7 @@ def test_a_changed_disclosure_stays_in_the_history(client, owner, apples, upload
 def test_the_launch_form_shows_the_cost_and_launches_nothing(owner, agent, fruit):
     owner.user.has_quotas = True
     owner.user.save()
-    track = local_track()
+    track = get_or_create_local_track()
     chosen = {"name": "x", "suite": "fruit", "seeds": 3, "track": track.pk}
     hours = 6 * track.cpus * track.time_limit_s / 3600
     for url, more in (

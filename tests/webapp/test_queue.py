@@ -73,7 +73,7 @@ def test_a_gpu_is_free_only_once_its_last_sandbox_has_gone(owner, queue):
     add_worker("rack")
     queue(owner, 2)
     place_runs()
-    outcomes.lose(Attempt.objects.get(), "", Fault.ERROR)
+    outcomes.lose_attempt(Attempt.objects.get(), "", Fault.ERROR)
     place_runs()
     assert Attempt.objects.count() == 1
     Attempt.objects.update(due_at=None)
@@ -125,7 +125,7 @@ def test_a_worker_that_cannot_start_anything_rests_before_it_fails_the_whole_que
     for _ in range(20):
         place_runs()
         for attempt in Attempt.objects.holding():
-            outcomes.lose(attempt, "", Fault.ERROR)
+            outcomes.lose_attempt(attempt, "", Fault.ERROR)
         Attempt.objects.update(due_at=None)
     assert (Attempt.objects.count(), Worker.objects.get().status) == (5, "resting")
 

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from tests.archives import image_archive, zip_of
 from webapp.accounts.models import ApiToken
 from webapp.entries.models import Agent, Archive, Entry, Run
-from webapp.entries.tracks import local_track
+from webapp.entries.tracks import get_or_create_local_track
 from webapp.quotas.models import FormatCheck, Grant
 
 CSV = b"id,y\na,1\nb,1\n"
@@ -41,7 +41,7 @@ def send(client, url, token, fields):
 @pytest.mark.usefixtures("apples")
 @pytest.mark.parametrize("path", FORMS)
 def test_a_form_that_is_sent_again_makes_nothing_and_a_new_one_does(operator, agent, path):
-    local_track()
+    get_or_create_local_track()
     url, (model, fields) = path.format(agent=agent.pk), FORMS[path]
     before, token = model.objects.count(), drawn(operator, url)
     first, again = (send(operator, url, token, fields) for _ in range(2))

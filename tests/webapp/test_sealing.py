@@ -7,8 +7,8 @@ import pytest
 from tests.webapp.conftest import letters, with_address
 from webapp.entries.models import Entry, RunState, Snapshot
 from webapp.review.models import Inspection
-from webapp.submissions import launching, services
-from webapp.submissions.lifecycle import move
+from webapp.submissions import launching, lifecycle
+from webapp.submissions.lifecycle import move_run
 from webapp.workers.models import Worker
 
 
@@ -77,8 +77,8 @@ def test_the_team_is_told_once_and_of_our_faults(owner, teammate, team, agent, f
     first, last = entry.runs.all()
     finish(first, 0.5)
     assert letters() == []
-    move(last, RunState.RUNNING)
-    move(last, RunState.FAILED)
+    move_run(last, RunState.RUNNING)
+    move_run(last, RunState.FAILED)
     assert sorted(address for address, _, _ in letters()) == [
         "owner@example.org",
         "teammate@example.org",
@@ -87,7 +87,7 @@ def test_the_team_is_told_once_and_of_our_faults(owner, teammate, team, agent, f
     assert "bot has finished" in subject
     assert "Failed through our fault: 1" in body
     assert f"/entries/{entry.pk}/" in body
-    services.retry_run(last)
+    lifecycle.retry_run(last)
     assert not Entry.objects.get().is_sealed  # they have been seen
 
 
@@ -102,7 +102,7 @@ def test_cancelling_a_seed_does_not_win_a_tie(client, owner, agent, apples, fini
     picked, whole = (launching.launch_entry(name=name, **launch) for name in ("picked", "whole"))
     for run, value in ((picked.runs.first(), 1), (whole.runs.first(), 1), (whole.runs.last(), 8)):
         finish(run, value)
-    services.cancel_entry(picked)
+    lifecycle.cancel_entry(picked)
     rows = client.get("/api/v1/competitions/apples/leaderboard/").json()["results"]
     assert [(row["name"], row["rank"]) for row in rows] == [("whole", 1), ("picked", 1)]
 

@@ -10,10 +10,10 @@ from benchmark.sandbox.usage import ModelUsage, Usage
 from webapp.accounts import people, teams
 from webapp.entries.models import Entry, Run, Track
 from webapp.execution import outcomes
-from webapp.execution.accesses import access_of_sandbox
+from webapp.execution.gateway_access import access_of_sandbox
 from webapp.providers.models import Provider
 from webapp.providers.services import save_key
-from webapp.submissions import launching, services
+from webapp.submissions import launching, lifecycle
 from webapp.workers import spending
 from webapp.workers.models import Worker
 
@@ -43,7 +43,7 @@ def attempt_at(run, *, spent=0.0):
 
 
 def lose(attempt):
-    outcomes.lose(attempt, "", Fault.SANDBOX_STOPPED)
+    outcomes.lose_attempt(attempt, "", Fault.SANDBOX_STOPPED)
     return Run.objects.values_list("state", "needs_attempt").get(pk=attempt.run_id)
 
 
@@ -70,7 +70,7 @@ def test_a_lost_attempt_is_retried_only_with_money_that_was_agreed(launch, agree
 
 def test_a_worker_that_stops_gives_no_new_budget_and_neither_does_an_operator(launch, operator):
     run = launch(budget_usd=2, budget_tokens=1000)
-    outcomes.stop(attempt_at(run, spent=1.5), "Its worker was shut down.")
+    outcomes.stop_attempt(attempt_at(run, spent=1.5), "Its worker was shut down.")
     assert "more than was agreed" in operator.get(run.get_absolute_url()).text
     operator.post(f"/runs/{run.pk}/retry/")
     access = access_of_sandbox(attempt_at(run).sandbox_name)
@@ -91,8 +91,8 @@ def test_every_page_and_export_shows_all_attempts_even_of_a_cancelled_entry(laun
     for _ in range(2):
         lose(attempt_at(run, spent=2))
     last = attempt_at(run, spent=1.25)
-    services.cancel_entry(run.entry)
-    outcomes.stop(last, "The run was cancelled.")
+    lifecycle.cancel_entry(run.entry)
+    outcomes.stop_attempt(last, "The run was cancelled.")
     spending.update_cost(run.entry_id)  # as clearing its sandbox away does
     entry = run.entry.get_absolute_url()
     for page in (run.get_absolute_url(), entry, "/competitions/apples/", "/account/keys/"):

@@ -1,13 +1,16 @@
+import subprocess
+import sys
 from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
 
+from tests.site import Site
 from webapp.celery import app
-from webapp.core import broker, steps
+from webapp.core.tasks import broker, steps
 from webapp.entries.models import Run, RunState
-from webapp.submissions.lifecycle import move
+from webapp.submissions.lifecycle import move_run
 
 PAST = timezone.now() - timedelta(minutes=1)
 
@@ -72,16 +75,29 @@ def test_only_faults_in_a_row_give_up(run):
 @pytest.mark.parametrize("final", ["finished", "failed", "cancelled"])
 def test_a_late_result_cannot_move_an_ended_run(run, final):
     Run.objects.update(state=final)
-    assert not any(move(run, state) for state in RunState)
+    assert not any(move_run(run, state) for state in RunState)
     assert Run.objects.get().state == final
 
 
 @pytest.mark.parametrize("is_hurried", [False, True])
 def test_being_hurried_during_a_step_makes_the_next_one_due(run, is_hurried):
     def step(row):
-        steps.hurry(Run, pk=row.pk if is_hurried else 0)
+        steps.mark_due(Run, pk=row.pk if is_hurried else 0)
         return 3600
 
     Run.objects.update(due_at=PAST)
     steps.run_step(Run, run.pk, step, Mock())
     assert (Run.objects.get().due_at <= timezone.now()) == is_hurried
+
+
+def test_a_worker_registers_the_task_of_every_kind_of_row(tmp_path):
+    site = Site(tmp_path / "home", DJANGO_SETTINGS_MODULE="webapp.settings")
+    script = (
+        "import django; django.setup()\n"
+        "from django.apps import apps\n"
+        "from webapp.celery import app\n"
+        "app.loader.import_default_modules()\n"
+        "names = {model.task_name for model in apps.get_models() if hasattr(model, 'task_name')}\n"
+        "assert 'remove_leftover' in names and names <= set(app.tasks)"
+    )
+    subprocess.run([sys.executable, "-c", script], env=site.environment, check=True)

@@ -1,4 +1,4 @@
-"""How allauth follows this site's rules."""
+"""Adapters that make allauth follow this site's rules."""
 
 from typing import Any
 
@@ -15,14 +15,14 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from webapp.accounts import people
-from webapp.accounts.addresses import ask_to_confirm
-from webapp.accounts.mail import with_link, write_to
+from webapp.accounts.email_addresses import send_confirmation_email
+from webapp.accounts.mail import send_email, with_link
 from webapp.accounts.models import Application, User
-from webapp.accounts.names import check_new_username
 from webapp.accounts.services import revoke_access
 from webapp.accounts.throttles import client_address
+from webapp.accounts.validators import check_new_username
 
-WHY_NOT = {
+INACTIVE_MESSAGES = {
     Application.UNVERIFIED: "Confirm your email address first, by the link that we sent to it.",
     Application.WAITING: "Your account awaits an operator's approval. You will get an email.",
     Application.DECLINED: "An operator declined your request for an account.",
@@ -38,11 +38,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return client_address(request)
 
     def is_safe_url(self, url: str) -> bool:
-        """allauth's own check raises on an address that cannot be parsed."""
+        """Use Django's check, since allauth's raises on an address that cannot be parsed."""
         return url_has_allowed_host_and_scheme(url, self.request.get_host())
 
     def clean_username(self, username: str, shallow: bool = False) -> str:
-        people.forget_unverified()
+        people.delete_expired_applicants()
         check_new_username(username)
         return username
 
@@ -54,22 +54,22 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return user
 
     def set_password(self, user: User, password: str) -> None:
-        """By an emailed link. Whoever had taken the account over may have made tokens."""
+        """Set it from an emailed link, and revoke the tokens that an intruder may have made."""
         had_password = user.has_usable_password()
         super().set_password(user, password)
         if had_password:
             revoke_access(user)
 
     def pre_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse | None:
-        """After a sign-up, and for GitHub. The password form is `forms.SignInForm`."""
+        """Runs after a sign-up, and for GitHub. Passwords go through `forms.SignInForm`."""
         if EmailAddress.objects.filter(user=user, verified=True).exists():
-            people.note_verified(user)  # GitHub may have vouched for the address
+            people.mark_verified(user)  # GitHub may have vouched for the address
         if user.is_active:
             return None
         if user.application == Application.UNVERIFIED:
-            ask_to_confirm(request, user, user.email)
+            send_confirmation_email(request, user, user.email)
             return redirect("account_email_verification_sent")
-        messages.warning(request, WHY_NOT[user.application])
+        messages.warning(request, INACTIVE_MESSAGES[user.application])
         return redirect("sign-in")
 
     @transaction.atomic
@@ -78,15 +78,15 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         former = user.email
         if not super().confirm_email(request, email_address):
             return False
-        people.note_verified(user)
+        people.mark_verified(user)
         if not user.is_active:
-            messages.warning(request, WHY_NOT[user.application])
+            messages.warning(request, INACTIVE_MESSAGES[user.application])
         if former and former.lower() != user.email.lower():
             body = (
                 f"The account {user} now uses {user.email} instead of this address. "
                 "If you did not do this, tell the site's operator."
             )
-            write_to(former, "Your email address was changed", body)
+            send_email(former, "Your email address was changed", body)
         return True
 
     def send_confirmation_mail(
@@ -99,7 +99,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             f"{settings.ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS} days:"
         )
         path = reverse("account_confirm_email", args=[emailconfirmation.key])
-        write_to(address.email, "Confirm your email address", with_link(body, path))
+        send_email(address.email, "Confirm your email address", with_link(body, path))
 
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
         body = (
@@ -107,12 +107,12 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             "do nothing. This link works once, for a day:"
         )
         path = reverse("account_reset_password_from_key", args=[context["uid"], context["key"]])
-        write_to(user.email, "Choose a new password", with_link(body, path))
+        send_email(user.email, "Choose a new password", with_link(body, path))
 
 
 class GitHubAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> Any:
-        """Keeps only the address on the form, of all those that GitHub knows."""
+        """Keep only the address on the form, of all those that GitHub knows."""
         chosen = form.cleaned_data["email"]
         known = sociallogin.email_addresses
         sociallogin.email_addresses = [each for each in known if each.email.lower() == chosen]

@@ -10,12 +10,12 @@ from django.http import HttpRequest
 
 from webapp.accounts.forms import AdminSignInForm
 from webapp.accounts.models import Membership, Team, User
-from webapp.accounts.names import check_team_name, require_unlike_teams
-from webapp.accounts.services import note_access, signed_in
+from webapp.accounts.services import current_user, record_access_change
 from webapp.accounts.teams import owns_anything
-from webapp.core.edit_forms import EditForm
+from webapp.accounts.validators import check_team_name, require_unlike_teams
+from webapp.core.forms import EditForm
 
-RIGHTS = ("is_active", "is_staff", "is_superuser")
+RIGHTS_FIELDS = ("is_active", "is_staff", "is_superuser")
 
 admin.site.login_form = AdminSignInForm
 # Edits to these would go round `User.email` and the settings.
@@ -24,7 +24,7 @@ admin.site.unregister(
 )
 
 
-class _UnlikeTeams(forms.ModelForm[User]):
+class _UsernameCheckForm(forms.ModelForm[User]):
     def clean(self) -> dict[str, Any] | None:
         cleaned = super().clean()
         if "username" in self.changed_data and "username" in self.cleaned_data:
@@ -32,14 +32,16 @@ class _UnlikeTeams(forms.ModelForm[User]):
         return cleaned
 
 
-class NewUserForm(_UnlikeTeams, AdminUserCreationForm[User]):
+class NewUserForm(_UsernameCheckForm, AdminUserCreationForm[User]):
     pass
 
 
-class UserForm(EditForm, _UnlikeTeams, UserChangeForm[User]):
+class UserForm(EditForm, _UsernameCheckForm, UserChangeForm[User]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        guarded = [name for name in (*RIGHTS, "is_reviewer", "has_quotas") if name in self.fields]
+        guarded = [
+            name for name in (*RIGHTS_FIELDS, "is_reviewer", "has_quotas") if name in self.fields
+        ]
         self.show({name: getattr(self.instance, name) for name in guarded})
 
     def clean(self) -> dict[str, Any] | None:
@@ -63,7 +65,7 @@ class UserAdmin(auth.UserAdmin[User]):
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         is_applicant = obj and obj.application  # approved under People, which tells them
-        return ("application", *(RIGHTS if is_applicant or obj == request.user else ()))
+        return ("application", *(RIGHTS_FIELDS if is_applicant or obj == request.user else ()))
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and super().has_delete_permission(request, obj)
@@ -72,7 +74,7 @@ class UserAdmin(auth.UserAdmin[User]):
         before = User.objects.filter(pk=obj.pk).first()
         super().save_model(request, obj, form, change)
         if before:
-            note_access(before, by=signed_in(request))
+            record_access_change(before, by=current_user(request))
         if "email" in form.changed_data:  # links sent to earlier addresses stop working
             allauth.EmailAddress.objects.filter(user=obj).delete()
 
@@ -85,7 +87,7 @@ class TeamForm(forms.ModelForm[Team]):
         return name
 
 
-class Members(admin.TabularInline[Membership, Team]):
+class MembershipInline(admin.TabularInline[Membership, Team]):
     model = Membership
     autocomplete_fields = ("user",)
     extra = 0
@@ -94,7 +96,7 @@ class Members(admin.TabularInline[Membership, Team]):
 @admin.register(Team)
 class TeamAdmin(admin.ModelAdmin[Team]):
     form = TeamForm
-    inlines = (Members,)
+    inlines = (MembershipInline,)
     list_display = ("name", "created_at")
     search_fields = ("name",)
 

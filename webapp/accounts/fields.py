@@ -1,4 +1,4 @@
-"""Choosing which of one's teams a thing is for, on a page and in the API."""
+"""Fields for choosing one of the user's teams, in a form and in the API."""
 
 from typing import Any
 
@@ -7,9 +7,8 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from webapp.accounts.models import Team, User
-from webapp.core.ids import is_id
-
-NOT_YOURS = "You are not a member of that team."
+from webapp.accounts.parties import NOT_A_MEMBER
+from webapp.core.validation import is_id
 
 
 def team_field(user: User) -> "forms.ModelChoiceField[Team]":
@@ -18,15 +17,15 @@ def team_field(user: User) -> "forms.ModelChoiceField[Team]":
         required=False,
         empty_label="Just me",
         help_text="Its members can see and manage what belongs to it.",
-        error_messages={"invalid_choice": NOT_YOURS},
+        error_messages={"invalid_choice": NOT_A_MEMBER},
     )
 
 
-class OwnTeam(serializers.PrimaryKeyRelatedField[Team]):
-    """Needs the request in its serializer's context."""
+class OwnTeamField(serializers.PrimaryKeyRelatedField[Team]):
+    """The id of one of the user's teams. It needs the request in its serializer's context."""
 
     default_error_messages = {
-        "does_not_exist": f"{NOT_YOURS} GET /api/v1/teams/ lists yours.",
+        "does_not_exist": f"{NOT_A_MEMBER} GET /api/v1/teams/ lists yours.",
         "incorrect_type": "Give a team's id, which GET /api/v1/teams/ lists.",
     }
 

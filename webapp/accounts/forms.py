@@ -13,26 +13,30 @@ from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webapp.accounts.adapters import WHY_NOT
-from webapp.accounts.addresses import ask_to_confirm, holders_of, remind_of_account
+from webapp.accounts.adapters import INACTIVE_MESSAGES
+from webapp.accounts.email_addresses import (
+    send_account_exists_email,
+    send_confirmation_email,
+    users_with_address,
+)
 from webapp.accounts.models import Application, Role, User
-from webapp.accounts.names import USERNAME_RULE
-from webapp.accounts.people import forget
-from webapp.accounts.throttles import guessing_password
-from webapp.core.edit_forms import EditForm
+from webapp.accounts.people import delete_applicant
+from webapp.accounts.throttles import throttle_password_guess
+from webapp.accounts.validators import USERNAME_RULE
+from webapp.core.forms import EditForm
 
 MAX_EMAIL_CHARACTERS = 254
 PASSWORD_RULE = "At least 8 characters, and not a common one."
 
 
 class SignInForm(AuthenticationForm):
-    """Django's rather than allauth's, which renames `username` and ignores its case."""
+    """Extends Django's form, since allauth's renames `username` and ignores its case."""
 
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return self.cleaned_data
         assert self.request is not None
-        with guessing_password(self.request, self.cleaned_data["username"]):
+        with throttle_password_guess(self.request, self.cleaned_data["username"]):
             try:
                 return super().clean()
             except ValidationError:
@@ -40,8 +44,8 @@ class SignInForm(AuthenticationForm):
                 if user is None:
                     raise
         if user.application == Application.UNVERIFIED:
-            ask_to_confirm(self.request, user, user.email)
-        raise ValidationError(WHY_NOT[user.application])
+            send_confirmation_email(self.request, user, user.email)
+        raise ValidationError(INACTIVE_MESSAGES[user.application])
 
     def _inactive_user(self) -> User | None:
         """Only someone who knows the password is told why it does not let them in."""
@@ -53,8 +57,8 @@ class AdminSignInForm(SignInForm, AdminAuthenticationForm):
     pass
 
 
-class _Plain(forms.Form):
-    """allauth's forms, drawn like the site's others."""
+class _PlainStyleForm(forms.Form):
+    """Makes allauth's forms look like the site's others."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -65,7 +69,7 @@ class _Plain(forms.Form):
             field.label = str(field.label).capitalize()
 
 
-class _SigningUp(_Plain):
+class _BaseSignUpForm(_PlainStyleForm):
     def validate_unique_email(self, value: str) -> str:
         if len(value) > MAX_EMAIL_CHARACTERS:
             raise ValidationError(f"An address has {MAX_EMAIL_CHARACTERS} characters at most.")
@@ -73,9 +77,9 @@ class _SigningUp(_Plain):
 
     def try_save(self, request: HttpRequest) -> tuple[User | None, HttpResponse | None]:
         email = self.cleaned_data["email"]
-        if holders_of(email).exists():
+        if users_with_address(email).exists():
             make_password(self.cleaned_data.get("password1"))  # to take as long as a real sign-up
-            remind_of_account(request, email)
+            send_account_exists_email(request, email)
             return None, redirect("account_email_verification_sent")
         try:
             return self.save(request), None  # type: ignore[attr-defined]
@@ -83,32 +87,32 @@ class _SigningUp(_Plain):
             return None, redirect("account_email_verification_sent")
 
 
-class SignUpForm(_SigningUp, allauth.SignupForm):  # type: ignore[misc]
+class SignUpForm(_BaseSignUpForm, allauth.SignupForm):  # type: ignore[misc]
     def clean_username(self) -> Any:
-        """Whoever mistyped their address starts again with the same name and password."""
+        """Let someone who mistyped their address start again with the same name and password."""
         name = self.cleaned_data["username"]
         earlier = User.objects.filter(username=name, application=Application.UNVERIFIED).first()
         if earlier is None:
             return super().clean_username()
-        with guessing_password(context.request, name):
+        with throttle_password_guess(context.request, name):
             if earlier.check_password(self.data.get("password1", "")):
-                forget(earlier)
+                delete_applicant(earlier)
             return super().clean_username()
 
 
-class GitHubSignUpForm(_SigningUp, social.SignupForm):  # type: ignore[misc]
+class GitHubSignUpForm(_BaseSignUpForm, social.SignupForm):  # type: ignore[misc]
     pass
 
 
-class ResetPasswordForm(_Plain, allauth.ResetPasswordForm):  # type: ignore[misc]
+class ResetPasswordForm(_PlainStyleForm, allauth.ResetPasswordForm):  # type: ignore[misc]
     def clean_email(self) -> str:
-        """allauth would also write to an address that was never confirmed."""
+        """Find only confirmed addresses. allauth would also write to unconfirmed ones."""
         email: str = self.cleaned_data["email"]
-        self.users = list(holders_of(email))
+        self.users = list(users_with_address(email))
         return email
 
 
-class NewPasswordForm(_Plain, allauth.ResetPasswordKeyForm):  # type: ignore[misc]
+class NewPasswordForm(_PlainStyleForm, allauth.ResetPasswordKeyForm):  # type: ignore[misc]
     pass
 
 
@@ -135,7 +139,7 @@ class EmailForm(forms.Form):
 
     def clean_password(self) -> None:
         """An address can reset the password, so an unattended browser must not change it."""
-        with guessing_password(self.request, self.user.username):
+        with throttle_password_guess(self.request, self.user.username):
             if not self.user.check_password(self.cleaned_data["password"]):
                 raise ValidationError("That is not your password.")
 
@@ -158,4 +162,4 @@ class RoleForm(EditForm):
 
     def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
         super().__init__(*args, auto_id=False, **kwargs)
-        self.show_row(user)
+        self.set_current_from(user)

@@ -5,7 +5,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 
 class SecureCookiesMiddleware(MiddlewareMixin):
-    """Django's settings for this hold for every request, and would shut out http://127.0.0.1."""
+    """Marks cookies secure over HTTPS only. Django's settings would shut out http://127.0.0.1."""
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.cookies and came_over_https(request):

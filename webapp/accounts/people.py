@@ -1,4 +1,4 @@
-"""Letting people in, and what operators decide about them."""
+"""Approving applicants, and changing users' roles."""
 
 import logging
 from contextlib import suppress
@@ -11,30 +11,32 @@ from django.db.models import ProtectedError
 from django.urls import reverse
 from django.utils import timezone
 
-from webapp.accounts.mail import notify, with_link, write_to
+from webapp.accounts.mail import notify, send_email, with_link
 from webapp.accounts.models import Application, Role, User
-from webapp.accounts.services import note_access
+from webapp.accounts.services import record_access_change
 
 logger = logging.getLogger(__name__)
 
 
-def forget_unverified() -> None:
-    """So that a name is not held for ever by someone who never confirmed an address."""
+def delete_expired_applicants() -> None:
+    """Free the names of those who never confirmed an address."""
     lapsed = timezone.now() - timedelta(days=settings.ACCOUNT_EMAIL_CONFIRMATION_EXPIRE_DAYS)
     for user in User.objects.filter(application=Application.UNVERIFIED, date_joined__lt=lapsed):
-        forget(user)
+        delete_applicant(user)
 
 
-def forget(applicant: User) -> None:
+def delete_applicant(applicant: User) -> None:
     with suppress(ProtectedError):  # an operator has given them something
         applicant.delete()
 
 
 @transaction.atomic
-def note_verified(user: User) -> None:
-    """An applicant has shown that the address is theirs."""
+def mark_verified(user: User) -> None:
+    """Advance an applicant who has shown that the address is theirs."""
     is_open = settings.SIGNUP == "open"
-    moved = _move(user, [Application.UNVERIFIED], to="" if is_open else Application.WAITING)
+    moved = _set_application(
+        user, [Application.UNVERIFIED], to="" if is_open else Application.WAITING
+    )
     if moved and not is_open:
         notify(
             User.objects.filter(is_staff=True),
@@ -46,21 +48,21 @@ def note_verified(user: User) -> None:
 
 @transaction.atomic
 def approve(*, user: User, by: User) -> None:
-    if not _move(user, [Application.WAITING, Application.DECLINED], to=""):
+    if not _set_application(user, [Application.WAITING, Application.DECLINED], to=""):
         raise ValidationError(f"{user} does not await approval.")
     body = with_link(
         f"An operator approved your account, {user}. Sign in here:", reverse("sign-in")
     )
-    write_to(user.email, "Your account was approved", body)
+    send_email(user.email, "Your account was approved", body)
     logger.info("%s approved %s", by, user)
 
 
 @transaction.atomic
 def decline(*, user: User, by: User) -> None:
-    if not _move(user, [Application.WAITING], to=Application.DECLINED):
+    if not _set_application(user, [Application.WAITING], to=Application.DECLINED):
         raise ValidationError(f"{user} does not await approval.")
     body = f"An operator declined your request for the account {user}."
-    write_to(user.email, "Your request for an account was declined", body)
+    send_email(user.email, "Your request for an account was declined", body)
     logger.info("%s declined %s", by, user)
 
 
@@ -78,7 +80,7 @@ def set_role(*, user: User, role: Role, has_quotas: bool, by: User) -> None:
             "is_reviewer": role == Role.REVIEWER,
         }
     User.objects.filter(pk=user.pk).update(**changes)
-    note_access(user, by=by)
+    record_access_change(user, by=by)
     logger.info("%s made %s %s, %s quotas", by, user, role, "with" if has_quotas else "without")
 
 
@@ -88,12 +90,12 @@ def set_active(*, user: User, is_active: bool, by: User) -> None:
     if not is_active:
         require_another_operator(user=user, by=by)
     User.objects.filter(pk=user.pk).update(is_active=is_active)
-    note_access(user, by=by)
+    record_access_change(user, by=by)
     logger.info("%s %s %s", by, "reactivated" if is_active else "deactivated", user)
 
 
 def require_another_operator(*, user: User, by: User) -> None:
-    """Before `user` loses rights, in the same transaction.
+    """Call this before `user` loses rights, in the same transaction.
 
     The one who remains is `by`, who has shown that they can sign in. The lock keeps two operators
     from removing each other at once.
@@ -108,7 +110,7 @@ def _require_admitted(user: User) -> None:
         raise ValidationError(f"{user} has not been approved.")
 
 
-def _move(user: User, origins: list[Application], *, to: str) -> bool:
+def _set_application(user: User, origins: list[Application], *, to: str) -> bool:
     applicant = User.objects.filter(pk=user.pk, application__in=origins)
     moved = applicant.update(application=to, is_active=not to)
     user.refresh_from_db(fields=["application", "is_active"])

@@ -1,3 +1,5 @@
+"""Creating users, their passwords, and their API tokens."""
+
 import hashlib
 import logging
 import secrets
@@ -13,9 +15,9 @@ from django.utils import timezone
 from rest_framework.request import Request
 
 from webapp.accounts.models import Action, ApiToken, Application, AuditEvent, User
-from webapp.accounts.names import require_unlike_teams
+from webapp.accounts.validators import require_unlike_teams
 from webapp.core.receipts import issue_receipt
-from webapp.home import kept
+from webapp.home import get_or_create_secret
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +25,8 @@ OPERATOR_NAME = "operator"
 MAX_TOKENS = 1000
 
 
-def signed_in(request: HttpRequest | Request) -> User:
-    """The user, in a view that has already turned anonymous visitors away."""
+def current_user(request: HttpRequest | Request) -> User:
+    """Return the user, in a view that has already turned anonymous visitors away."""
     assert isinstance(request.user, User)
     return request.user
 
@@ -61,12 +63,12 @@ def ensure_user(
         logger.warning("%s (%s) existed already, and is now an active %s", user, address, user.role)
     user.save()
     if before:
-        note_access(before, by=None)
+        record_access_change(before, by=None)
     return user
 
 
-def note_access(before: User, *, by: User | None) -> None:
-    """Call it after any change to a user's rights, with the user as they were."""
+def record_access_change(before: User, *, by: User | None) -> None:
+    """Call this after any change to a user's rights, with the user as they were."""
     user = User.objects.get(pk=before.pk)
     if user.is_active != before.is_active:
         revoke_access(user)
@@ -78,7 +80,7 @@ def note_access(before: User, *, by: User | None) -> None:
 
 
 def revoke_access(user: User) -> int:
-    """End all of the user's sessions and tokens, and count the tokens."""
+    """End all of the user's sessions and tokens, and return the number of tokens."""
     User.objects.filter(pk=user.pk).update(sign_outs=F("sign_outs") + 1)
     user.refresh_from_db(fields=["sign_outs"])
     return user.api_tokens.all().delete()[0]
@@ -87,7 +89,7 @@ def revoke_access(user: User) -> int:
 @transaction.atomic
 def lift_quotas(user: User) -> None:
     User.objects.filter(pk=user.pk).update(has_quotas=False)
-    note_access(user, by=None)
+    record_access_change(user, by=None)
 
 
 def set_notices(*, user: User, wanted: bool) -> None:
@@ -101,7 +103,7 @@ def issue_token(*, user: User, name: str) -> str:
 
 @transaction.atomic
 def create_token(*, user: User, name: str, parent: ApiToken | None = None) -> tuple[ApiToken, str]:
-    """Only the token's hash is stored, so this is the one chance to see it."""
+    """Return the row and the token. Only its hash is stored, so it cannot be seen again."""
     if user.api_tokens.count() >= MAX_TOKENS:
         raise ValidationError(f"A user can have {MAX_TOKENS} tokens at most. Revoke one first.")
     token = f"mb_{secrets.token_urlsafe(32)}"
@@ -111,7 +113,7 @@ def create_token(*, user: User, name: str, parent: ApiToken | None = None) -> tu
 
 
 def revoke_token(token: ApiToken) -> int:
-    """With all that were made with it. Gives their number."""
+    """Delete the token and all that were made with it, and return how many those were."""
     family, newest = [], [token.pk]
     while newest:  # Django's own cascade recurses, and a chain can be a thousand long
         family += newest
@@ -137,16 +139,16 @@ def reset_password(user: User) -> str:
 
 
 def first_operator_password() -> str | None:
-    """Create the operator on the first start. Gives the generated password until it is changed."""
+    """Create the operator on the first start. Return the generated password until it is changed."""
     file = Path(settings.HOME) / "operator-password"
     operator = User.objects.filter(username=OPERATOR_NAME).first()
     if operator is None or not operator.has_usable_password():
         operator = ensure_user(username=OPERATOR_NAME, staff=True)
-        operator.set_password(kept(file, _new_password))
+        operator.set_password(get_or_create_secret(file, _new_password))
         operator.save(update_fields=["password"])
-    elif file.exists() and not operator.check_password(kept(file)):
+    elif file.exists() and not operator.check_password(get_or_create_secret(file)):
         file.unlink()
-    return kept(file) if file.exists() else None
+    return get_or_create_secret(file) if file.exists() else None
 
 
 def _new_password() -> str:

@@ -7,8 +7,8 @@ from django.urls import reverse
 
 from webapp.accounts.mail import notify
 from webapp.accounts.models import Invitation, Membership, Team, User
-from webapp.accounts.names import check_team_name
-from webapp.accounts.parties import Party
+from webapp.accounts.parties import NOT_A_MEMBER, Party
+from webapp.accounts.validators import check_team_name
 
 MAX_TEAMS = 20  # for each user
 MAX_MEMBERS = 50  # with those who are invited
@@ -19,7 +19,7 @@ NO_SUCH_USER = "No one has that username. Mind the capitals."
 def create_team(*, founder: User, name: str) -> Team:
     name = " ".join(name.split())
     Party(founder).lock()
-    _require_room(founder)
+    _require_under_team_limit(founder)
     try:
         check_team_name(name)
         team = Team.objects.create(name=name)
@@ -51,19 +51,19 @@ def invite(*, team: Team, by: User, username: str) -> None:
 @transaction.atomic
 def accept(*, team: Team, user: User) -> None:
     _lock(team, user)
-    _require_room(user)
-    _end_invitation(team, user)
+    _require_under_team_limit(user)
+    _delete_invitation(team, user)
     team.memberships.get_or_create(user=user)
 
 
 def decline(*, team: Team, user: User) -> None:
-    _end_invitation(team, user)
+    _delete_invitation(team, user)
 
 
 @transaction.atomic
 def withdraw(*, team: Team, by: User, user: User) -> None:
     _lock_as_admin(team, by)
-    _end_invitation(team, user)
+    _delete_invitation(team, user)
 
 
 @transaction.atomic
@@ -89,10 +89,10 @@ def remove(*, team: Team, by: User, user: User) -> None:
 
 @transaction.atomic
 def leave(*, team: Team, user: User) -> None:
-    """A team ends with its last member, unless it owns something."""
+    """Remove the user. A team ends with its last member, unless it owns something."""
     _lock(team, user)
     if not team.memberships.filter(user=user).exists():
-        raise PermissionDenied("You are not a member of that team.")
+        raise PermissionDenied(NOT_A_MEMBER)
     others = team.memberships.filter(user__is_active=True).exclude(user=user)
     if not others.exists():
         if owns_anything(team):
@@ -117,7 +117,7 @@ def require_admin(team: Team, user: User) -> None:
 
 
 def owns_anything(team: Team) -> bool:
-    """Asks every model that points to teams, so that a new one cannot be forgotten."""
+    """Whether any row points to the team. Every model is asked, so none can be forgotten."""
     return any(
         relation.field.model._base_manager.filter(**{relation.field.name: team}).exists()
         for relation in Team._meta.get_fields(include_hidden=True)
@@ -138,11 +138,11 @@ def _lock_as_admin(team: Team, user: User) -> None:
     require_admin(team, user)
 
 
-def _require_room(user: User) -> None:
+def _require_under_team_limit(user: User) -> None:
     if user.memberships.count() >= MAX_TEAMS:
         raise ValidationError(f"You can be in {MAX_TEAMS} teams at most. Leave one first.")
 
 
-def _end_invitation(team: Team, user: User) -> None:
+def _delete_invitation(team: Team, user: User) -> None:
     if not team.invitations.filter(user=user).delete()[0]:
         raise ValidationError("That invitation was withdrawn or answered.")

@@ -1,4 +1,4 @@
-"""From whatever a view of the API raises to its reply."""
+"""Turning whatever an API view raises into a response."""
 
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -11,13 +11,12 @@ from rest_framework.serializers import as_serializer_error
 from rest_framework.views import exception_handler
 
 from webapp.api.throttles import count_request
-from webapp.core.errors import error_body
-from webapp.core.refusals import TryLater
+from webapp.core.errors import TryLater, error_body
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, DjangoValidationError | ValidationError):
-        return refusal_of_input(error)
+        return validation_error_response(error)
     response = exception_handler(error, context)
     if response is None:
         return None
@@ -31,8 +30,10 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     return response
 
 
-def refusal_of_input(error: DjangoValidationError | ValidationError) -> Response:
-    errors = {field: list(_messages(found)) for field, found in as_serializer_error(error).items()}
+def validation_error_response(error: DjangoValidationError | ValidationError) -> Response:
+    errors = {
+        field: list(_flatten_messages(found)) for field, found in as_serializer_error(error).items()
+    }
     detail = " ".join(
         message if field == "non_field_errors" else f"{field}: {message}"
         for field, messages in errors.items()
@@ -44,9 +45,9 @@ def refusal_of_input(error: DjangoValidationError | ValidationError) -> Response
     return Response(error_body(400, detail, "invalid", errors=errors), status=400)
 
 
-def _messages(found: Any) -> Iterator[str]:
+def _flatten_messages(found: Any) -> Iterator[str]:
     if isinstance(found, dict | list):
         for inner in found.values() if isinstance(found, dict) else found:
-            yield from _messages(inner)
+            yield from _flatten_messages(inner)
     else:
         yield str(found)

@@ -3,8 +3,8 @@ from typing import Any
 from rest_framework.metadata import SimpleMetadata
 
 
-class WithoutFields(SimpleMetadata):
-    """The reply to OPTIONS. DRF would describe a request by the serializer of its reply, if any."""
+class MetadataWithoutFields(SimpleMetadata):
+    """Answers OPTIONS without fields, since DRF would describe the response's as the request's."""
 
     def determine_actions(self, request: Any, view: Any) -> dict[str, Any]:
         return {}

@@ -10,14 +10,14 @@ KEY_HOURS = 24
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
     def expired(self) -> "ReceiptQuerySet":
-        return self.filter(created_at__lt=_oldest_kept())
+        return self.filter(created_at__lt=_expiry_cutoff())
 
     def current(self) -> "ReceiptQuerySet":
-        return self.filter(created_at__gte=_oldest_kept())
+        return self.filter(created_at__gte=_expiry_cutoff())
 
 
 class Receipt(models.Model):
-    """What a form, or a request with an Idempotency-Key, made. Both commit together."""
+    """Records what a form, or a request with an Idempotency-Key, made. Both commit together."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     key = models.CharField(max_length=MAX_KEY_CHARACTERS)
@@ -35,5 +35,5 @@ class Receipt(models.Model):
         return f"Receipt {self.pk}"
 
 
-def _oldest_kept() -> datetime:
+def _expiry_cutoff() -> datetime:
     return timezone.now() - timedelta(hours=KEY_HOURS)

@@ -1,5 +1,10 @@
-"""How many requests a minute the API takes from one address, or one account."""
+"""Limits on the API's requests a minute, by address or account. Counting uses no database."""
 
+import logging
+import threading
+import time
+from collections import Counter
+from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -10,10 +15,70 @@ from rest_framework.throttling import BaseThrottle
 
 from webapp.accounts.models import User
 from webapp.accounts.throttles import client_address
-from webapp.api.counters import WINDOW_SECONDS, counts_in
+
+logger = logging.getLogger(__name__)
+
+WINDOW_SECONDS = 60
+TIMEOUT_SECONDS = 0.25
+BACKOFF_SECONDS = 5  # so that a Redis which hangs does not slow every request
 
 
-class RequestsAMinute(BaseThrottle):
+class MemoryCounter:
+    """Counts the requests that this process gets."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.window = 0
+        self.counts: Counter[str] = Counter()
+
+    def add(self, sender: str, window: int) -> int:
+        with self.lock:
+            if window != self.window:
+                self.window, self.counts = window, Counter()
+            self.counts[sender] += 1
+            return self.counts[sender]
+
+
+class RedisCounter:
+    """Counts the requests that all processes get. While Redis is down, every count is 0."""
+
+    def __init__(self, url: str) -> None:
+        from redis import Redis
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+
+        self.redis = Redis.from_url(
+            url,
+            socket_connect_timeout=TIMEOUT_SECONDS,
+            socket_timeout=TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+        )
+        self.backoff_until = 0.0
+
+    def add(self, sender: str, window: int) -> int:
+        from redis import RedisError
+
+        if time.monotonic() < self.backoff_until:
+            return 0
+        key = f"medalboard:requests:{window}:{sender}"
+        pipeline = self.redis.pipeline()
+        pipeline.incr(key)
+        pipeline.expire(key, 2 * WINDOW_SECONDS)
+        try:
+            count, _ = pipeline.execute()
+        except RedisError as error:
+            self.backoff_until = time.monotonic() + BACKOFF_SECONDS
+            logger.warning("The API is not throttled while Redis fails: %s", error)
+            return 0
+        return int(count)
+
+
+@cache
+def get_counter(redis_url: str) -> MemoryCounter | RedisCounter:
+    return RedisCounter(redis_url) if redis_url else MemoryCounter()
+
+
+class PerMinuteThrottle(BaseThrottle):
     def allow_request(self, request: Request, view: Any) -> bool:
         if refusal := count_request(request):
             raise refusal
@@ -21,7 +86,7 @@ class RequestsAMinute(BaseThrottle):
 
 
 def count_request(request: Request) -> Throttled | None:
-    """Gives the refusal of a request that is one too many. Asking again counts nothing."""
+    """Count the request once, and return the error to raise if it is over the limit."""
     if getattr(request, "is_counted", False):
         return None
     request.is_counted = True  # type: ignore[attr-defined]
@@ -32,7 +97,7 @@ def count_request(request: Request) -> Throttled | None:
         sender, whose = f"address:{client_address(request)}", "each address, without a valid token"
         limit = settings.API_VISITOR_RATE
     window, elapsed = divmod(int(timezone.now().timestamp()), WINDOW_SECONDS)
-    if not limit or counts_in(settings.REDIS_URL).add(sender, window) <= limit:
+    if not limit or get_counter(settings.REDIS_URL).add(sender, window) <= limit:
         return None
     return Throttled(
         WINDOW_SECONDS - elapsed, f"The limit is {limit:,} requests a minute for {whose}."

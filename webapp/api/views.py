@@ -1,4 +1,4 @@
-"""Where a newcomer to the API starts."""
+"""The API's index, schema and interactive docs."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from webapp.api.paging import as_the_client_asks
+from webapp.api.pagination import with_client_scheme
 from webapp.api.schema import site_schema
 
 
@@ -30,7 +30,7 @@ class Index(APIView):
     @extend_schema(summary="List the routes", responses=IndexSerializer, tags=["schema"])
     def get(self, request: Request) -> Response:
         links = {
-            name: as_the_client_asks(request, request.build_absolute_uri(reverse(f"api:{name}")))
+            name: with_client_scheme(request, request.build_absolute_uri(reverse(f"api:{name}")))
             for name in ("docs", "schema")
         }
         paths = site_schema()["paths"]

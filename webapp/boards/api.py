@@ -1,4 +1,7 @@
-"""Each view's `queryset` only tells the schema what the id in its path is."""
+"""The API of boards, and of the figures behind their charts and tables.
+
+Each view's `queryset` only tells the schema what the id in its path is.
+"""
 
 from typing import Any
 
@@ -10,19 +13,20 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
-from webapp.boards import serializers
+from webapp.boards import exports, serializers
+from webapp.boards.charts.breakdowns import category_groups
+from webapp.boards.charts.field import field_curve
 from webapp.boards.comparison import Comparison
-from webapp.boards.competition_board import CompetitionBoard
-from webapp.boards.curves import entry_pass_at_k
-from webapp.boards.filters import EntryFilter
-from webapp.boards.models import Standing, standings_of
-from webapp.boards.suite_board import SuiteBoard
-from webapp.boards.timelines import timeline_of
+from webapp.boards.curves import entry_pass_at_k, entry_timeline
+from webapp.boards.leaderboards import CompetitionBoard, EntryFilter, SuiteBoard, entry_suite_rows
+from webapp.boards.models import Standing
+from webapp.boards.selectors import competition_standings_of, standings_of
+from webapp.competitions.api import VersionQuery, requested_version
 from webapp.competitions.models import Competition, Suite
 from webapp.competitions.selectors import find_version
-from webapp.core.api import valid_data
+from webapp.core.api import validate_input
 from webapp.entries.models import Entry
-from webapp.entries.selectors import visible_entries
+from webapp.entries.selectors import LARGE_VERSION_FIELDS, visible_entries
 
 
 @extend_schema(summary="Get a suite's board", parameters=[serializers.SuiteBoardQuery])
@@ -33,11 +37,12 @@ class SuiteLeaderboard(generics.ListAPIView[Any]):
     queryset = Suite.objects.none()
 
     def get_queryset(self) -> Any:
-        asked = valid_data(serializers.SuiteBoardQuery, self.request.query_params, self.request)
-        sort = asked.pop("sort")
-        return SuiteBoard(
-            get_object_or_404(Suite, pk=self.kwargs["pk"]), EntryFilter(**asked), sort
+        params = validate_input(
+            serializers.SuiteBoardQuery, self.request.query_params, self.request
         )
+        sort = params.pop("sort")
+        suite = get_object_or_404(Suite, pk=self.kwargs["pk"])
+        return SuiteBoard(suite, EntryFilter(**params), sort)
 
 
 @extend_schema(summary="Get a competition's board", parameters=[serializers.CompetitionBoardQuery])
@@ -47,9 +52,21 @@ class CompetitionLeaderboard(generics.ListAPIView[Any]):
 
     def get_queryset(self) -> Any:
         query = self.request.query_params
-        asked = valid_data(serializers.CompetitionBoardQuery, query, self.request)
-        version = find_version(self.kwargs["pk"], asked.pop("version", None))
-        return CompetitionBoard(version, EntryFilter(**asked))
+        params = validate_input(serializers.CompetitionBoardQuery, query, self.request)
+        version = find_version(self.kwargs["pk"], params.pop("version", None))
+        return CompetitionBoard(version, EntryFilter(**params))
+
+
+@extend_schema(summary="List the scores of a competition's field", parameters=[VersionQuery])
+class FieldCurve(generics.ListAPIView[Any]):
+    """From best to worst. A large field is thinned below its head."""
+
+    serializer_class = serializers.PlaceSerializer
+    queryset = Competition.objects.none()
+
+    def get_queryset(self) -> Any:
+        curve = field_curve(requested_version(self.request, self.kwargs["pk"]))
+        return [{"place": place, "score": score} for place, score in curve]
 
 
 @extend_schema(summary="Compare entries", parameters=[serializers.CompareQuery])
@@ -58,9 +75,40 @@ class Compare(generics.ListAPIView[Any]):
     queryset = Suite.objects.none()
 
     def get_queryset(self) -> Any:
-        return asked_comparison(
-            self.request, self.kwargs["pk"], serializers.CompareQuery
-        ).pairings()
+        pk = self.kwargs["pk"]
+        return _requested_comparison(self.request, pk, serializers.CompareQuery).pairings()
+
+
+@extend_schema(summary="Break entries down by competition", parameters=[serializers.BreakdownQuery])
+class ByCompetition(generics.ListAPIView[Any]):
+    """A row for each competition and entry."""
+
+    serializer_class = serializers.CellSerializer
+    queryset = Suite.objects.none()
+
+    def get_queryset(self) -> Any:
+        comparison = _requested_comparison(
+            self.request, self.kwargs["pk"], serializers.BreakdownQuery
+        )
+        return list(exports.comparison_rows(comparison))
+
+
+@extend_schema(summary="Break entries down by category", parameters=[serializers.BreakdownQuery])
+class ByCategory(generics.ListAPIView[Any]):
+    """A row for each category and entry, the largest category first."""
+
+    serializer_class = serializers.CategoryRateSerializer
+    queryset = Suite.objects.none()
+
+    def get_queryset(self) -> Any:
+        comparison = _requested_comparison(
+            self.request, self.kwargs["pk"], serializers.BreakdownQuery
+        )
+        return [
+            {"category": name, "competitions": size, "entry": each.entry_id, "any_medal": rate}
+            for name, size, rates in category_groups(comparison)
+            for each, rate in zip(comparison.standings, rates, strict=True)
+        ]
 
 
 @extend_schema(
@@ -74,7 +122,7 @@ class Timeline(generics.ListAPIView[Any]):
 
     def get_queryset(self) -> Any:
         entry, standing = _entry_and_standing(self.request, self.kwargs["pk"])
-        timeline = timeline_of(entry, standing.suite if standing else None)
+        timeline = entry_timeline(entry, standing.suite if standing else None)
         corners = timeline.corners if timeline else []
         return [{"at_s": at_s, "value": value} for at_s, value in corners]
 
@@ -94,9 +142,40 @@ class PassAtK(generics.ListAPIView[Any]):
         return [{"k": k, "value": value} for k, value in enumerate(values, start=1)]
 
 
-def asked_comparison(request: Request, suite_id: str, query: type[Serializer[Any]]) -> Comparison:
+class EntryFiguresView(generics.ListAPIView[Any]):
+    queryset = Entry.objects.none()
+
+    def get_entry(self) -> Entry:
+        return get_object_or_404(visible_entries(self.request.user), pk=self.kwargs["pk"])
+
+
+@extend_schema(summary="List an entry's standings")
+class StandingList(EntryFiguresView):
+    """Its row on each suite that it covers. A private entry has figures, but no rank."""
+
+    serializer_class = serializers.StandingSerializer
+
+    def get_queryset(self) -> Any:
+        return entry_suite_rows(self.get_entry())
+
+
+@extend_schema(summary="List an entry's results by competition")
+class ResultList(EntryFiguresView):
+    """Over all of its runs there. While its scores are hidden, its figures are null."""
+
+    serializer_class = serializers.ResultSerializer
+
+    def get_queryset(self) -> Any:
+        standings = competition_standings_of(self.get_entry()).select_related("version", "entry")
+        in_order = standings.order_by("version__competition_id", "version__number")
+        return in_order.defer(*LARGE_VERSION_FIELDS)
+
+
+def _requested_comparison(
+    request: Request, suite_id: str, query: type[Serializer[Any]]
+) -> Comparison:
     suite = get_object_or_404(Suite, pk=suite_id)
-    ids = valid_data(query, request.query_params, request)["entry"]
+    ids = validate_input(query, request.query_params, request)["entry"]
     ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related("entry")
     by_entry = {standing.entry_id: standing for standing in ranked}
     if absent := [pk for pk in ids if pk not in by_entry]:
@@ -105,9 +184,9 @@ def asked_comparison(request: Request, suite_id: str, query: type[Serializer[Any
 
 
 def _entry_and_standing(request: Request, pk: int) -> tuple[Entry, Standing | None]:
-    """The standing is on the suite that the query names, if it names one."""
+    """The entry, and its standing on the suite that the query names, if it names one."""
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
-    suite = valid_data(serializers.PassAtKQuery, request.query_params, request).get("suite")
+    suite = validate_input(serializers.PassAtKQuery, request.query_params, request).get("suite")
     if not suite:
         return entry, None
     if standing := standings_of(entry).filter(suite_id=suite).first():

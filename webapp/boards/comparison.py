@@ -1,22 +1,27 @@
 """Entries side by side on a suite, each paired against the first."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from benchmark.pass_at_k import Tally
+from benchmark.rates import Tally
 from benchmark.uncertainty import DECIMALS, Interval, paired_difference
 from webapp.boards.models import Standing
 from webapp.boards.results import EntryResults
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.competitions.selectors import listed_versions
+from webapp.competitions.selectors import versions_for_listing
+from webapp.entries.models import Entry, Provenance
 
 MAX_COMPARED = 8
+DIFFERENT_LIMITS = (
+    "These entries are on different tracks: they did not all have the same hardware and time."
+)
+UNKNOWN_LIMITS = "The hardware or time of some entries is not known, so they may not be comparable."
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Of the seeds that the entry's rates count."""
+    """One entry's results on one competition, over the seeds that its rates count."""
 
     medals: int
     seeds: int
@@ -39,7 +44,7 @@ class ComparedCompetition:
 
 @dataclass(frozen=True)
 class Pairing:
-    """An entry against the first: its rate less the first's, and on how many competitions."""
+    """An entry against the first: their difference in rate, and the competitions each leads."""
 
     standing: Standing
     difference: Interval
@@ -51,7 +56,7 @@ class Pairing:
 class Comparison:
     def __init__(self, suite: Suite, standings: Sequence[Standing]) -> None:
         self.standings = standings
-        versions = list(listed_versions().filter(suites=suite))
+        versions = list(versions_for_listing().filter(suites=suite))
         columns = [_cells(standing, versions) for standing in standings]
         self.competitions = [
             ComparedCompetition(version, list(cells))
@@ -72,10 +77,23 @@ class Comparison:
         return pairings
 
 
+def limits_warning(entries: Collection[Entry]) -> str:
+    """A warning unless the entries are known to have had the same hardware and time.
+
+    A limit that is not known counts as neither the same nor different.
+    """
+    for name in ("track_id", "hardware", "time_limit_s"):
+        if len({getattr(entry, name) for entry in entries} - {None, ""}) > 1:
+            return DIFFERENT_LIMITS
+    are_known = all((entry.track_id or entry.hardware) and entry.time_limit_s for entry in entries)
+    are_comparable = len(entries) < 2 or are_known or all(map(_is_baseline, entries))
+    return "" if are_comparable else UNKNOWN_LIMITS
+
+
 def _cells(standing: Standing, versions: list[CompetitionVersion]) -> list[Cell]:
     results, ids = EntryResults(standing.entry), [version.pk for version in versions]
     cells = []
-    for counted, runs in zip(results.counted_tallies(ids), results.on(ids), strict=True):
+    for counted, runs in zip(results.counted_tallies(ids), results.runs_on(ids), strict=True):
         scores = [run.score for run in runs[: counted.runs] if run.score is not None]
         median = round(statistics.median(scores), DECIMALS) if scores else None
         cells.append(Cell(counted.medals, counted.runs, median))
@@ -84,3 +102,8 @@ def _cells(standing: Standing, versions: list[CompetitionVersion]) -> list[Cell]
 
 def _tallies(cells: list[Cell]) -> list[Tally]:
     return [Tally(cell.seeds, cell.medals) for cell in cells]
+
+
+def _is_baseline(entry: Entry) -> bool:
+    """The site trains its own baselines together, on one machine."""
+    return entry.owner_id is None and entry.provenance != Provenance.IMPORTED

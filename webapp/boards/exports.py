@@ -1,23 +1,22 @@
-"""Each table as flat rows, for CSV and JSON."""
+"""Each table as flat rows, for CSV and JSON. Programs read columns by position: add at the end."""
 
 from collections.abc import Iterable, Iterator
 
 from webapp.boards.comparison import Comparison
-from webapp.boards.competition_board import CompetitionRow
+from webapp.boards.leaderboards import FIGURES, CompetitionRow, SuiteRow
 from webapp.boards.models import Standing
-from webapp.boards.suite_board import FIGURES, SuiteRow
-from webapp.core.exports import Row
+from webapp.core.listing import Row
 from webapp.entries.models import Entry
 
 
 def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
     for row in rows:
-        standing = row.standing
+        standing, entry = row.standing, row.standing.entry
         yield {
             "rank": row.rank,
             "best_rank": row.best_rank,
             "worst_rank": row.worst_rank,
-            **_entry_columns(standing.entry),
+            **_entry_columns(entry),
             "seeds": standing.seeds,
             "complete": standing.is_complete,
             "provisional": standing.is_provisional,
@@ -30,16 +29,17 @@ def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
                 if name in standing.rates
                 for part in ("mean", "sem")
             },
-            **_later_columns(standing.entry),
+            "team": entry.team and entry.team.name,
+            "scores_hidden": entry.is_sealed,
         }
 
 
 def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
     for row in rows:
-        standing = row.standing
+        standing, entry = row.standing, row.standing.entry
         yield {
             "rank": row.rank,
-            **_entry_columns(standing.entry),
+            **_entry_columns(entry),
             "best_score": standing.best_score,
             "median_score": standing.median_score,
             "medal": standing.medal or None,
@@ -47,7 +47,8 @@ def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
             "scored_seeds": standing.shown_scored_runs,
             "medals": standing.shown_medals,
             "complete": standing.is_complete,
-            **_later_columns(standing.entry),
+            "team": entry.team and entry.team.name,
+            "scores_hidden": entry.is_sealed,
         }
 
 
@@ -105,8 +106,3 @@ def _entry_columns(entry: Entry) -> Row:
         "cost_usd": entry.cost_usd,
         "date": entry.dated,
     }
-
-
-def _later_columns(entry: Entry) -> Row:
-    """At the end, for programs that read columns by position."""
-    return {"team": entry.team and entry.team.name, "scores_hidden": entry.is_sealed}

@@ -74,7 +74,7 @@ class Standing(Listable):
 
     @property
     def shown_rates(self) -> dict[str, Any]:
-        """A sealed entry's are computed as if nothing had scored, so they must not be shown."""
+        """The rates, unless the entry is sealed: those are computed as if nothing had scored."""
         return {} if self.entry.is_sealed else self.rates
 
     @property
@@ -126,13 +126,3 @@ class CompetitionStanding(Listable):
     @property
     def shown_medals(self) -> int | None:
         return None if self.entry.is_sealed else self.medals
-
-
-def standings_of(entry: Entry) -> models.QuerySet[Standing]:
-    """Listed or not: the caller has checked who may see the entry."""
-    own = Standing.unfiltered.filter(entry=entry)
-    return own.select_related("suite").order_by("suite__position")
-
-
-def competition_standings_of(entry: Entry) -> models.QuerySet[CompetitionStanding]:
-    return CompetitionStanding.unfiltered.filter(entry=entry)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from django.db.models import FilteredRelation, Q
 
 from benchmark.medals import Medal
-from benchmark.pass_at_k import Tally
-from benchmark.rates import Outcome, published_seeds
+from benchmark.rates import Outcome, Tally, published_seeds
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Entry, Provenance, RunState
+
+SETTLED_STATES = (RunState.FINISHED, RunState.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -48,25 +49,30 @@ class EntryResults:
                 medal=Medal(medal) if medal else None,
                 percentile=0 if score is None else self.versions[pk].placing(score).percentile,
             )
-            is_settled = state in (RunState.FINISHED, RunState.CANCELLED) and not is_sealed
+            is_settled = state in SETTLED_STATES and not is_sealed
             self.by_version[pk].append(RunResult(is_settled, score, outcome))
 
-    def on(self, version_ids: Iterable[int]) -> list[list[RunResult]]:
+    def runs_on(self, version_ids: Iterable[int]) -> list[list[RunResult]]:
         return [self.by_version.get(pk, []) for pk in version_ids]
 
     def outcomes_on(self, version_ids: Iterable[int]) -> list[list[Outcome]]:
-        return [[result.outcome for result in results] for results in self.on(version_ids)]
+        return [[result.outcome for result in results] for results in self.runs_on(version_ids)]
 
     def seeds_on(self, version_ids: Iterable[int]) -> int:
-        """Every run counts, but an imported entry follows the table that it was published in."""
-        counts = [len(results) for results in self.on(version_ids)]
+        """How many seeds the rates count.
+
+        Every run counts, but an imported entry follows the table that it was published in.
+        """
+        counts = [len(results) for results in self.runs_on(version_ids)]
         is_imported = self.entry.provenance == Provenance.IMPORTED
         return max(published_seeds(counts) if is_imported else max(counts), 1)
 
     def counted_tallies(self, version_ids: Sequence[int]) -> list[Tally]:
-        """Of the seeds that the rates count, missing ones included."""
+        """Runs and medals over the seeds that the rates count, missing ones included."""
         seeds = self.seeds_on(version_ids)
-        return [Tally(seeds, tally(results[:seeds]).medals) for results in self.on(version_ids)]
+        return [
+            Tally(seeds, tally(results[:seeds]).medals) for results in self.runs_on(version_ids)
+        ]
 
 
 def tally(results: Sequence[RunResult]) -> Tally:

@@ -1,13 +1,26 @@
+"""Queries for an entry's standings, and for its makers' other entries."""
+
 from django.contrib.auth.models import AnonymousUser
+from django.db import models
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from webapp.accounts.models import Membership, User
-from webapp.boards.models import CompetitionStanding, competition_standings_of
+from webapp.boards.models import CompetitionStanding, Standing
 from webapp.entries.models import Entry
 from webapp.entries.models.entry import visible_to
 from webapp.entries.selectors import made_by
 
-SHOWN_OTHERS = 10
+MAX_OTHER_ENTRIES_SHOWN = 10
+
+
+def standings_of(entry: Entry) -> models.QuerySet[Standing]:
+    """The entry's standings even if it is unlisted: the caller checks who may see it."""
+    own = Standing.unfiltered.filter(entry=entry)
+    return own.select_related("suite").order_by("suite__position")
+
+
+def competition_standings_of(entry: Entry) -> models.QuerySet[CompetitionStanding]:
+    return CompetitionStanding.unfiltered.filter(entry=entry)
 
 
 def other_entries(entry: Entry) -> QuerySet[Entry]:
@@ -27,10 +40,10 @@ def other_entries(entry: Entry) -> QuerySet[Entry]:
     return Entry.objects.filter(theirs, Exists(shared)).exclude(pk=entry.pk)
 
 
-def listed_others(entry: Entry) -> QuerySet[Entry]:
-    return other_entries(entry).filter(visible_to(AnonymousUser()))[:SHOWN_OTHERS]
+def listed_other_entries(entry: Entry) -> QuerySet[Entry]:
+    return other_entries(entry).filter(visible_to(AnonymousUser()))[:MAX_OTHER_ENTRIES_SHOWN]
 
 
-def count_others(entry: Entry) -> dict[str, int]:
+def count_other_entries(entry: Entry) -> dict[str, int]:
     unlisted = Q(is_private=True) | Q(is_hidden=True)
     return other_entries(entry).aggregate(count=Count("pk"), unlisted=Count("pk", filter=unlisted))

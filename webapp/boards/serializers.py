@@ -4,9 +4,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webapp.boards.comparison import MAX_COMPARED
-from webapp.boards.filters import MAX_VALUE_CHARACTERS
-from webapp.boards.suite_board import DEFAULT_SORT, SORTS, SuiteRow
-from webapp.core.ids import MAX_ID
+from webapp.boards.leaderboards import DEFAULT_SORT, MAX_VALUE_CHARACTERS, SORTS, SuiteRow
+from webapp.boards.models import CompetitionStanding
+from webapp.core.validation import MAX_ID
 from webapp.entries.models import Provenance
 
 
@@ -42,6 +42,15 @@ class CompareQuery(serializers.Serializer[Any]):
         min_length=2,
         max_length=MAX_COMPARED,
         help_text="Repeat it. Each later entry is paired against the first.",
+    )
+
+
+class BreakdownQuery(serializers.Serializer[Any]):
+    entry = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=MAX_ID),
+        min_length=1,
+        max_length=MAX_COMPARED,
+        help_text="An entry that is ranked on this suite. Repeat it for more.",
     )
 
 
@@ -147,3 +156,51 @@ class PointSerializer(serializers.Serializer[Any]):
 class CornerSerializer(serializers.Serializer[Any]):
     at_s = serializers.IntegerField(help_text="Seconds since each run's start.")
     value = serializers.FloatField(help_text="The rate of any medal from then on.")
+
+
+class CellSerializer(serializers.Serializer[Any]):
+    competition = serializers.CharField()
+    category = serializers.CharField()
+    complexity = serializers.CharField()
+    known_issue = serializers.CharField()
+    entry = serializers.IntegerField()
+    name = serializers.CharField()
+    medals = serializers.IntegerField()
+    seeds = serializers.IntegerField(help_text="Those that the entry's rates count.")
+    median_score = serializers.FloatField(allow_null=True)
+
+
+class CategoryRateSerializer(serializers.Serializer[Any]):
+    category = serializers.CharField()
+    competitions = serializers.IntegerField()
+    entry = serializers.IntegerField()
+    any_medal = serializers.FloatField(help_text="A percentage.")
+
+
+class PlaceSerializer(serializers.Serializer[Any]):
+    place = serializers.IntegerField()
+    score = serializers.FloatField()
+
+
+class StandingSerializer(SuiteRowSerializer):
+    suite = serializers.CharField(source="standing.suite_id")
+
+
+class ResultSerializer(serializers.ModelSerializer[CompetitionStanding]):
+    competition = serializers.CharField(source="version.competition_id")
+    version = serializers.IntegerField(source="version.number")
+    complete = serializers.BooleanField(source="is_complete")
+    seeds = serializers.IntegerField(source="runs")
+    scored_seeds = serializers.IntegerField(source="shown_scored_runs", allow_null=True)
+    medals = serializers.IntegerField(source="shown_medals", allow_null=True)
+    medal = serializers.SerializerMethodField(help_text="That of the best score.")
+
+    class Meta:
+        model = CompetitionStanding
+        fields = [
+            "competition", "version", "complete", "seeds", "scored_seeds", "medals", "best_score",
+            "median_score", "medal",
+        ]  # fmt: skip
+
+    def get_medal(self, standing: CompetitionStanding) -> str | None:
+        return standing.medal or None

@@ -1,4 +1,4 @@
-"""Keeps each entry's standings in step with its runs. No other entry is touched."""
+"""Keeps each entry's standings up to date with its runs. No other entry is touched."""
 
 import statistics
 from dataclasses import asdict
@@ -8,14 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from benchmark import rates, uncertainty
-from benchmark.pass_at_k import pass_at_k
-from webapp.boards.models import (
-    CompetitionStanding,
-    Standing,
-    competition_standings_of,
-    standings_of,
-)
+from benchmark.rates import pass_at_k
+from webapp.boards.models import CompetitionStanding, Standing
 from webapp.boards.results import EntryResults, tally
+from webapp.boards.selectors import competition_standings_of, standings_of
 from webapp.competitions.models import Complexity, Suite
 from webapp.entries.models import Entry, Provenance
 
@@ -23,7 +19,7 @@ from webapp.entries.models import Entry, Provenance
 MIN_IMPORTED_SHARE = 1 / 3
 
 
-class Member(NamedTuple):
+class SuiteMember(NamedTuple):
     version_id: int
     number: int
     complexity: str
@@ -37,11 +33,12 @@ def refresh_standings(entry_id: int) -> None:
     results = EntryResults(entry)
     standings_of(entry).delete()
     Standing.objects.bulk_create(
-        _standing(results, suite_id, members) for suite_id, members in _covered(results).items()
+        _build_standing(results, suite_id, members)
+        for suite_id, members in _covered_suites(results).items()
     )
     competition_standings_of(entry).delete()
     CompetitionStanding.objects.bulk_create(
-        _competition_standing(results, version_id) for version_id in results.by_version
+        _build_competition_standing(results, version_id) for version_id in results.by_version
     )
 
 
@@ -52,20 +49,20 @@ def rebuild_standings(entries: QuerySet[Entry]) -> int:
     return len(entry_ids)
 
 
-def _covered(results: EntryResults) -> dict[str, list[Member]]:
-    suites: dict[str, list[Member]] = {}
+def _covered_suites(results: EntryResults) -> dict[str, list[SuiteMember]]:
+    suites: dict[str, list[SuiteMember]] = {}
     custom = set()
     for suite_id, is_custom, *member in Suite.objects.order_by("versions__competition").values_list(
         "pk", "is_custom", "versions", "versions__number", "versions__competition__complexity"
     ):
         if is_custom:
             custom.add(suite_id)
-        suites.setdefault(suite_id, []).append(Member(*member))  # type: ignore[arg-type]
+        suites.setdefault(suite_id, []).append(SuiteMember(*member))  # type: ignore[arg-type]
 
     # Only these pad an imported entry: an operator's suite must not move it on or off a board.
     bundled = [set(members) for suite_id, members in suites.items() if suite_id not in custom]
 
-    def covers(members: set[Member]) -> bool:
+    def covers(members: set[SuiteMember]) -> bool:
         tried = {each for each in members if each.version_id in results.by_version}
         return tried == members or (
             results.entry.provenance == Provenance.IMPORTED
@@ -84,7 +81,7 @@ def _covered(results: EntryResults) -> dict[str, list[Member]]:
     }
 
 
-def _standing(results: EntryResults, suite_id: str, members: list[Member]) -> Standing:
+def _build_standing(results: EntryResults, suite_id: str, members: list[SuiteMember]) -> Standing:
     ids = [member.version_id for member in members]
     seeds, outcomes = results.seeds_on(ids), results.outcomes_on(ids)
     figures = rates.rates(outcomes, seeds=seeds)
@@ -102,17 +99,17 @@ def _standing(results: EntryResults, suite_id: str, members: list[Member]) -> St
         suite_id=suite_id,
         seeds=seeds,
         padded=any(len(each) < seeds for each in outcomes),
-        is_complete=all(run.is_settled for runs in results.on(ids) for run in runs),
+        is_complete=all(run.is_settled for runs in results.runs_on(ids) for run in runs),
         any_medal=interval.mean,
         any_medal_low=interval.low,
         any_medal_high=interval.high,
         gold=round(figures["gold"].mean, uncertainty.DECIMALS),
         rates={name: asdict(figure) for name, figure in figures.items()},
-        pass_at_k=pass_at_k([tally(runs) for runs in results.on(ids)]),
+        pass_at_k=pass_at_k([tally(runs) for runs in results.runs_on(ids)]),
     )
 
 
-def _competition_standing(results: EntryResults, version_id: int) -> CompetitionStanding:
+def _build_competition_standing(results: EntryResults, version_id: int) -> CompetitionStanding:
     version, runs = results.versions[version_id], results.by_version[version_id]
     scores = [run.score for run in runs if run.score is not None]
     standing = CompetitionStanding(

@@ -1,10 +1,10 @@
-"""Answers are read where they lie, so each use first checks that they are the recorded ones."""
+"""Answers are read in place, so each use first checks them against their recorded checksum."""
 
 import time
 from functools import lru_cache
 from pathlib import Path
 
-from benchmark.upstream.prepared import md5_of
+from benchmark.upstream.prepared import file_md5
 from graders import GradingFault
 from webapp.competitions.models import CompetitionVersion
 
@@ -12,8 +12,8 @@ from webapp.competitions.models import CompetitionVersion
 SETTLED_SECONDS = 2
 
 
-def recorded_answers(version: CompetitionVersion) -> Path:
-    """Raises `GradingFault` if they are missing, or are not those that the version was made for."""
+def checked_answers_path(version: CompetitionVersion) -> Path:
+    """Raises `GradingFault` if the answers are missing, or differ from the recorded ones."""
     if not version.is_installed:
         raise GradingFault(f"The data of {version} is not installed.")
     path = version.data.answers_path
@@ -29,11 +29,11 @@ def recorded_answers(version: CompetitionVersion) -> Path:
 def _md5(path: Path) -> str:
     status = path.stat()
     if time.time() - status.st_ctime < SETTLED_SECONDS:
-        return md5_of(path)
+        return file_md5(path)
     # Unlike the time of modification, no program can set the time of the last change back.
     return _cached_md5(path, status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=1024)
 def _cached_md5(path: Path, *_: int) -> str:
-    return md5_of(path)
+    return file_md5(path)

@@ -1,6 +1,8 @@
+"""The API of competitions, their versions and data, and suites."""
+
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import Http404
 from django.http.response import HttpResponseBase
 from drf_spectacular.utils import extend_schema
@@ -8,16 +10,58 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 
 from webapp.competitions import downloads
-from webapp.competitions.filters import CompetitionFilter, SuiteFilter
-from webapp.competitions.models import Competition, CompetitionVersion, Suite
+from webapp.competitions.downloads import downloadable_files
+from webapp.competitions.models import Competition, CompetitionVersion, Complexity, Suite
 from webapp.competitions.selectors import (
-    downloadable_files,
+    competitions_for_listing,
     find_version,
-    listed_competitions,
-    listed_versions,
+    search_versions,
+    versions_for_listing,
 )
-from webapp.core.api import valid_data
-from webapp.core.file_views import BYTES, ErrorsAsJson, as_bytes
+from webapp.core.api import (
+    OCTET_STREAM,
+    AnyOfFilter,
+    BooleanFilter,
+    JsonErrorNegotiation,
+    ListFilter,
+    SearchFilter,
+    SortFilter,
+    TextFilter,
+    as_octet_stream,
+    filter_or_exclude,
+    validate_input,
+)
+
+Competitions = QuerySet[Competition]
+
+
+class CompetitionFilter(ListFilter):
+    suite = TextFilter(method="in_suite", help_text="A suite's id.")
+    category = TextFilter(lookup_expr="iexact", help_text="A category, in any case.")
+    complexity = AnyOfFilter(Complexity.values)
+    open = BooleanFilter(method="is_open", help_text="Whether it takes uploads and runs.")
+    search = TextFilter(
+        method="has_words",
+        help_text="Words, each in its id, title, category, complexity, metric or known issue.",
+    )
+    sort = SortFilter({"id": "pk", "title": "title", "size_gb": "size_gb"}, default="id")
+
+    def in_suite(self, competitions: Competitions, name: str, suite: str) -> Competitions:
+        return competitions.filter(versions__suites=suite).distinct()
+
+    def is_open(self, competitions: Competitions, name: str, value: bool) -> Competitions:
+        ids = [each.competition_id for each in search_versions("") if each.is_open]
+        return filter_or_exclude(competitions, Q(pk__in=ids), value)
+
+    def has_words(self, competitions: Competitions, name: str, words: str) -> Competitions:
+        return competitions.filter(pk__in=[each.competition_id for each in search_versions(words)])
+
+
+class SuiteFilter(ListFilter):
+    competition = TextFilter(
+        "versions__competition_id", distinct=True, help_text="An id: the suites that have it."
+    )
+    search = SearchFilter("id", "title", help_text="Words, each in its id or title.")
 
 
 class VersionQuery(serializers.Serializer[Any]):
@@ -26,14 +70,16 @@ class VersionQuery(serializers.Serializer[Any]):
     )
 
 
-def asked_version(request: Request, pk: str) -> CompetitionVersion:
-    return find_version(pk, valid_data(VersionQuery, request.query_params, request).get("version"))
+def requested_version(request: Request, pk: str) -> CompetitionVersion:
+    return find_version(
+        pk, validate_input(VersionQuery, request.query_params, request).get("version")
+    )
 
 
-def pop_version(sent: dict[str, Any]) -> CompetitionVersion:
-    """The one that a body's `competition` and `version` name."""
+def pop_version(data: dict[str, Any]) -> CompetitionVersion:
+    """Remove `competition` and `version` from a request's data, and return that version."""
     try:
-        return find_version(sent.pop("competition"), sent.pop("version", None))
+        return find_version(data.pop("competition"), data.pop("version", None))
     except Http404 as error:
         raise serializers.ValidationError({"competition": str(error)}) from None
 
@@ -131,7 +177,7 @@ class CompetitionList(generics.ListAPIView[Competition]):
     filterset_class = CompetitionFilter
 
     def get_queryset(self) -> QuerySet[Competition]:
-        return listed_competitions()
+        return competitions_for_listing()
 
 
 @extend_schema(summary="Get a competition")
@@ -139,7 +185,7 @@ class CompetitionDetail(generics.RetrieveAPIView[Competition]):
     serializer_class = CompetitionDetailSerializer
 
     def get_queryset(self) -> QuerySet[Competition]:
-        return listed_competitions()
+        return competitions_for_listing()
 
 
 @extend_schema(summary="Get a version of a competition")
@@ -155,7 +201,7 @@ class VersionDetail(generics.RetrieveAPIView[Any]):
 
 class Download(generics.GenericAPIView[Competition]):
     queryset = Competition.objects.none()  # tells the schema what the id in the path is
-    content_negotiation_class = ErrorsAsJson
+    content_negotiation_class = JsonErrorNegotiation
 
 
 class PublicData(Download):
@@ -166,7 +212,7 @@ class PublicData(Download):
     )
     def get(self, request: Request, pk: str) -> HttpResponseBase:
         """A tar with one folder. It is 404 unless the competition is `downloadable`."""
-        return downloads.public_data(asked_version(request, pk))
+        return downloads.public_data_response(requested_version(request, pk))
 
 
 class PublicFile(Download):
@@ -174,18 +220,18 @@ class PublicFile(Download):
         summary="Download one public file",
         operation_id="competitions_data_file_retrieve",
         parameters=[VersionQuery],
-        responses={(200, BYTES): bytes},
+        responses={(200, OCTET_STREAM): bytes},
     )
     def get(self, request: Request, pk: str, name: str) -> HttpResponseBase:
         """One of the version's `files`."""
-        return as_bytes(downloads.public_file(asked_version(request, pk), name))
+        return as_octet_stream(downloads.public_file_response(requested_version(request, pk), name))
 
 
 @extend_schema(summary="List suites")
 class SuiteList(generics.ListAPIView[Suite]):
     serializer_class = SuiteSerializer
     filterset_class = SuiteFilter
-    queryset = Suite.objects.prefetch_related(Prefetch("versions", listed_versions()))
+    queryset = Suite.objects.prefetch_related(Prefetch("versions", versions_for_listing()))
 
 
 @extend_schema(summary="Get a suite")

@@ -1,4 +1,4 @@
-"""Puts the catalog in the database. What is there already is left as it is."""
+"""Loads the catalog into the database. Rows that exist already are left as they are."""
 
 from dataclasses import asdict
 
@@ -10,19 +10,19 @@ from webapp.competitions.models import Competition, CompetitionVersion, Complexi
 
 @transaction.atomic
 def load_catalog() -> None:
-    listed = catalog.competitions().values()
-    Competition.objects.bulk_create(map(_competition, listed), ignore_conflicts=True)
+    competitions = catalog.competitions().values()
+    Competition.objects.bulk_create(map(_build_competition, competitions), ignore_conflicts=True)
     known = _version_ids()
     CompetitionVersion.objects.bulk_create(
-        _version(each, number)
-        for each in listed
+        _build_version(each, number)
+        for each in competitions
         for number in range(1, each.versions + 1)
         if (each.id, number) not in known
     )
     version_ids = _version_ids()
     for position, each in enumerate(catalog.suites().values(), start=1):
-        facts = {"title": each.title, "description": each.description, "position": position}
-        suite, created = Suite.objects.get_or_create(id=each.id, defaults=facts)
+        defaults = {"title": each.title, "description": each.description, "position": position}
+        suite, created = Suite.objects.get_or_create(id=each.id, defaults=defaults)
         if created:
             suite.versions.set(version_ids[key] for key in each.versions.items())
 
@@ -32,29 +32,29 @@ def _version_ids() -> dict[tuple[str, int], int]:
     return {(competition_id, number): pk for competition_id, number, pk in rows}
 
 
-def _competition(listed: catalog.CatalogCompetition) -> Competition:
+def _build_competition(spec: catalog.CatalogCompetition) -> Competition:
     return Competition(
-        id=listed.id,
-        title=listed.title,
-        category=listed.category,
-        complexity=listed.split if listed.split in Complexity.values else "",
-        size_gb=listed.size_gb,
-        known_issue=listed.known_issue,
-        source_url=f"https://www.kaggle.com/c/{listed.id}",
+        id=spec.id,
+        title=spec.title,
+        category=spec.category,
+        complexity=spec.split if spec.split in Complexity.values else "",
+        size_gb=spec.size_gb,
+        known_issue=spec.known_issue,
+        source_url=f"https://www.kaggle.com/c/{spec.id}",
     )
 
 
-def _version(listed: catalog.CatalogCompetition, number: int) -> CompetitionVersion:
+def _build_version(spec: catalog.CatalogCompetition, number: int) -> CompetitionVersion:
     return CompetitionVersion(
-        competition_id=listed.id,
+        competition_id=spec.id,
         number=number,
-        metric=listed.metric,
-        answers=listed.answers,
-        answers_md5=listed.answers_md5,
-        sample_submission=listed.sample_submission,
-        sample_score=listed.sample_score if number == 1 else None,
+        metric=spec.metric,
+        answers=spec.answers,
+        answers_md5=spec.answers_md5,
+        sample_submission=spec.sample_submission,
+        sample_score=spec.sample_score if number == 1 else None,
         field_kind=FieldKind.HUMANS,
-        field_size=listed.teams,
-        field_scores=listed.percentiles,
-        **asdict(listed.thresholds),
+        field_size=spec.teams,
+        field_scores=spec.percentiles,
+        **asdict(spec.thresholds),
     )

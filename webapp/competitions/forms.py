@@ -1,16 +1,18 @@
-"""Choosing competitions in a form."""
+"""Choosing a competition, from the open ones or by its address on Kaggle."""
 
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.template.defaultfilters import filesizeformat
 
+from benchmark import kaggle
 from graders.limits import MAX_SUBMISSION_BYTES
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import open_versions
 
 
-def label_of(version: CompetitionVersion) -> str:
+def version_label(version: CompetitionVersion) -> str:
     number = f", version {version.number}" * (version.number > 1)
     return version.competition.title + number + version.known_issue_suffix
 
@@ -27,7 +29,7 @@ class CompetitionFileForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._versions = {version.key: version for version in open_versions()}
-        choices = [(key, label_of(version)) for key, version in self._versions.items()]
+        choices = [(key, version_label(version)) for key, version in self._versions.items()]
         self.fields["competition"] = forms.ChoiceField(
             choices=[("", "Choose one"), *choices],
             help_text="Only competitions whose data is installed are listed.",
@@ -35,3 +37,17 @@ class CompetitionFileForm(forms.Form):
 
     def clean_competition(self) -> CompetitionVersion:
         return self._versions[self.cleaned_data["competition"]]
+
+
+def parse_kaggle_slug(address: str) -> str:
+    try:
+        return kaggle.parse_slug(address)
+    except kaggle.KaggleError as error:
+        raise ValidationError({"address": str(error)}) from None
+
+
+def parse_fetchable_slug(address: str) -> str:
+    """Like `parse_kaggle_slug`, but also refuses if this site cannot fetch from Kaggle."""
+    if obstacle := kaggle.why_unavailable():
+        raise ValidationError(obstacle)
+    return parse_kaggle_slug(address)

@@ -1,4 +1,4 @@
-"""Importing a clone of upstream, and the data that it has prepared. It can be repeated."""
+"""Importing a clone of upstream, and the data that it has prepared. An import can be repeated."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from benchmark.medals import Thresholds
 from benchmark.public_files import DESCRIPTION_FILE
 from benchmark.upstream import prepared
 from benchmark.upstream.checkout import Checkout
-from benchmark.upstream.errors import UpstreamError, noted_in
+from benchmark.upstream.errors import UpstreamError, collect_errors
 from benchmark.upstream.text_files import read_text
 from webapp.competitions.models import CompetitionVersion, InstalledData
 
@@ -30,70 +30,69 @@ class ImportReport:
 def import_checkout(
     checkout: Checkout, *, data_dir: Path, on_read: Callable[[int], object] = lambda _: None
 ) -> ImportReport:
-    """One bad file is reported, and does not keep the rest out."""
+    """Import every competition. A bad file is reported, and does not stop the rest."""
     report = ImportReport()
-    for listed in catalog.competitions().values():
-        folder = prepared.prepared_dir(data_dir.resolve(), listed.id)
-        with noted_in(report.warnings):
-            _import_leaderboard(checkout, listed, report)
-        with noted_in(report.warnings):
-            report.descriptions += _import_description(checkout, listed, folder)
-        with noted_in(report.warnings):
-            if text := checkout.description(listed.id, obfuscated=True):
-                _versions(listed).update(obfuscated_description=text)
+    for spec in catalog.competitions().values():
+        folder = prepared.prepared_dir(data_dir.resolve(), spec.id)
+        with collect_errors(report.warnings):
+            _import_leaderboard(checkout, spec, report)
+        with collect_errors(report.warnings):
+            report.descriptions += _import_description(checkout, spec, folder)
+        with collect_errors(report.warnings):
+            if text := checkout.description(spec.id, obfuscated=True):
+                _catalog_versions(spec).update(obfuscated_description=text)
         if folder.is_dir():
-            with noted_in(report.refused):
-                _install(checkout, listed, folder, on_read)
-                report.installed.append(listed.id)
+            with collect_errors(report.refused):
+                _install_data(checkout, spec, folder, on_read)
+                report.installed.append(spec.id)
                 report.warnings += _agent_warnings(folder / "public")
     return report
 
 
 def _import_leaderboard(
-    checkout: Checkout, listed: catalog.CatalogCompetition, report: ImportReport
+    checkout: Checkout, spec: catalog.CatalogCompetition, report: ImportReport
 ) -> None:
-    scores = checkout.leaderboard(listed.id)
+    scores = checkout.leaderboard(spec.id)
     if scores is None:
         return
-    lower_is_better = listed.thresholds.lower_is_better
+    lower_is_better = spec.thresholds.lower_is_better
     found = Thresholds.from_field(scores, lower_is_better=lower_is_better)
-    same_lines = all(map(math.isclose, astuple(found), astuple(listed.thresholds)))
-    if len(scores) != listed.teams or not same_lines:
+    same_lines = all(map(math.isclose, astuple(found), astuple(spec.thresholds)))
+    if len(scores) != spec.teams or not same_lines:
         raise UpstreamError(
-            f"The leaderboard of {listed.id} does not give the catalog's {listed.teams} teams and "
+            f"The leaderboard of {spec.id} does not give the catalog's {spec.teams} teams and "
             "medal lines, so it was left out. Restore it with `git checkout`."
         )
     report.leaderboards += 1
     scores.sort(reverse=not lower_is_better)
-    if any(known != scores for known in _versions(listed).values_list("field_scores", flat=True)):
-        _versions(listed).update(field_scores=scores)
-        report.new_fields.append(listed.id)
+    stored = _catalog_versions(spec).values_list("field_scores", flat=True)
+    if any(known != scores for known in stored):
+        _catalog_versions(spec).update(field_scores=scores)
+        report.new_fields.append(spec.id)
 
 
-def _versions(listed: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion]:
-    """Those that operators made have a field and a description of their own."""
-    return CompetitionVersion.objects.filter(competition_id=listed.id, declared_grader__isnull=True)
+def _catalog_versions(spec: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion]:
+    """Leaves out operators' versions, which have a field and a description of their own."""
+    return CompetitionVersion.objects.filter(competition_id=spec.id, declared_grader__isnull=True)
 
 
-def _import_description(
-    checkout: Checkout, listed: catalog.CatalogCompetition, folder: Path
-) -> bool:
-    text = checkout.description(listed.id) or read_text(folder / "public" / DESCRIPTION_FILE)
+def _import_description(checkout: Checkout, spec: catalog.CatalogCompetition, folder: Path) -> bool:
+    text = checkout.description(spec.id) or read_text(folder / "public" / DESCRIPTION_FILE)
     if text:
-        _versions(listed).update(description=text)
+        _catalog_versions(spec).update(description=text)
     return bool(text)
 
 
-def _install(
+def _install_data(
     checkout: Checkout,
-    listed: catalog.CatalogCompetition,
+    spec: catalog.CatalogCompetition,
     folder: Path,
     on_read: Callable[[int], object],
 ) -> None:
     # The answers must be those that the catalog's thresholds and scores were made for.
-    checksums = checkout.checksums(listed.id) | {listed.answers: listed.answers_md5}
+    checksums = checkout.checksums(spec.id) | {spec.answers: spec.answers_md5}
     versions = CompetitionVersion.objects.filter(
-        competition_id=listed.id, answers_md5=listed.answers_md5, data_digest=""
+        competition_id=spec.id, answers_md5=spec.answers_md5, data_digest=""
     )
     try:
         prepared.verify(folder, checksums, on_read)
@@ -102,8 +101,8 @@ def _install(
         InstalledData.objects.filter(version__in=versions, location=str(folder)).delete()
         raise
     for version in versions:
-        facts = {"location": str(folder), "checksums": checksums}
-        InstalledData.objects.update_or_create(version=version, defaults=facts)
+        defaults = {"location": str(folder), "checksums": checksums}
+        InstalledData.objects.update_or_create(version=version, defaults=defaults)
 
 
 def _agent_warnings(public: Path) -> Iterator[str]:

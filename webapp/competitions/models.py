@@ -7,9 +7,8 @@ from django.urls import reverse
 
 import graders
 from benchmark.catalog import KNOWN_ISSUES
-from benchmark.medals import Thresholds
-from benchmark.placing import Placing, place
-from benchmark.public_files import DESCRIPTION_FILE as DESCRIPTION_FILE
+from benchmark.medals import Placing, Thresholds, place
+from benchmark.public_files import DESCRIPTION_FILE
 
 
 class Complexity(models.TextChoices):
@@ -52,7 +51,7 @@ class Competition(models.Model):
 
     @property
     def default_version(self) -> "CompetitionVersion":
-        return default_among(self.versions.all())
+        return pick_default_version(self.versions.all())
 
 
 class FieldKind(models.TextChoices):
@@ -116,7 +115,7 @@ class CompetitionVersion(models.Model):
 
     @property
     def key(self) -> str:
-        """What stands for it in a form."""
+        """The value that identifies this version in a form."""
         return self.competition_id + (f"@{self.number}" if self.number > 1 else "")
 
     @property
@@ -130,7 +129,7 @@ class CompetitionVersion(models.Model):
 
     @property
     def known_issue_suffix(self) -> str:
-        """For after its name, where there is no room for more."""
+        """A short note to append to its name, where there is no room for the full text."""
         return f" (known issue: {self.known_issue})" if self.known_issue else ""
 
     @property
@@ -165,7 +164,7 @@ class CompetitionVersion(models.Model):
         return self.is_installed and self.is_gradable and not self.is_retired
 
     def merit(self, score: float) -> float:
-        """Sorts better scores first."""
+        """A sort key for a score, which is lower for better scores."""
         return score if self.lower_is_better else -score
 
     def placing(self, score: float) -> Placing:
@@ -174,8 +173,8 @@ class CompetitionVersion(models.Model):
         )
 
 
-def default_among(versions: Iterable[CompetitionVersion]) -> CompetitionVersion:
-    """The first that is not retired: version 1's scores can be compared with published ones."""
+def pick_default_version(versions: Iterable[CompetitionVersion]) -> CompetitionVersion:
+    """The first that is not retired, since version 1's scores compare with published ones."""
     return min(versions, key=lambda version: (version.is_retired, version.number))
 
 
@@ -202,10 +201,10 @@ class InstalledData(models.Model):
         return self.prepared_dir / "public"
 
     @property
-    def covering_description(self) -> str:
-        """What replaces the folder's description.md, where that was written for another version."""
-        is_covered = self.version.changes and (self.public_dir / DESCRIPTION_FILE).is_file()
-        return self.version.description if is_covered else ""
+    def description_override(self) -> str:
+        """The text to serve as description.md, if the folder's was written for another version."""
+        is_replaced = self.version.changes and (self.public_dir / DESCRIPTION_FILE).is_file()
+        return self.version.description if is_replaced else ""
 
     @property
     def answers_path(self) -> Path:

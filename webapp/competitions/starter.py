@@ -1,4 +1,4 @@
-"""Puts a freshly built starter suite in the database."""
+"""Loads a freshly built starter suite into the database."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from benchmark.upstream.prepared import md5_of
+from benchmark.upstream.prepared import file_md5
 from webapp.competitions.models import (
     Competition,
     CompetitionVersion,
@@ -37,7 +37,9 @@ def add_starter_suite(competitions: Iterable["StarterCompetition"]) -> Suite:
 
 def _add_competition(built: "StarterCompetition") -> CompetitionVersion:
     prepared = built.prepared_dir
-    checksums = {str(path.relative_to(prepared)): md5_of(path) for path in prepared.glob("*/*.csv")}
+    checksums = {
+        str(path.relative_to(prepared)): file_md5(path) for path in prepared.glob("*/*.csv")
+    }
     competition = Competition.objects.create(
         id=built.id,
         title=built.title,

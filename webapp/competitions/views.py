@@ -4,17 +4,16 @@ from django.views.decorators.http import require_safe
 
 from webapp.competitions import downloads, selectors
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.core.exports import Row, export
-from webapp.core.listing import search_in
+from webapp.core.listing import Row, export_table, get_search_query
 
 
 @require_safe
 def competition_list(request: HttpRequest) -> HttpResponse:
     suites = list(Suite.objects.all())
     suite = next((each for each in suites if each.pk == request.GET.get("suite")), None)
-    search = search_in(request)
+    search = get_search_query(request)
     versions = selectors.search_versions(search, suite=suite)
-    if file := export(request, "competitions", lambda: map(_exported, versions)):
+    if file := export_table(request, "competitions", lambda: map(_export_row, versions)):
         return file
     context = {
         "suites": suites,
@@ -30,20 +29,20 @@ def competition_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def public_file(request: HttpRequest, pk: str, name: str) -> FileResponse:
     version = selectors.find_version(pk, request.GET.get("version"))
-    return downloads.public_file(version, name)
+    return downloads.public_file_response(version, name)
 
 
 @require_safe
 def public_data(request: HttpRequest, pk: str) -> StreamingHttpResponse:
     version = selectors.find_version(pk, request.GET.get("version"))
-    return downloads.public_data(version)
+    return downloads.public_data_response(version)
 
 
-def _exported(version: CompetitionVersion) -> Row:
-    facts = ("id", "title", "category", "complexity", "size_gb")
+def _export_row(version: CompetitionVersion) -> Row:
+    details = ("id", "title", "category", "complexity", "size_gb")
     figures = ("metric", "lower_is_better", "gold", "silver", "bronze", "median", "field_size")
     return {
-        **{name: getattr(version.competition, name) for name in facts},
+        **{name: getattr(version.competition, name) for name in details},
         "known_issue": version.known_issue,
         "version": version.number,
         **{name: getattr(version, name) for name in figures},

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 
 from django.http import Http404
 
-from benchmark.contamination.correlation import Correlation, NoCorrelation, correlate
-from benchmark.contamination.scaling import Scaled, has_scale, scale
+from benchmark.contamination.correlation import (
+    Correlation,
+    NoCorrelation,
+    NormalisedScore,
+    can_normalise,
+    correlate,
+    normalise_scores,
+)
 from webapp.boards.results import EntryResults
 from webapp.competitions.models import CompetitionVersion
-from webapp.competitions.selectors import listed_versions
+from webapp.competitions.selectors import versions_for_listing
 from webapp.contamination.models import Familiarity, MeasuredModel
 from webapp.entries.models import Entry
 
-UNJUDGED = "No run has been judged"
+NO_SETTLED_RUNS = "No run has been judged"
 NO_SAMPLE_SCORE = "The sample submission's score is not known"
 NO_SCALE = "The sample submission already reaches gold"
 UNMEASURED = "Not measured with this model"
@@ -22,8 +28,8 @@ UNMEASURED = "Not measured with this model"
 class Row:
     version: CompetitionVersion
     familiarity: Familiarity | None
-    runs: int  # that were judged
-    score: Scaled | None
+    runs: int  # finished or cancelled
+    score: NormalisedScore | None
     left_out: str  # why it is not plotted, if it is not
 
 
@@ -35,12 +41,15 @@ class Point:
 
 
 class Analysis:
-    """`model_name` defaults to the entry's own model if that was measured. Raises `Http404`."""
+    """The correlation, and a row for each competition. An unknown `model_name` raises `Http404`.
+
+    The model defaults to the entry's own, if that was measured.
+    """
 
     def __init__(self, entry: Entry, model_name: str | None = None) -> None:
         self.entry = entry
         self.models = list(MeasuredModel.objects.all())
-        self.model = self._choose(model_name)
+        self.model = self._find_model(model_name)
         self.rows = _rows(entry, self.model)
         self.points = [
             Point(row.version, row.familiarity.value, row.score.mean)
@@ -53,19 +62,21 @@ class Analysis:
                 [point.familiarity for point in self.points], [point.score for point in self.points]
             )
             self.conclusion = _conclusion(self.correlation)
-        except NoCorrelation as why:
-            self.conclusion = str(why) if self.model else "No model has been measured on this site."
+        except NoCorrelation as error:
+            self.conclusion = (
+                str(error) if self.model else "No model has been measured on this site."
+            )
 
     @property
     def is_own_model(self) -> bool:
         return self.model is not None and self._is_declared(self.model)
 
     def _is_declared(self, model: MeasuredModel) -> bool:
-        """With or without its publisher, which people often leave off."""
+        """Whether the entry names this model, with or without its publisher."""
         name = model.name.casefold()
         return self.entry.model.strip().casefold() in (name, name.split("/", 1)[-1] or name)
 
-    def _choose(self, name: str | None) -> MeasuredModel | None:
+    def _find_model(self, name: str | None) -> MeasuredModel | None:
         if not name:
             return min(self.models, key=lambda each: not self._is_declared(each), default=None)
         for model in self.models:
@@ -75,10 +86,10 @@ class Analysis:
 
 
 def _rows(entry: Entry, model: MeasuredModel | None) -> list[Row]:
-    """One for each competition, on its lowest-numbered version; the most familiar first."""
+    """A row for each competition, on its lowest-numbered version, the most familiar first."""
     results = EntryResults(entry)
     versions: dict[str, CompetitionVersion] = {}
-    for version in listed_versions().filter(pk__in=results.versions):
+    for version in versions_for_listing().filter(pk__in=results.versions):
         versions.setdefault(version.competition_id, version)
     measured = {each.competition_id: each for each in model.familiarities.all()} if model else {}
     rows = [
@@ -98,12 +109,12 @@ def _row(
     sample, gold, score = version.sample_score, version.gold, None
     if sample is None:
         left_out = NO_SAMPLE_SCORE
-    elif not has_scale(sample=sample, gold=gold, lower_is_better=version.lower_is_better):
+    elif not can_normalise(sample=sample, gold=gold, lower_is_better=version.lower_is_better):
         left_out = NO_SCALE
     elif not scores:
-        left_out = UNJUDGED
+        left_out = NO_SETTLED_RUNS
     else:
-        score = scale(scores, sample=sample, gold=gold)
+        score = normalise_scores(scores, sample=sample, gold=gold)
         left_out = "" if familiarity else UNMEASURED
     return Row(version, familiarity, len(scores), score, left_out)
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from django.db import transaction
 
-from benchmark.contamination.documents import listing, read_documents
-from benchmark.contamination.errors import CannotMeasure
-from benchmark.contamination.familiarity import Measure
+from benchmark.contamination.familiarity import FamiliarityScore, list_folder, read_documents
+from benchmark.contamination.language_model import CannotMeasure
 from benchmark.sandbox.gpus import DriverMismatch, working_gpus
 from webapp.competitions.models import Competition, CompetitionVersion, Suite
 from webapp.contamination.models import MAX_NAME_LENGTH, Familiarity, MeasuredModel
@@ -17,12 +16,12 @@ from webapp.workers.models import Worker
 @dataclass
 class Corpus:
     documents: dict[str, list[str]]  # by competition, with its description first
-    undescribed: int  # competitions that were asked for
+    undescribed: int  # how many requested competitions have no description
     warnings: list[str] = field(default_factory=list)
 
 
 def default_device() -> str | None:
-    """The CPU if a worker offers this machine's GPUs, whose memory is then the agents'."""
+    """The CPU if a worker offers this machine's GPUs, since agents need their memory."""
     offered = {gpu.uuid for worker in Worker.objects.all() for gpu in worker.gpu_list}
     try:
         return "cpu" if any(gpu.uuid in offered for gpu in working_gpus()) else None
@@ -31,7 +30,7 @@ def default_device() -> str | None:
 
 
 def gather_documents(*, suite_id: str | None = None, folder: Path | None = None) -> Corpus:
-    """Reads everything first, so that a bad file is refused before anything is measured."""
+    """Read all documents up front, so that a bad file is refused before anything is measured."""
     competitions = Competition.objects.all()
     if suite_id is not None:
         suites = list(Suite.objects.values_list("pk", flat=True))
@@ -51,16 +50,16 @@ def gather_documents(*, suite_id: str | None = None, folder: Path | None = None)
         )
     corpus = Corpus(documents, undescribed=competitions.count() - len(documents))
     if folder is not None:
-        _add_further_documents(corpus, folder, set(competitions.values_list("pk", flat=True)))
+        _add_folder_documents(corpus, folder, set(competitions.values_list("pk", flat=True)))
     return corpus
 
 
-def _add_further_documents(corpus: Corpus, folder: Path, asked: set[str]) -> None:
+def _add_folder_documents(corpus: Corpus, folder: Path, requested: set[str]) -> None:
     known = set(Competition.objects.values_list("pk", flat=True))
-    for path in listing(folder):
+    for path in list_folder(folder):
         if path.name in corpus.documents:
             corpus.documents[path.name] += read_documents(path, corpus.warnings)
-        elif path.name in asked:
+        elif path.name in requested:
             corpus.warnings.append(f"Left out {path}: that competition has no description.")
         elif path.name not in known:
             corpus.warnings.append(f"Left out {path}: no competition has that id.")
@@ -83,7 +82,9 @@ def require_usable_name(*, name: str, source: str) -> None:
 
 
 @transaction.atomic
-def store(*, name: str, source: str, competition_id: str, measure: Measure) -> None:
+def save_familiarity(
+    *, name: str, source: str, competition_id: str, measure: FamiliarityScore
+) -> None:
     require_usable_name(name=name, source=source)
     model, _ = MeasuredModel.objects.get_or_create(name=name, source=source)
     Familiarity.objects.update_or_create(

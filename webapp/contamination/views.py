@@ -2,12 +2,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from benchmark.contamination.correlation import CEILING, FLOOR
 from benchmark.contamination.familiarity import MAX_TOKENS
-from benchmark.contamination.scaling import CEILING, FLOOR
 from webapp.contamination.analysis import Analysis
-from webapp.contamination.chart import familiarity_chart
-from webapp.contamination.serializers import FamiliarityRowSerializer
-from webapp.core.exports import export
+from webapp.contamination.api import FamiliarityRowSerializer
+from webapp.contamination.charts import familiarity_chart
+from webapp.core.listing import export_table
 from webapp.entries.selectors import visible_entries
 
 
@@ -16,7 +16,7 @@ def contamination(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
     analysis = Analysis(entry, request.GET.get("model"))
     exported = FamiliarityRowSerializer(analysis.rows, many=True)
-    if file := export(request, f"entry-{pk}-contamination", lambda: exported.data):
+    if file := export_table(request, f"entry-{pk}-contamination", lambda: exported.data):
         return file
     plotted = [row for row in analysis.rows if not row.left_out]
     document_counts = {row.familiarity.documents for row in plotted if row.familiarity}

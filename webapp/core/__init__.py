@@ -1,1 +1,1 @@
-"""What the apps share: background steps, request limits, API conventions, formatting."""
+"""What the apps share: storage, background work, and helpers for views, forms and the API."""

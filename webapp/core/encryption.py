@@ -7,7 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 
 
-class Undecryptable(Exception):
+class DecryptionError(Exception):
     def __init__(self) -> None:
         super().__init__("A stored secret was encrypted with another MEDALBOARD_ENCRYPTION_KEY.")
 
@@ -20,12 +20,12 @@ def decrypt(token: str) -> str:
     try:
         return _fernet().decrypt(token).decode()
     except InvalidToken:
-        raise Undecryptable from None
+        raise DecryptionError from None
 
 
-def fernet_of(key: str) -> Fernet:
+def make_fernet(key: str) -> Fernet:
     return Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
 
 
 def _fernet() -> Fernet:
-    return fernet_of(settings.ENCRYPTION_KEY)
+    return make_fernet(settings.ENCRYPTION_KEY)

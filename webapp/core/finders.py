@@ -26,7 +26,7 @@ class PackageFinder(BaseFinder):
 
 
 class PlotlyFinder(PackageFinder):
-    """From the Python package, so that it matches the figures we build."""
+    """Serves plotly.js from the Python package, so that it matches the figures we build."""
 
     package, folder, names = "plotly", "package_data", ("plotly.min.js",)
 

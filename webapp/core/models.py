@@ -1,10 +1,10 @@
 from django.db import models
 
-from webapp.core.steps import Stepped
+from webapp.core.tasks.steps import Stepped
 
 
 class PendingDeletion(Stepped):
-    """A stored file that is needed no more, and that an outage kept from being deleted."""
+    """A stored file that is no longer needed, and that an outage kept from being deleted."""
 
     task_name = "remove_leftover"
 
@@ -31,7 +31,7 @@ class Heartbeat(models.Model):
 
 
 class GradingTimes(models.Model):
-    """One bucket of a histogram that all graders add to."""
+    """One bucket of the histogram of grading times, which all graders add to."""
 
     up_to_s = models.FloatField(primary_key=True)
     count = models.PositiveBigIntegerField(default=0)

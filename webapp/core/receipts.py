@@ -1,4 +1,4 @@
-"""How a service has its caller's receipt written in the transaction that makes a row."""
+"""Lets a service write its caller's idempotency receipt in the transaction that makes a row."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,10 +9,10 @@ from django.db.models import Model
 _writer: ContextVar[Callable[[Model], None] | None] = ContextVar("writer", default=None)
 
 
-def issue_receipt(made: Model) -> None:
-    """Call it last in the transaction. It raises if a twin of this request has made its own row."""
+def issue_receipt(row: Model) -> None:
+    """Call this last in the transaction. It raises if a duplicate request has made its row."""
     if write := _writer.get():
-        write(made)
+        write(row)
 
 
 @contextmanager

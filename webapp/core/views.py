@@ -1,11 +1,16 @@
-"""Responses that belong to no app."""
+"""The error pages, the health check, and the decorators that guard staff pages."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
 from http import HTTPStatus
+from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.decorators import login_required
 from django.core.exceptions import (
     DisallowedHost,
+    PermissionDenied,
     RequestDataTooBig,
     TooManyFieldsSent,
     TooManyFilesSent,
@@ -17,12 +22,11 @@ from django.template.loader import render_to_string
 from django.views import defaults
 from django.views.decorators.http import require_safe
 
-from webapp.core.errors import error_body
-from webapp.core.files import is_disk_full
-from webapp.core.outages import is_outage
-from webapp.core.refusals import Absent
+from webapp.core.errors import NotFoundWithReason, error_body, is_disk_full, is_outage
 
 OUTAGE_RETRY_SECONDS = 5
+
+View = Callable[..., HttpResponse]
 
 
 @require_safe
@@ -33,8 +37,12 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    why = str(exception) if isinstance(exception, Absent) else "There is nothing at this address."
-    return error_response(request, HTTPStatus.NOT_FOUND, why)
+    message = (
+        str(exception)
+        if isinstance(exception, NotFoundWithReason)
+        else "There is nothing at this address."
+    )
+    return error_response(request, HTTPStatus.NOT_FOUND, message)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -49,14 +57,14 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
             message = "The site does not answer to this name. Its operator sets MEDALBOARD_HOSTS."
         case _:
             message = "The server could not make sense of that request."
-    return _unsigned_error(request, HTTPStatus.BAD_REQUEST, message)
+    return _error_without_user(request, HTTPStatus.BAD_REQUEST, message)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     if is_outage(error) or (isinstance(error, OSError) and is_disk_full(error)):
         message = "The site cannot use its database or its storage just now. Try again shortly."
-        response = _unsigned_error(request, HTTPStatus.SERVICE_UNAVAILABLE, message)
+        response = _error_without_user(request, HTTPStatus.SERVICE_UNAVAILABLE, message)
         response["Retry-After"] = OUTAGE_RETRY_SECONDS
         return response
     if is_api(request):
@@ -76,9 +84,28 @@ def error_response(request: HttpRequest, status: HTTPStatus, message: str) -> Ht
     return render(request, "error.html", context, status=status)
 
 
-def _unsigned_error(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
-    """Its page does not ask who is signed in, since the request or the database is broken."""
+def staff_only(view: View) -> View:
+    return _require_role("is_staff", view)
+
+
+def reviewers_only(view: View) -> View:
+    """Let in reviewers, which operators are too."""
+    return _require_role("can_review", view)
+
+
+def _error_without_user(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
+    """Respond without asking who is signed in, since the request or the database is broken."""
     if is_api(request):
         return error_response(request, status, message)
     context = {"heading": status.phrase, "message": message}
     return HttpResponse(render_to_string("error.html", context), status=status)
+
+
+def _require_role(role: str, view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if not getattr(request.user, role):
+            raise PermissionDenied
+        return view(request, **arguments)
+
+    return login_required(guarded)

@@ -1,74 +1,69 @@
-"""Work on a host that outlasts a step. Steps only look in, so a cancel or a stop never waits.
+"""Work on a host that outlasts a step. Steps only poll it, so a cancel or a stop never waits.
 
-Those who ask for the same work at the same time share it. It stops when no one asks any longer.
+Those who ask for the same work at the same time share it. It stops when no one polls any longer.
 """
 
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
 
 from django.core.files import locks
 
-from webapp.datasets.errors import DataPending
-from webapp.datasets.progress import Progress
+from webapp.core.tasks.threads import run_in_thread
+from webapp.datasets.progress import DataPending, Progress
 
-PATIENCE_SECONDS = 1
-FORGOTTEN_AFTER_SECONDS = 30
+WAIT_SECONDS = 1
+ABANDONED_AFTER_SECONDS = 30
 LOCK_RETRY_SECONDS = 0.2
 
 
 class _Work:
-    def __init__(self, do: Callable[[Progress], bool]) -> None:
-        self.asked_at, self.ended = time.monotonic(), threading.Event()
-        self.progress = Progress(self._stop_if_forgotten)
-        self.outcome: bool | Exception = False
-        threading.Thread(target=self._run, args=[do], daemon=True).start()
+    def __init__(self, call: Callable[[Progress], bool]) -> None:
+        self.polled_at = time.monotonic()
+        self.progress = Progress(self._stop_if_abandoned)
+        self.future = run_in_thread(lambda: call(self.progress))
 
-    def _run(self, do: Callable[[Progress], bool]) -> None:
-        try:
-            self.outcome = do(self.progress)
-        except Exception as error:  # noqa: BLE001 - it is raised to those who ask
-            self.outcome = error
-        self.ended.set()
-
-    def _stop_if_forgotten(self) -> None:
-        if self.is_forgotten:
+    def _stop_if_abandoned(self) -> None:
+        if self.is_abandoned:
             raise DataPending(str(self.progress))
 
     @property
-    def is_forgotten(self) -> bool:
-        return time.monotonic() - self.asked_at > FORGOTTEN_AFTER_SECONDS
+    def is_abandoned(self) -> bool:
+        return time.monotonic() - self.polled_at > ABANDONED_AFTER_SECONDS
 
 
 _works: dict[tuple[str, Path], _Work] = {}
-_asking = threading.Lock()
+_works_lock = threading.Lock()
 
 
-def outcome_of(do: Callable[[Progress], bool], *, subject: str, asker: Path) -> bool:
-    """Raises `DataPending` until it has ended. Work that ended before one asked is done anew."""
-    with _asking:
-        for key in [key for key, work in _works.items() if work.is_forgotten]:
+def poll_work(call: Callable[[Progress], bool], *, subject: str, sandbox_folder: Path) -> bool:
+    """Start or join the work, and return its result. Raises `DataPending` until it has ended.
+
+    Work that had ended before this sandbox first asked is done anew.
+    """
+    with _works_lock:
+        for key in [key for key, work in _works.items() if work.is_abandoned]:
             del _works[key]
-        if (subject, asker) not in _works:
+        if (subject, sandbox_folder) not in _works:
             same = (work for (other, _), work in _works.items() if other == subject)
-            under_way = next((work for work in same if not work.ended.is_set()), None)
-            _works[subject, asker] = under_way or _Work(do)
-        work = _works[subject, asker]
-        work.asked_at = time.monotonic()
-    if not work.ended.wait(PATIENCE_SECONDS):
+            under_way = next((work for work in same if not work.future.done()), None)
+            _works[subject, sandbox_folder] = under_way or _Work(call)
+        work = _works[subject, sandbox_folder]
+        work.polled_at = time.monotonic()
+    if not wait([work.future], WAIT_SECONDS).done:
         raise DataPending(str(work.progress))
-    if isinstance(work.outcome, Exception):
-        with _asking:
-            _works.pop((subject, asker), None)
-        raise work.outcome
-    return work.outcome
+    if work.future.exception():
+        with _works_lock:
+            _works.pop((subject, sandbox_folder), None)
+    return work.future.result()
 
 
 @contextmanager
-def alone(lock_file: Path, progress: Progress) -> Iterator[None]:
-    """Two workers can share a home."""
+def exclusive_lock(lock_file: Path, progress: Progress) -> Iterator[None]:
+    """Wait for the lock, which another worker that shares the home may hold."""
     with lock_file.open("a") as lock:
         while not locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB):
             progress.advance()

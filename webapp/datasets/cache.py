@@ -26,7 +26,7 @@ MIN_FREE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Copy:
+class CachedCopy:
     folder: Path
 
     @property
@@ -35,7 +35,7 @@ class Copy:
 
     @property
     def size(self) -> int:
-        """Once it is whole."""
+        """The size that it has once it is complete."""
         with suppress(FileNotFoundError, ValueError):
             return int((self.folder / "size").read_text())
         return 0
@@ -49,9 +49,9 @@ class Copy:
         return any(map(_is_live, self.folder.glob("holds/*")))
 
 
-def hold(dataset: Dataset, sandbox_folder: Path) -> Copy:
-    """Where the dataset goes. It stays for as long as that folder exists."""
-    copy = Copy(root() / f"{dataset.key}-{dataset.digest[:24]}")
+def hold(dataset: Dataset, sandbox_folder: Path) -> CachedCopy:
+    """Reserve the dataset's place in the cache for as long as the sandbox's folder exists."""
+    copy = CachedCopy(root() / f"{dataset.key}-{dataset.digest[:24]}")
     with _locked():
         if not copy.folder.exists():  # an earlier state of it saves fetching what has not changed
             earlier = [each for each in _copies(f"{dataset.key}-*") if not each.is_held]
@@ -89,8 +89,8 @@ def root() -> Path:
     return Path(settings.DATA_CACHE_DIR)
 
 
-def _copies(pattern: str) -> list[Copy]:
-    return [Copy(folder) for folder in root().glob(f"{pattern}/") if folder.name[0] != "."]
+def _copies(pattern: str) -> list[CachedCopy]:
+    return [CachedCopy(folder) for folder in root().glob(f"{pattern}/") if folder.name[0] != "."]
 
 
 def _is_live(hold: Path) -> bool:

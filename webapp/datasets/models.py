@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import models
 
 from webapp.competitions.models import InstalledData
-from webapp.core.steps import Stepped
+from webapp.core.tasks.steps import Stepped
 
 BUCKET_FOLDER = "datasets"
 

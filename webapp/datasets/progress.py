@@ -1,3 +1,5 @@
+"""How far work on a dataset has come, and the errors that say that it is not there yet."""
+
 import threading
 from collections.abc import Callable
 
@@ -26,3 +28,11 @@ class Progress:
 
 def waiting_for_data(why: str) -> str:
     return f"Waiting for the competition's data: {why}."
+
+
+class DataPending(Exception):
+    """The data is on its way. The message says how far it has come, and anyone may read it."""
+
+
+class DamagedDataset(Exception):
+    """The bucket's copy is not what the site published."""

@@ -1,1 +1,1 @@
-"""What people enter (agents and files), and the runs and grades that come of it."""
+"""The models of agents, entries, runs, grades and tracks, and the queries that read them."""

@@ -50,7 +50,7 @@ class TrackAdmin(admin.ModelAdmin[Track]):
 
 @admin.register(Entry)
 class EntryAdmin(admin.ModelAdmin[Entry]):
-    """Only for what a grading report does not say. No figure can be typed in."""
+    """Edits the details that a grading report lacks. Scores cannot be typed in."""
 
     form = ImportedEntryForm
     list_display = ["name", "scaffold", "model", "hardware", "hours", "dated"]

@@ -1,3 +1,5 @@
+"""Queries for the agents, entries and runs that a user may see."""
+
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -5,7 +7,7 @@ from django.shortcuts import get_object_or_404
 
 from webapp.accounts.models import User
 from webapp.accounts.parties import belonging_to
-from webapp.entries.models import Agent, Entry, Run, Snapshot
+from webapp.entries.models import Agent, Artefact, Entry, Pruning, Run, Snapshot
 from webapp.entries.models.entry import EntryQuerySet, visible_to
 
 LARGE_VERSION_FIELDS = (
@@ -15,7 +17,7 @@ LARGE_VERSION_FIELDS = (
 )
 
 
-def agents_for(user: User | AnonymousUser) -> QuerySet[Agent]:
+def visible_agents(user: User | AnonymousUser) -> QuerySet[Agent]:
     """The agents that this user may see and launch."""
     if not user.is_authenticated:
         return Agent.objects.none()
@@ -35,7 +37,7 @@ def visible_runs(user: User | AnonymousUser) -> QuerySet[Run]:
 
 
 def made_by(people: QuerySet[User] | list[User]) -> Q:
-    """The entries that they began or uploaded to, whichever teams they are in now."""
+    """A filter for the entries that these people began or uploaded to, in whichever team."""
     uploaded = Run.objects.filter(uploader__in=people).values("entry")
     return Q(owner__in=people) | Q(pk__in=uploaded)
 
@@ -50,21 +52,36 @@ def detailed_runs() -> QuerySet[Run]:
     )
 
 
-def graded_elsewhere(run: Run) -> QuerySet[Run]:
+def runs_on_other_versions(run: Run) -> QuerySet[Run]:
     """The same result under the competition's other versions."""
-    first = run.original_id or run.pk
-    related = Run.objects.filter(Q(pk=first) | Q(original=first)).exclude(pk=run.pk)
+    original_id = run.original_id or run.pk
+    related = Run.objects.filter(Q(pk=original_id) | Q(original=original_id)).exclude(pk=run.pk)
     return related.select_related("version").defer(*LARGE_VERSION_FIELDS).with_grades()
 
 
-def shown_snapshots(run: Run) -> QuerySet[Snapshot]:
-    """Their medals would tell a score that is hidden or void."""
+def visible_snapshots(run: Run) -> QuerySet[Snapshot]:
+    """The graded snapshots, unless their medals would reveal a sealed or disqualified score."""
     if run.entry.is_sealed or run.is_disqualified:
         return Snapshot.objects.none()
     return run.snapshots.filter(is_graded=True)
 
 
-def own_entry(request: HttpRequest, pk: int) -> Entry:
+def get_own_entry_or_404(request: HttpRequest, pk: int) -> Entry:
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
     entry.require_team(request.user)
     return entry
+
+
+def find_pruning(run: Run) -> Pruning | None:
+    """A regraded copy shares its original's submission, and has no other file."""
+    pruning = Pruning.objects.filter(run=run.original_id or run.pk).first()
+    if pruning is None or run.original_id is None:
+        return pruning
+    if Artefact.SUBMISSION in pruning.artefacts:
+        return Pruning(artefacts=[Artefact.SUBMISSION.value], pruned_at=pruning.pruned_at)
+    return None
+
+
+def pruned_artefacts(run: Run) -> list[str]:
+    pruning = find_pruning(run)
+    return list(pruning.artefacts) if pruning else []

@@ -12,7 +12,7 @@ from webapp.entries.models import Track
 
 LOCAL_TRACK_ID = "local"
 HOUR = 3600
-# Where agents run on other hosts, this machine's size says nothing. Any of them has room for this.
+# Where agents run on other hosts, this machine's size is irrelevant. These fit any host.
 SMALL_SIZES = {"cpus": 2, "memory_mb": 4 * 1024, "disk_mb": 10 * 1024}
 PAPER_SIZES = {
     "cpus": 36,
@@ -31,14 +31,14 @@ PAPER_TRACKS = {  # the title, the number of A10s and the hours
 
 
 def load_tracks() -> None:
-    local_track()
+    get_or_create_local_track()
     for track_id, (title, gpus, hours) in PAPER_TRACKS.items():
-        own = {"title": title, "gpus": gpus, "gpu_model": "A10" if gpus else ""}
-        sizes = {**PAPER_SIZES, **own, "time_limit_s": hours * HOUR}
+        particulars = {"title": title, "gpus": gpus, "gpu_model": "A10" if gpus else ""}
+        sizes = {**PAPER_SIZES, **particulars, "time_limit_s": hours * HOUR}
         Track.objects.get_or_create(id=track_id, defaults=sizes)
 
 
-def local_track() -> Track:
+def get_or_create_local_track() -> Track:
     sizes = {
         "title": "Local",
         **(SMALL_SIZES if settings.HAS_SHARED_SERVICES else _share_of_this_machine()),
@@ -50,7 +50,7 @@ def local_track() -> Track:
 
 
 def _share_of_this_machine() -> dict[str, int]:
-    """Two runs fit side by side, and leave memory and disk for the site."""
+    """Sizes at which two runs fit side by side, and leave memory and disk for the site."""
     memory_gb = psutil.virtual_memory().total // GIB
     free_disk_mb = shutil.disk_usage(settings.HOME).free // MIB
     return {

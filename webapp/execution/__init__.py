@@ -1,0 +1,1 @@
+"""Running agents: placement, attempts and their outcomes, and the worker's own upkeep."""

@@ -12,30 +12,33 @@ from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 
 from benchmark.disk import NoRoom, require_room, write_while_room
-from benchmark.sandbox.engine import capacity, engine, host_architecture
-from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
-from benchmark.sandbox.image_archive import inspect_archive, require_architecture, require_sha256
-from benchmark.sandbox.references import allowed_reference
-from benchmark.sandbox.registry import RegistryUnavailable
-from benchmark.sandbox.remote_image import RemoteImage
-from benchmark.sandbox.sandbox import Sandbox
-from benchmark.sandbox.smoke import SMOKE_SECONDS, smoke_run
+from benchmark.executors.base import SMOKE_SECONDS, smoke_run
+from benchmark.executors.docker.executor import get_registry_login
+from benchmark.images.archive import (
+    host_architecture,
+    inspect_archive,
+    require_architecture,
+    require_sha256,
+)
+from benchmark.images.references import allowed_reference
+from benchmark.images.registry import RegistryUnavailable, RemoteImage
+from benchmark.sandbox.errors import BadImage, ExecutorUnavailable, SandboxFault
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import open_versions
-from webapp.core.files import StorageOutage, has_bucket
-from webapp.core.uploads import stored
+from webapp.core.errors import StorageOutage
+from webapp.core.storage.backends import has_bucket
+from webapp.core.storage.files import store_file
 from webapp.datasets import cache
-from webapp.datasets.errors import DataPending
+from webapp.datasets.progress import DataPending
 from webapp.entries.models import Agent, AgentState, RunState
-from webapp.entries.tracks import local_track
-from webapp.execution.agent_images import ensure_image
-from webapp.execution.jobs import prepare_job, waiting_for_engine
+from webapp.entries.tracks import get_or_create_local_track
+from webapp.execution.jobs import ensure_image, open_executor, prepare_job, waiting_for_engine
 from webapp.execution.outcomes import withdraw_entry
-from webapp.quotas.uploads import require_storage
-from webapp.submissions.image_chunks import chunks_of, remove_image_files, whole_image
-from webapp.workers.names import smoke_sandbox
+from webapp.quotas.upload_limits import require_storage
+from webapp.submissions.image_uploads import get_image_chunks, local_image_copy, remove_image_files
+from webapp.workers.names import smoke_sandbox_name
 
-ENGINE_RETRY_SECONDS = 3
+EXECUTOR_RETRY_SECONDS = 3
 DATA_RETRY_SECONDS = 1
 REGISTRY_RETRY_SECONDS = 60
 FAULT_RETRY_SECONDS = 120
@@ -51,9 +54,9 @@ def check_agent(agent: Agent) -> float | None:
         log = _smoke_run(agent)
     except BadImage as error:
         _reject(agent, str(error))
-    except EngineUnavailable as error:
+    except ExecutorUnavailable as error:
         _update(agent, reason=waiting_for_engine(error))
-        return ENGINE_RETRY_SECONDS
+        return EXECUTOR_RETRY_SECONDS
     except DataPending as pending:
         _update(agent, reason=str(pending))
         return DATA_RETRY_SECONDS
@@ -83,23 +86,23 @@ def _check_archive(agent: Agent) -> None:
         cache.make_room(agent.uploaded_bytes)
         pulled = None if agent.archive else _fetch(agent, copies)
         _update(agent, reason="Checking the archive.")
-        archive = pulled or copies.enter_context(whole_image(str(agent.archive)))
+        archive = pulled or copies.enter_context(local_image_copy(str(agent.archive)))
         if agent.declared_sha256:
             require_sha256(archive, agent.declared_sha256)
         facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR)
-        if chunks_of(str(agent.archive)).exists():
+        if get_image_chunks(str(agent.archive)).exists():
             _store_whole(agent, archive)
         _update(agent, digest=facts.digest, architecture=facts.architecture)
         if has_bucket():  # while the copy is here, or it would be fetched twice
-            with engine() as client:
-                require_architecture(agent.architecture, capacity(client).architecture)
+            with open_executor() as executor:
+                require_architecture(agent.architecture, executor.capacity().architecture)
                 _update(agent, reason=LOADING)
-                ensure_image(client, agent, checked=archive)
+                ensure_image(executor, agent, checked=archive)
 
 
 def _store_whole(agent: Agent, archive: Path) -> None:
     in_chunks = str(agent.archive)
-    with File(archive.open("rb")) as file, stored(file, "images") as name, transaction.atomic():
+    with File(archive.open("rb")) as file, store_file(file, "images") as name, transaction.atomic():
         if not Agent.objects.filter(pk=agent.pk, archive=in_chunks).update(archive=name):
             raise SandboxFault("Another worker has checked this image.")
     remove_image_files(in_chunks)
@@ -108,7 +111,7 @@ def _store_whole(agent: Agent, archive: Path) -> None:
 def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
     """Gives the copy that it made on the way to a bucket. On a disk, that is the stored file."""
     reference = allowed_reference(agent.reference, settings.REGISTRIES)
-    image = RemoteImage(reference, host_architecture())
+    image = RemoteImage(reference, host_architecture(), get_registry_login)
     # Pinned before the long part, so that another try fetches the same image.
     reason = f"Fetching {filesizeformat(image.size)} from the registry."
     _update(agent, reference=str(image.pinned), reason=reason)
@@ -120,7 +123,7 @@ def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
     assert copy.file is not None
     write_while_room(image.archive(), copy.file, settings.SCRATCH_DIR)
     copy.flush()
-    with stored(copy, "images") as stored_name, transaction.atomic():
+    with store_file(copy, "images") as stored_name, transaction.atomic():
         _require_storage(agent, image.size)  # another fetch may have ended meanwhile
         _update(agent, archive=stored_name, uploaded_bytes=image.size)
     return Path(copy.temporary_file_path()) if has_bucket() else None
@@ -150,15 +153,15 @@ def _reject(agent: Agent, reason: str) -> None:
 
 
 def _smoke_run(agent: Agent) -> str:
-    with engine() as client:
-        require_architecture(agent.architecture, capacity(client).architecture)
+    with open_executor() as executor:
+        require_architecture(agent.architecture, executor.capacity().architecture)
         versions = sorted(open_versions(), key=_fitness_for_smoke_run)
         if not versions:
             raise SandboxFault("No competition is installed to try the image on.")
-        limits = replace(local_track().limits(SMOKE_SECONDS), cpus=1)
-        sandbox = Sandbox(client, settings.SANDBOX_ROOT, smoke_sandbox(agent.pk))
+        limits = replace(get_or_create_local_track().limits(SMOKE_SECONDS), cpus=1)
+        sandbox = executor.sandbox(smoke_sandbox_name(agent.pk))
         job = prepare_job(
-            client,
+            executor,
             agent=agent,
             version=versions[0],
             seed=1,

@@ -1,3 +1,5 @@
+"""The API's routes for workers, the queue, attempts and their load."""
+
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +10,13 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.core.filters import AnyOf, ListFilter, Text
+from webapp.core.api import AnyOfFilter, IntegerFilter, ListFilter, TextFilter
 from webapp.entries.models import Entry
 from webapp.entries.models.entry import visible_to
 from webapp.entries.selectors import visible_runs
 from webapp.submissions.api.filters import OwnedFilter
-from webapp.workers.models import Attempt, AttemptState, Worker, WorkerStatus
-from webapp.workers.queue import Queue, Waiting, waiting_runs
+from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Sample, Worker, WorkerStatus
+from webapp.workers.queue import QueueState, WaitingEntry, waiting_runs
 
 
 class GpuSerializer(serializers.Serializer[Any]):
@@ -43,8 +45,8 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
         ]  # fmt: skip
 
     @cached_property
-    def queue(self) -> Queue:
-        return Queue()
+    def queue(self) -> QueueState:
+        return QueueState()
 
     @extend_schema_field(RoomSerializer(allow_null=True))
     def get_free(self, worker: Worker) -> dict[str, int] | None:
@@ -56,15 +58,15 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
 
 
 class WaitingSerializer(serializers.Serializer[Any]):
-    entry = serializers.IntegerField(source="line.entry")
+    entry = serializers.IntegerField(source="entry_queue.entry")
     track = serializers.CharField(source="track.pk")
-    runs = serializers.IntegerField(source="line.length")
+    runs = serializers.IntegerField(source="entry_queue.length")
     position = serializers.SerializerMethodField(help_text="Of its next run; an estimate.")
     reason = serializers.CharField()
     reason_code = serializers.CharField()
 
-    def get_position(self, waiting: Waiting) -> int | None:
-        queue: Queue = self.context["queue"]
+    def get_position(self, waiting: WaitingEntry) -> int | None:
+        queue: QueueState = self.context["queue"]
         return queue.position(waiting)
 
 
@@ -113,19 +115,19 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
 
 
 class WorkerFilter(ListFilter):
-    status = AnyOf(WorkerStatus.values, method="has_status")
-    architecture = Text(help_text="Such as `amd64`.")
+    status = AnyOfFilter(WorkerStatus.values, method="has_status")
+    architecture = TextFilter(help_text="Such as `amd64`.")
 
     def has_status(self, workers: QuerySet[Worker], name: str, asked: list[str]) -> Any:
         return workers.filter(pk__in=[each.pk for each in workers if each.status in asked])
 
 
 class WaitingFilter(OwnedFilter):
-    track = Text("track_id", help_text="A track's id.")
+    track = TextFilter("track_id", help_text="A track's id.")
 
 
 class AttemptFilter(ListFilter):
-    state = AnyOf(AttemptState.values)
+    state = AnyOfFilter(AttemptState.values)
 
 
 @extend_schema(summary="List workers")
@@ -147,9 +149,11 @@ class WaitingList(generics.ListAPIView[Any]):
         return visible.filter(pk__in=waiting_runs().values("entry"))
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        queue = Queue()
+        queue = QueueState()
         shown = set(self.filter_queryset(self.get_queryset()).values_list("pk", flat=True))
-        page = self.paginate_queryset([each for each in queue.waiting if each.line.entry in shown])
+        page = self.paginate_queryset(
+            [each for each in queue.waiting if each.entry_queue.entry in shown]
+        )
         rows = WaitingSerializer(page, many=True, context={"queue": queue})
         return self.get_paginated_response(rows.data)
 
@@ -163,3 +167,59 @@ class AttemptList(generics.ListAPIView[Any]):
     def get_queryset(self) -> Any:
         run = get_object_or_404(visible_runs(self.request.user), pk=self.kwargs["pk"])
         return run.attempts.defer("log_tail")
+
+
+class RunningSerializer(serializers.ModelSerializer[Attempt]):
+    entry = serializers.IntegerField(source="run.entry_id")
+    time_limit_s = serializers.IntegerField(source="run.entry.time_limit_s")
+
+    class Meta:
+        model = Attempt
+        fields = ["run", "entry", "worker", "state", "started_at", "time_limit_s"]
+
+
+class RunningFilter(OwnedFilter):
+    prefix = "run__entry__"
+
+    entry = IntegerFilter("run__entry_id", help_text="An entry's id.")
+    worker = TextFilter("worker_id", help_text="A worker's name.")
+
+
+class SampleSerializer(serializers.ModelSerializer[Sample]):
+    attempt = serializers.IntegerField(source="attempt.number")
+
+    class Meta:
+        model = Sample
+        fields = ["attempt", "at_s", "cpus", "memory_mb", "gpu_percent", "gpu_memory_mb"]
+        extra_kwargs = {"cpus": {"help_text": "The mean since the sample before."}}
+
+
+class SampleFilter(ListFilter):
+    attempt = IntegerFilter("attempt__number", help_text="An attempt's number.")
+
+
+@extend_schema(summary="List running attempts")
+class RunningList(generics.ListAPIView[Attempt]):
+    """Oldest first. Others' private ones are left out."""
+
+    serializer_class = RunningSerializer
+    filterset_class = RunningFilter
+
+    def get_queryset(self) -> QuerySet[Attempt]:
+        visible = visible_to(self.request.user, "run__entry__")
+        live = Attempt.objects.filter(visible, state__in=LIVE_STATES).order_by("pk")
+        return live.select_related("run__entry").defer("log_tail", "usage_json")
+
+
+@extend_schema(summary="List a run's usage samples")
+class SampleList(generics.ListAPIView[Any]):
+    """Its load against time, oldest first. The latest attempt is the one that counts."""
+
+    serializer_class = SampleSerializer
+    filterset_class = SampleFilter
+    queryset = Sample.objects.none()  # tells the schema the model
+
+    def get_queryset(self) -> QuerySet[Sample]:
+        run = get_object_or_404(visible_runs(self.request.user), pk=self.kwargs["pk"])
+        samples = Sample.objects.filter(attempt__run=run).select_related("attempt")
+        return samples.defer("attempt__log_tail", "attempt__usage_json")

@@ -1,51 +1,127 @@
-"""Turns rows of the database into what the sandbox takes."""
+"""Making a job of an attempt: getting its image and its data to this worker's executor."""
 
+import shutil
+import threading
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
-import docker
 from django.conf import settings
+from django.db.models import Max, Min
+from django.utils.module_loading import import_string
 
+from benchmark.executors.base import Executor
+from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.access import Network
-from benchmark.sandbox.errors import Fault, SandboxFault
+from benchmark.sandbox.errors import BadImage, Fault, SandboxFault
 from benchmark.sandbox.job import Job, Limits
 from graders import GradingFault
-from webapp.competitions.answers import recorded_answers
-from webapp.competitions.models import CompetitionVersion
-from webapp.entries.models import Agent, Entry
+from graders.units import MIB
+from webapp.competitions.answers import checked_answers_path
+from webapp.competitions.models import CompetitionVersion, InstalledData
+from webapp.core.storage.backends import has_bucket
+from webapp.core.storage.files import local_copy
+from webapp.datasets import cache, supply
+from webapp.entries.models import Agent, Entry, Reason
 from webapp.execution import outcomes
-from webapp.execution.agent_images import ensure_image
-from webapp.execution.data_cache import data_here
-from webapp.workers.models import Attempt
+from webapp.workers.models import Attempt, SiteMark
+from webapp.workers.queue import waiting_runs
 
+_loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 MAX_SNAPSHOTS = 1000
 
 
-def limits_of(entry: Entry) -> Limits:
+def open_executor(**options: int) -> AbstractContextManager[Executor]:
+    connect: Callable[..., AbstractContextManager[Executor]] = import_string(settings.EXECUTOR)
+    return connect(settings.SANDBOX_ROOT, runtime=settings.CONTAINER_RUNTIME, **options)
+
+
+def get_local_data(
+    version: CompetitionVersion, *, sandbox_name: str, as_of: datetime
+) -> supply.HostData:
+    """Raises `DataPending` until it is here."""
+    if not _has_own_home():
+        return supply.HostData(version, version.data.prepared_dir)
+    folder = Path(settings.SANDBOX_ROOT) / sandbox_name
+    return supply.get_host_data(version, sandbox_folder=folder, as_of=as_of)
+
+
+def maintain_data_cache() -> None:
+    """Evict cached data to make room, and have the site publish what waiting runs will need."""
+    if not _has_own_home():
+        return
+    cache.make_room(_wanted_by_waiting_runs())
+    launched = dict(waiting_runs().order_by().values_list("version").annotate(Max("created_at")))
+    for installed in InstalledData.objects.filter(version__in=launched).select_related("version"):
+        supply.request_ahead(installed, as_of=launched[installed.version_id])
+
+
+def _has_own_home() -> bool:
+    return has_bucket() and SiteMark.objects.exclude(home_key=settings.SITE_KEY).exists()
+
+
+def _wanted_by_waiting_runs() -> int:
+    """The least disk that would let one start. The cache is not emptied for what cannot fit."""
+    short = waiting_runs().filter(reason_code=Reason.WAITING_FOR_DISK)
+    size = int(short.aggregate(mb=Min("entry__track__disk_mb", default=0))["mb"]) * MIB
+    return size if size < shutil.disk_usage(settings.HOME).total else 0
+
+
+def ensure_image(executor: Executor, agent: Agent, *, checked: Path | None = None) -> str:
+    """The executor's name for the image. It always comes from our archive, never from a registry.
+
+    `checked` is a copy of that archive which has just passed inspection.
+    """
+    with _loading[agent.digest]:  # runs that start together would each load 40 GiB
+        if checked:
+            return executor.load_image(checked, agent.digest, scratch=settings.SCRATCH_DIR)
+        if image := executor.find_image(agent.digest):
+            return image
+        if has_bucket():
+            cache.make_room(agent.archive.size)
+        with local_copy(agent.archive) as archive:
+            if has_bucket():
+                _require_unchanged(archive, agent)
+            return executor.load_image(archive, agent.digest, scratch=settings.SCRATCH_DIR)
+
+
+def _require_unchanged(archive: Path, agent: Agent) -> None:
+    """It was sound when it was stored, so any flaw is ours and not its owner's."""
+    try:
+        facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR, digest=agent.digest)
+        if facts.digest == agent.digest:
+            return
+    except BadImage:
+        pass
+    raise SandboxFault(f"{agent.archive} in the bucket is no longer the image that was checked.")
+
+
+def get_limits(entry: Entry) -> Limits:
     assert entry.track is not None, "a constraint holds for verified entries"
     assert entry.time_limit_s is not None
     return entry.track.limits(entry.time_limit_s)
 
 
 def prepare_job(
-    client: docker.DockerClient,
+    executor: Executor,
     *,
     agent: Agent,
     version: CompetitionVersion,
     seed: int,
     limits: Limits,
-    sandbox_name: str = "unnamed",
-    launched_at: datetime | None = None,
-    on_data: Callable[[], object] = lambda: None,
+    sandbox_name: str,
+    launched_at: datetime,
+    on_data: Callable[[], object],
 ) -> Job:
     """Gets the data and loads the image too. Raises `DataPending` until the data is here."""
-    launched_at = launched_at or agent.created_at
-    data_here(version, sandbox_name=sandbox_name, as_of=launched_at)
+    get_local_data(version, sandbox_name=sandbox_name, as_of=launched_at)
     on_data()
-    image = ensure_image(client, agent)
+    image = ensure_image(executor, agent)
     # Again, since a long load outlasts the hold on the data.
-    data = data_here(version, sandbox_name=sandbox_name, as_of=launched_at)
+    data = get_local_data(version, sandbox_name=sandbox_name, as_of=launched_at)
     return Job(
         image=image,
         arguments=tuple(agent.arguments),
@@ -56,29 +132,28 @@ def prepare_job(
         grader=version.grader,
         answers=data.answers_path,
         variables=agent.environment(),
-        runtime=settings.CONTAINER_RUNTIME,
-        description=data.covering_description,
+        description=data.description_override,
     )
 
 
-def job_of(client: docker.DockerClient, attempt: Attempt) -> Job:
+def prepare_attempt_job(executor: Executor, attempt: Attempt) -> Job:
     run, entry = attempt.run, attempt.run.entry
     assert entry.agent is not None
     assert entry.track is not None
-    limits = limits_of(entry)
+    limits = get_limits(entry)
     job = prepare_job(
-        client,
+        executor,
         agent=entry.agent,
         version=run.version,
         seed=run.seed,
         limits=limits,
         sandbox_name=attempt.sandbox_name,
         launched_at=run.created_at,
-        on_data=lambda: outcomes.say(attempt, "Its sandbox is starting."),
+        on_data=lambda: outcomes.set_status(attempt, "Its sandbox is starting."),
     )
     if run.version.is_installed and job.answers == run.version.data.answers_path:
         try:
-            recorded_answers(run.version)  # or its validator would judge by other answers
+            checked_answers_path(run.version)  # or its validator would judge by other answers
         except GradingFault as fault:
             raise SandboxFault(str(fault), Fault.ANSWERS_CHANGED) from fault
     return replace(

@@ -1,12 +1,12 @@
-"""What is noted about an agent while it works: its log's tail, its load, and its calls."""
+"""What is recorded about an agent while it works: its log's tail, its load, and its calls."""
 
 from dataclasses import replace
 
 from django.conf import settings
 
+from benchmark.executors.base import Sandbox
 from benchmark.sandbox.gpus import gpu_load
-from benchmark.sandbox.sandbox import Sandbox
-from benchmark.sandbox.usage import Usage
+from benchmark.sandbox.usage import Usage, read_usage
 from benchmark.sandbox.workspace import Workspace
 from graders.units import MIB
 from webapp.workers.models import Attempt
@@ -18,29 +18,29 @@ MIN_SAMPLE_SECONDS = 1
 SAMPLE_SHARE_OF_AGE = 0.01
 
 
-def look_in(attempt: Attempt, sandbox: Sandbox) -> None:
+def record_metrics(attempt: Attempt, sandbox: Sandbox) -> None:
     agent = attempt.run.entry.agent
     assert agent is not None
-    tail = agent.masked(sandbox.log(last_lines=LIVE_LOG_LINES))[-LIVE_LOG_CHARACTERS:]
-    _note(attempt, log_tail=tail, disk_used_mb=sandbox.bytes_in_home() // MIB)
-    note_usage(attempt, sandbox)
+    log = sandbox.log(last_lines=LIVE_LOG_LINES)
+    tail = replace(log, text=agent.masked(log.text)).tail(LIVE_LOG_CHARACTERS)
+    disk_used_mb = _workspace(attempt).bytes_in_home() // MIB
+    _update(attempt, log_tail=tail.text, log_offset=tail.offset, disk_used_mb=disk_used_mb)
+    record_usage(attempt)
     _sample(attempt, sandbox)
 
 
-def note_usage(attempt: Attempt, sandbox: Sandbox) -> None:
-    usage = replace(sandbox.usage(), unrouted=sandbox.unrouted())
-    if usage != Usage():  # a sandbox that has been removed has none
-        _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
+def record_usage(attempt: Attempt) -> None:
+    """It needs no executor, so what was spent is known even if that has gone."""
+    usage = read_usage(_workspace(attempt))
+    if usage != Usage():
+        _update(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
 
 
-def note_spending(attempt: Attempt) -> None:
-    """Needs no engine."""
-    usage = Usage.of(Workspace(settings.SANDBOX_ROOT, attempt.sandbox_name))
-    if usage.models:
-        _note(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
+def _workspace(attempt: Attempt) -> Workspace:
+    return Workspace(settings.SANDBOX_ROOT, attempt.sandbox_name)
 
 
-def _note(attempt: Attempt, **values: object) -> None:
+def _update(attempt: Attempt, **values: object) -> None:
     if changes := {
         name: value for name, value in values.items() if getattr(attempt, name) != value
     }:
@@ -54,16 +54,16 @@ def _sample(attempt: Attempt, sandbox: Sandbox) -> None:
     last_at_s, last_cpu_seconds = (last.at_s, last.cpu_seconds) if last else (0, 0)
     if age - last_at_s < max(MIN_SAMPLE_SECONDS, age * SAMPLE_SHARE_OF_AGE):
         return
-    load = sandbox.load()
-    if load is None:
+    metrics = sandbox.metrics()
+    if metrics is None:
         return
     age = attempt.age_s  # the engine takes up to a second to read the counters
     gpus = gpu_load([gpu.uuid for gpu in attempt.gpu_list]) if attempt.gpus else None
     attempt.samples.create(
         at_s=age,
-        cpu_seconds=load.cpu_seconds,
-        cpus=max(load.cpu_seconds - last_cpu_seconds, 0) / (age - last_at_s),
-        memory_mb=load.memory_bytes / MIB,
+        cpu_seconds=metrics.cpu_seconds,
+        cpus=max(metrics.cpu_seconds - last_cpu_seconds, 0) / (age - last_at_s),
+        memory_mb=metrics.memory_bytes / MIB,
         gpu_percent=gpus.percent if gpus else None,
         gpu_memory_mb=gpus.memory_mb if gpus else None,
     )

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from benchmark.sandbox.errors import Fault
 from webapp.boards.standings import refresh_standings
-from webapp.core.steps import schedule
+from webapp.core.tasks.steps import schedule
 from webapp.entries.models import Entry, Reason, Run, RunState
-from webapp.submissions.lifecycle import move
+from webapp.submissions.lifecycle import move_run
 from webapp.workers import spending
 from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
 
@@ -26,7 +26,7 @@ OUT_OF_MONEY = (
 )
 
 
-def say(attempt: Attempt, sentence: str, code: str = "") -> None:
+def set_status(attempt: Attempt, sentence: str, code: str = "") -> None:
     if attempt.run.reason != sentence:
         running = Run.objects.filter(pk=attempt.run_id, state=RunState.RUNNING)
         running.update(reason=sentence, reason_code=code)
@@ -34,11 +34,11 @@ def say(attempt: Attempt, sentence: str, code: str = "") -> None:
 
 @transaction.atomic
 def record_failed_start(attempt: Attempt, why: str) -> None:
-    if end(attempt, AttemptState.ENDED):
-        judge_unstartable(attempt.run, why)
+    if end_attempt(attempt, AttemptState.ENDED):
+        finish_unstarted_run(attempt.run, why)
 
 
-def judge_unstartable(run: Run, why: str) -> None:
+def finish_unstarted_run(run: Run, why: str) -> None:
     """An image that cannot start is its owner's fault, so the run finishes without a score."""
     problem = "The agent never started, so there is no file."
     send_to_grading(run, reason_code=Reason.CANNOT_START, reason=why, submission_problem=problem)
@@ -51,21 +51,21 @@ def withdraw_entry(entry_id: int, why: str) -> None:
     runs = Run.objects.filter(entry=entry_id)
     runs.update(is_counted=False)
     for run in runs.filter(state=RunState.QUEUED):
-        judge_unstartable(run, why)
+        finish_unstarted_run(run, why)
     refresh_standings(entry_id)
 
 
 @transaction.atomic
-def stop(attempt: Attempt, note: str) -> None:
+def stop_attempt(attempt: Attempt, note: str) -> None:
     """Nobody's fault. Unless it was cancelled, the run begins again."""
-    if end(attempt, AttemptState.STOPPED, note=note):
+    if end_attempt(attempt, AttemptState.STOPPED, note=note):
         _requeue(attempt.run)
 
 
 @transaction.atomic
-def lose(attempt: Attempt, note: str, fault: Fault) -> None:
+def lose_attempt(attempt: Attempt, note: str, fault: Fault) -> None:
     """Our fault. The run is placed again, until too many attempts have been lost."""
-    if not end(attempt, AttemptState.LOST, note=note, fault=fault):
+    if not end_attempt(attempt, AttemptState.LOST, note=note, fault=fault):
         return
     logger.warning("%s is lost (%s). %s", attempt, fault, note)
     _rest_if_broken(attempt.worker)  # first, since placement locks workers before entries
@@ -75,10 +75,10 @@ def lose(attempt: Attempt, note: str, fault: Fault) -> None:
         _requeue(attempt.run)
     else:
         sentence = f"{lost} attempts were lost through faults of ours. An operator can retry it."
-        move(attempt.run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
+        move_run(attempt.run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
 
 
-def end(attempt: Attempt, state: AttemptState, **changes: object) -> bool:
+def end_attempt(attempt: Attempt, state: AttemptState, **changes: object) -> bool:
     """False when it had ended already."""
     live = Attempt.objects.filter(pk=attempt.pk, state__in=LIVE_STATES)
     ended = live.update(state=state, **{"ended_at": timezone.now(), **changes})
@@ -88,7 +88,7 @@ def end(attempt: Attempt, state: AttemptState, **changes: object) -> bool:
 
 @transaction.atomic
 def send_to_grading(run: Run, **changes: object) -> bool:
-    moved = move(run, RunState.GRADING, retry=False, **changes)
+    moved = move_run(run, RunState.GRADING, retry=False, **changes)
     if moved:
         schedule(run)
     return moved
@@ -96,7 +96,7 @@ def send_to_grading(run: Run, **changes: object) -> bool:
 
 def _requeue(run: Run) -> None:
     if not spending.can_pay_for_retry(run):
-        move(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=OUT_OF_MONEY)
+        move_run(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=OUT_OF_MONEY)
         return
     Run.objects.filter(pk=run.pk, state=RunState.RUNNING).update(
         needs_attempt=True, reason_code=Reason.WAITING_FOR_ROOM, reason="Waiting to begin again."

@@ -1,4 +1,4 @@
-"""Gives waiting runs an attempt where the scheduler finds room, and tells the rest why not."""
+"""Giving each waiting run an attempt where the scheduler finds room, or a reason for its wait."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
@@ -8,20 +8,27 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmark.sandbox.errors import Fault
-from benchmark.scheduling import MAX_PLACEMENTS, Placement, Plan, Wait, plan
-from webapp.core.steps import schedule
-from webapp.core.templatetags.formatting import mebibytes
+from benchmark.scheduling import MAX_PLACEMENTS, Placement, Plan, WaitReason, plan
+from webapp.core.formatting import mebibytes
+from webapp.core.tasks.steps import schedule
 from webapp.entries.models import Agent, AgentState, Entry, Reason, Run, RunState
 from webapp.execution import outcomes
 from webapp.execution.jobs import waiting_for_engine
-from webapp.submissions.lifecycle import move
-from webapp.workers.models import LIVE_STATES, Attempt, TeamTurn, Turn, Worker, WorkerStatus
-from webapp.workers.models.worker import silent_before
-from webapp.workers.queue import Queue, Waiting, waiting_runs
+from webapp.submissions.lifecycle import move_run
+from webapp.workers.models import (
+    LIVE_STATES,
+    Attempt,
+    TeamTurn,
+    Turn,
+    Worker,
+    WorkerStatus,
+    heartbeat_cutoff,
+)
+from webapp.workers.queue import QueueState, WaitingEntry, waiting_runs
 
 
 def place_runs() -> None:
-    queue = Queue()
+    queue = QueueState()
     if not queue.waiting:
         return
     planned = _plan(queue)
@@ -29,21 +36,21 @@ def place_runs() -> None:
         with transaction.atomic():
             # Planned anew under a lock, so that two sweeps cannot give away the same GPU.
             workers = Worker.objects.select_for_update(no_key=True).in_bulk()
-            placements = _plan(Queue()).placements[:MAX_PLACEMENTS]
+            placements = _plan(QueueState()).placements[:MAX_PLACEMENTS]
             entries = Entry.objects.filter(pk__in={each.entry for each in placements})
             # In the order that others lock them in, or each could wait for the other.
             list(entries.select_for_update(no_key=True).order_by("pk").values_list("pk"))
             for placement in placements:
                 _place(placement, workers[placement.host])
     for waiting in queue.waiting:
-        entry = waiting.line.entry
+        entry = waiting.entry_queue.entry
         if waiting.agent_state == AgentState.REJECTED:
             outcomes.withdraw_entry(entry, Agent.objects.get(entries=entry).reason)
-        elif why := _why_waiting(waiting, planned.waits.get(entry), queue.heard_workers):
+        elif why := _why_waiting(waiting, planned.waits.get(entry), queue.online_workers):
             _explain(waiting, *why)
 
 
-class HostWatch:
+class HostMonitor:
     """Knows since when the database has answered. Before that, no heartbeat got through either."""
 
     def __init__(self) -> None:
@@ -54,7 +61,7 @@ class HostWatch:
         try:
             Worker.objects.exists()  # returns late, or not at all, if the database has hung
             now = timezone.now()
-            if self._last_look < silent_before():
+            if self._last_look < heartbeat_cutoff():
                 self._since = now
             replace_lost_hosts(watching_since=self._since, now=now)
         except Exception:
@@ -72,7 +79,7 @@ def replace_lost_hosts(*, watching_since: datetime, now: datetime | None = None)
     limit = (now or timezone.now()) - timedelta(seconds=settings.WORKER_GONE_SECONDS)
     if watching_since > limit:
         return
-    queue = Queue()
+    queue = QueueState()
     stranded = Attempt.objects.filter(state__in=LIVE_STATES, worker__engine_seen_at__lt=limit)
     for attempt in stranded.select_related("run__entry__track", "run__entry__agent"):
         run = attempt.run
@@ -80,21 +87,21 @@ def replace_lost_hosts(*, watching_since: datetime, now: datetime | None = None)
         if run.state == RunState.CANCELLED or any(
             host.could_run(run.entry.needs) for host in queue.ready_hosts
         ):
-            outcomes.lose(attempt, f"Worker {attempt.worker_id} has gone.", Fault.HOST_GONE)
+            outcomes.lose_attempt(attempt, f"Worker {attempt.worker_id} has gone.", Fault.HOST_GONE)
         else:
             sentence = "Waiting for its worker to return, or for another that could run it."
-            outcomes.say(attempt, sentence, Reason.WAITING_FOR_WORKER)
+            outcomes.set_status(attempt, sentence, Reason.WAITING_FOR_WORKER)
 
 
-def _plan(queue: Queue) -> Plan:
-    return plan(queue.lines, queue.ready_hosts, queue.shares)
+def _plan(queue: QueueState) -> Plan:
+    return plan(queue.entry_queues, queue.ready_hosts, queue.shares)
 
 
 def _place(placement: Placement, worker: Worker) -> None:
     run = waiting_runs().filter(entry=placement.entry).select_related("entry").first()
     if run is None:  # cancelled meanwhile
         return
-    move(run, RunState.RUNNING)  # it is already, if an earlier attempt was lost
+    move_run(run, RunState.RUNNING)  # it is already, if an earlier attempt was lost
     running = Run.objects.filter(pk=run.pk, state=RunState.RUNNING)
     if running.update(needs_attempt=False, reason_code="", reason="Its sandbox is starting."):
         attempt = run.attempts.create(
@@ -117,29 +124,31 @@ def _note_turn(entry: Entry) -> None:
 
 
 def _why_waiting(
-    waiting: Waiting, wait: Wait | None, heard: list[Worker]
+    waiting: WaitingEntry, wait: WaitReason | None, online: list[Worker]
 ) -> tuple[Reason, str] | None:
     track = waiting.track
-    if not heard:
+    if not online:
         return Reason.WAITING_FOR_WORKER, "Waiting for a worker: none is running."
-    if all(worker.engine_problem for worker in heard):
-        return Reason.WAITING_FOR_ENGINE, waiting_for_engine(heard[0].engine_problem)
+    if all(worker.engine_problem for worker in online):
+        return Reason.WAITING_FOR_ENGINE, waiting_for_engine(online[0].engine_problem)
     if not waiting.has_data:
         sentence = "Waiting for an operator to install a competition's data again."
         return Reason.WAITING_FOR_DATA, sentence
     if not waiting.can_be_placed:
         return Reason.WAITING_FOR_IMAGE, "Waiting for the agent's image to be checked."
-    if all(worker.status != WorkerStatus.READY for worker in heard):
+    if all(worker.status != WorkerStatus.READY for worker in online):
         return Reason.WAITING_FOR_WORKER, "Waiting for a worker: none is taking runs."
-    if wait == Wait.FOR_HOST:
-        needed = f"{track.hardware} on {waiting.line.needs.architecture}"
+    if wait == WaitReason.FOR_HOST:
+        needed = f"{track.hardware} on {waiting.entry_queue.needs.architecture}"
         return Reason.WAITING_FOR_WORKER, f"Waiting for a worker that has {needed}."
-    if wait == Wait.FOR_DISK:
+    if wait == WaitReason.FOR_DISK:
         needed = mebibytes(track.disk_mb)
         return Reason.WAITING_FOR_DISK, f"Waiting for a worker with {needed} of free disk."
     return wait and (Reason.WAITING_FOR_ROOM, "Waiting for its turn: the workers are full.")
 
 
-def _explain(waiting: Waiting, code: Reason, sentence: str) -> None:
+def _explain(waiting: WaitingEntry, code: Reason, sentence: str) -> None:
     if waiting.reason != sentence:
-        waiting_runs().filter(entry=waiting.line.entry).update(reason_code=code, reason=sentence)
+        waiting_runs().filter(entry=waiting.entry_queue.entry).update(
+            reason_code=code, reason=sentence
+        )

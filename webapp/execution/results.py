@@ -9,23 +9,26 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from benchmark.sandbox.collecting import SUBMISSION_PROBLEMS
-from benchmark.sandbox.job import Ending, Records, Result
-from webapp.core.uploads import sha256_of, stored
+from benchmark.sandbox.contract import SUBMISSION_PROBLEMS
+from benchmark.sandbox.job import Artifacts, ExitReason, Result
+from webapp.core.storage.files import sha256_of, store_file
 from webapp.entries.models import Reason, Run, Snapshot
-from webapp.entries.models.run import NOT_ALL_KEPT
+from webapp.entries.models.run import LOST_RECORDS_MESSAGE
 from webapp.execution import outcomes
-from webapp.execution.jobs import limits_of
+from webapp.execution.jobs import get_limits
 from webapp.workers import spending
 from webapp.workers.models import Attempt, AttemptState
 
-ENDINGS = {
-    Ending.DEADLINE: (
+EXIT_REASONS = {
+    ExitReason.DEADLINE: (
         Reason.DEADLINE,
         "The agent reached its time limit. Its file counts as it stood at the deadline.",
     ),
-    Ending.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "The agent ran out of memory."),
-    Ending.OUT_OF_DISK: (Reason.OUT_OF_DISK, "The agent was stopped for passing its disk limit."),
+    ExitReason.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "The agent ran out of memory."),
+    ExitReason.OUT_OF_DISK: (
+        Reason.OUT_OF_DISK,
+        "The agent was stopped for passing its disk limit.",
+    ),
 }
 
 
@@ -41,49 +44,52 @@ def record_result(attempt: Attempt, result: Result) -> None:
     changes: dict[str, object] = {
         "reason_code": code,
         "reason": sentence,
-        "final_at_s": min(max(lifetime, 0), limits_of(run.entry).time_limit_s),
+        "final_at_s": min(max(lifetime, 0), get_limits(run.entry).time_limit_s),
     }
     try:
         with ExitStack() as files:  # which are deleted again if the block fails
-            changes |= _stored_records(run, result.records, files)
+            changes |= _store_artifacts(run, result.artifacts, files)
             if result.submission:
                 changes["submission_sha256"] = _sha256(result.submission)
                 changes["submission"] = _store(result.submission, "submissions", files)
             else:
-                changes["submission_problem"] = SUBMISSION_PROBLEMS[result.found]
-            snapshots = _stored_snapshots(run, result, files)
+                changes["submission_problem"] = SUBMISSION_PROBLEMS[result.submission_status]
+            snapshots = _store_snapshots(run, result, files)
             with transaction.atomic():
                 ending = {"exit_code": result.exit_code, "ended_at": result.ended_at}
-                ended = outcomes.end(attempt, AttemptState.ENDED, log_tail="", **ending)
+                log = {"log_tail": "", "log_offset": result.artifacts.log.offset}
+                ended = outcomes.end_attempt(attempt, AttemptState.ENDED, **log, **ending)
                 if not (ended and outcomes.send_to_grading(run, **changes)):
                     raise _TooLate
                 Snapshot.objects.bulk_create(snapshots)
                 spending.update_cost(run.entry_id)
     except _TooLate:
-        outcomes.stop(attempt, "Its result came too late to count.")
+        outcomes.stop_attempt(attempt, "Its result came too late to count.")
 
 
-def record_cancellation(attempt: Attempt, records: Records | None) -> None:
+def record_cancellation(attempt: Attempt, artifacts: Artifacts | None) -> None:
     """The logs and code are kept. The file is never graded."""
     with ExitStack() as files:
-        changes = _stored_records(attempt.run, records, files) if records else {}
+        changes = _store_artifacts(attempt.run, artifacts, files) if artifacts else {}
         with transaction.atomic():
             Run.objects.filter(pk=attempt.run_id).update(**changes)
-            outcomes.stop(attempt, "The run was cancelled.")
+            if artifacts:
+                Attempt.objects.filter(pk=attempt.pk).update(log_offset=artifacts.log.offset)
+            outcomes.stop_attempt(attempt, "The run was cancelled.")
 
 
-def _stored_records(run: Run, records: Records, files: ExitStack) -> dict[str, object]:
+def _store_artifacts(run: Run, artifacts: Artifacts, files: ExitStack) -> dict[str, object]:
     assert run.entry.agent is not None
-    log = ContentFile(run.entry.agent.masked(records.log).encode())
+    log = ContentFile(run.entry.agent.masked(artifacts.log.text).encode())
     return {
-        "log": files.enter_context(stored(log, "logs")),
-        "kept_files": _store(records.kept_files, "kept", files),
-        "lost_records": not records.kept_whole,
-        "transcript": _store(records.transcript, "transcripts", files),
+        "log": files.enter_context(store_file(log, "logs")),
+        "kept_files": _store(artifacts.kept_files, "kept", files),
+        "lost_records": not artifacts.kept_whole,
+        "transcript": _store(artifacts.transcript, "transcripts", files),
     }
 
 
-def _stored_snapshots(run: Run, result: Result, files: ExitStack) -> list[Snapshot]:
+def _store_snapshots(run: Run, result: Result, files: ExitStack) -> list[Snapshot]:
     """Only those that differ from the one before."""
     snapshots, previous = [], ""
     for each in result.snapshots:
@@ -99,7 +105,7 @@ def _store(path: Path | None, folder: str, files: ExitStack) -> str:
     if path is None:
         return ""
     with File(path.open("rb")) as file:
-        return files.enter_context(stored(file, folder))
+        return files.enter_context(store_file(file, folder))
 
 
 def _sha256(path: Path) -> str:
@@ -108,12 +114,12 @@ def _sha256(path: Path) -> str:
 
 
 def _explain(result: Result) -> tuple[str, str]:
-    if result.ending in ENDINGS:
-        code, sentence = ENDINGS[result.ending]
+    if result.exit_reason in EXIT_REASONS:
+        code, sentence = EXIT_REASONS[result.exit_reason]
     elif result.exit_code:
         code, sentence = Reason.CRASHED, f"The agent exited with status {result.exit_code}."
     else:
         code, sentence = Reason.EXITED, "The agent exited normally."
-    if not result.records.kept_whole:
-        sentence += f" {NOT_ALL_KEPT}"
+    if not result.artifacts.kept_whole:
+        sentence += f" {LOST_RECORDS_MESSAGE}"
     return code, sentence

@@ -1,5 +1,5 @@
 from webapp.celery import app
-from webapp.core.steps import run_step
+from webapp.core.tasks.steps import run_step
 from webapp.entries.models import Agent
 from webapp.execution import agent_checks, attempts
 from webapp.workers.models import Attempt

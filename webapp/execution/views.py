@@ -1,25 +1,69 @@
+"""The queue's page, and the charts of an attempt's load."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from webapp.core.listing import page_of
+from webapp.boards.charts.style import COLOURS, Figure, time_axis
+from webapp.core.listing import paginate
 from webapp.entries.models import Entry
 from webapp.entries.models.entry import visible_to
 from webapp.entries.selectors import LARGE_VERSION_FIELDS, visible_runs
-from webapp.execution.charts import load_charts
-from webapp.workers.models import LIVE_STATES, Attempt
-from webapp.workers.queue import Queue
+from webapp.workers.models import LIVE_STATES, Attempt, Sample
+from webapp.workers.queue import QueueState
 
+MEASURES = (  # the title, the sample's field and its unit
+    ("CPUs in use", "cpus", ""),
+    ("Memory", "memory_mb", " MiB"),
+    ("GPU load", "gpu_percent", "%"),
+    ("GPU memory", "gpu_memory_mb", " MiB"),
+)
 ENTRIES_ON_A_PAGE = 25
 SHOWN_RUNNING = 50
 
 
+class Chart(NamedTuple):
+    id: str
+    title: str
+    figure: Figure
+
+
+def load_charts(samples: Sequence[Sample]) -> list[Chart]:
+    if len(samples) < 2:
+        return []
+    x_axis, seconds = time_axis(samples[-1].at_s)
+    charts = []
+    for title, field, field_unit in MEASURES:
+        values = [getattr(sample, field) for sample in samples]
+        if all(value is None for value in values):
+            continue
+        is_large = field_unit == " MiB" and any(value and value >= 1024 for value in values)
+        unit, scale = (" GiB", 1024) if is_large else (field_unit, 1)
+        trace = {
+            "type": "scatter",
+            "mode": "entry_queues",
+            "x": [round(sample.at_s / seconds, 4) for sample in samples],
+            "y": [None if value is None else round(value / scale, 4) for value in values],
+            "entry_queue": {"color": COLOURS[0], "width": 2},
+            "fill": "tozeroy",
+            "fillcolor": f"{COLOURS[0]}22",
+            "hovertemplate": f"%{{y:.3~g}}{unit}<extra></extra>",
+        }
+        y_axis = {"rangemode": "tozero", "ticksuffix": unit, "exponentformat": "none"}
+        layout = {"xaxis": x_axis, "yaxis": y_axis, "height": 220}
+        charts.append(Chart(f"load-{field}", title, {"data": [trace], "layout": layout}))
+    return charts
+
+
 @require_safe
 def queue_page(request: HttpRequest) -> HttpResponse:
-    queue = Queue()
-    page = page_of(request, queue.waiting, ENTRIES_ON_A_PAGE)
+    queue = QueueState()
+    page = paginate(request, queue.waiting, ENTRIES_ON_A_PAGE)
     visible = Entry.objects.filter(visible_to(request.user)).select_related("owner", "team")
-    entries = visible.in_bulk([each.line.entry for each in page])
+    entries = visible.in_bulk([each.entry_queue.entry for each in page])
     live = Attempt.objects.filter(state__in=LIVE_STATES)
     related = ("run__entry__owner", "run__entry__team", "run__version__competition")
     running = live.select_related(*related).defer(
@@ -30,8 +74,10 @@ def queue_page(request: HttpRequest) -> HttpResponse:
     context = {
         "workers": [(worker, queue.hosts[worker.name]) for worker in queue.workers],
         "page": page,
-        "waiting": [(entries.get(each.line.entry), each, queue.position(each)) for each in page],
-        "waiting_count": sum(each.line.length for each in queue.waiting),
+        "waiting": [
+            (entries.get(each.entry_queue.entry), each, queue.position(each)) for each in page
+        ],
+        "waiting_count": sum(each.entry_queue.length for each in queue.waiting),
         "running": [
             (each, each.run.entry.is_listed or each.run.entry.is_open_to(request.user))
             for each in running.order_by("pk")[:SHOWN_RUNNING]

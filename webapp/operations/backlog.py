@@ -1,6 +1,6 @@
 """How much work of each kind waits, and since when.
 
-A row's `due_at` cannot tell the second, since it moves on whenever its message is sent again.
+A row's `due_at` cannot tell since when, because it moves whenever its message is sent again.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from webapp.core.models import Heartbeat
-from webapp.core.monitoring import SWEEP
-from webapp.core.steps import Stepped
+from webapp.core.tasks.monitoring import SWEEP
+from webapp.core.tasks.steps import Stepped
 from webapp.entries.models import ImageUpload, Run, RunState
 from webapp.quotas.models import FormatCheck
 from webapp.review.models import Inspection
@@ -34,7 +34,7 @@ class Backlog:
 
 
 def backlogs() -> list[Backlog]:
-    """One query for each kind."""
+    """Measure each kind of work, with one query each."""
     now = timezone.now()
     kinds = {
         PLACING: (Run.objects.filter(needs_attempt=True), _since_last_attempt()),
@@ -54,9 +54,9 @@ def backlogs() -> list[Backlog]:
 
 
 def sweep_silence() -> timedelta | None:
-    """None if it has never run."""
-    pulse = Heartbeat.objects.filter(service=SWEEP).first()
-    return timezone.now() - pulse.seen_at if pulse else None
+    """Return the time since the sweep last ran, or None if it never has."""
+    heartbeat = Heartbeat.objects.filter(service=SWEEP).first()
+    return timezone.now() - heartbeat.seen_at if heartbeat else None
 
 
 def _unfinished(model: type[Stepped], now: datetime) -> tuple[QuerySet[Any], Any]:
@@ -72,8 +72,8 @@ def _unfinished(model: type[Stepped], now: datetime) -> tuple[QuerySet[Any], Any
         return rows.filter(expires_at__lte=now), F("expires_at")
     if model is FormatCheck:  # its last step only removes it
         return rows.filter(~Q(file="")), F("created_at")
-    has_birthday = any(field.name == "created_at" for field in model._meta.fields)
-    return rows, F("created_at" if has_birthday else "due_at")
+    has_created_at = any(field.name == "created_at" for field in model._meta.fields)
+    return rows, F("created_at" if has_created_at else "due_at")
 
 
 def _since_last_attempt() -> Coalesce:

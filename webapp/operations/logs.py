@@ -10,7 +10,7 @@ from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
-MAILBOX = "webapp.accounts.delivery"  # without a mail server, its links are meant to be read
+MAIL_LOGGER = "webapp.accounts.mail"  # without a mail server, its links are meant to be read
 SECRETS = re.compile(
     r"(reset/+[0-9a-z]{1,12}-|email/+confirm/+|\bmb_(?=[\w-]{20}))[\w:%=-]+", re.IGNORECASE
 )
@@ -18,12 +18,12 @@ SECRETS = re.compile(
 context: ContextVar[Mapping[str, object]] = ContextVar("context", default=MappingProxyType({}))
 
 
-def without_secrets(text: str) -> str:
-    """Django and gunicorn quote a request's path, which in a link from an email is a secret."""
+def redact_secrets(text: str) -> str:
+    """Hide tokens, and the secret paths of emailed links, which Django and gunicorn quote."""
     return SECRETS.sub(r"\1...", text)
 
 
-class TextLines(logging.Formatter):
+class TextFormatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("{asctime} {levelname} {name}{about}: {message}", style="{")
 
@@ -31,11 +31,11 @@ class TextLines(logging.Formatter):
         about = " ".join(f"{name}={value}" for name, value in context.get().items())
         record.about = f" [{about}]" if about else ""
         line = super().format(record)
-        return line if record.name == MAILBOX else without_secrets(line)
+        return line if record.name == MAIL_LOGGER else redact_secrets(line)
 
 
-class JsonLines(JsonFormatter):
-    """Of a record's extras it takes only `facts`: libraries put whole requests among the rest."""
+class JsonLinesFormatter(JsonFormatter):
+    """Writes only `facts` of a record's extras: libraries put whole requests among the rest."""
 
     def add_fields(
         self, log_data: dict[str, Any], record: logging.LogRecord, message_dict: dict[str, Any]
@@ -45,9 +45,9 @@ class JsonLines(JsonFormatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": message if record.name == MAILBOX else without_secrets(message),
+            "message": message if record.name == MAIL_LOGGER else redact_secrets(message),
             **context.get(),
             **getattr(record, "facts", {}),
         }
         if traceback := message_dict.get("exc_info"):
-            log_data["exception"] = without_secrets(traceback)
+            log_data["exception"] = redact_secrets(traceback)

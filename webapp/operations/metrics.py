@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from prometheus_client.registry import Collector
 
 from webapp.core.models import GradingTimes
-from webapp.core.monitoring import GRADING_BOUNDS_S
+from webapp.core.tasks.monitoring import GRADING_BOUNDS_S
 from webapp.entries.models import Run, RunState
 from webapp.operations.backlog import SWEEP_SILENT_AFTER, backlogs, sweep_silence
 from webapp.workers.models import Attempt, Worker, WorkerStatus
@@ -44,8 +44,8 @@ def _workers() -> Iterator[Metric]:
     yield _gauge("workers", "Workers with each status.", "status", by_status)
 
     ages = {each.name: (now - each.seen_at).total_seconds() for each in workers if each.seen_at}
-    meaning = "Since its last heartbeat. A worker that was shut down has none."
-    yield _gauge("worker_heartbeat_age_seconds", meaning, "worker", ages)
+    description = "Since its last heartbeat. A worker that was shut down has none."
+    yield _gauge("worker_heartbeat_age_seconds", description, "worker", ages)
 
     gpus = {worker.name: len(worker.gpus) for worker in workers}
     yield _gauge("worker_gpus", "GPUs that it last reported.", "worker", gpus)
@@ -75,8 +75,8 @@ def _grading_time() -> Metric:
     )
 
 
-def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    family = GaugeMetricFamily(f"medalboard_{name}", meaning, labels=[label])
+def _gauge(name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"medalboard_{name}", description, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)
     return family

@@ -16,7 +16,7 @@ ID_HEADER = "X-Request-ID"
 MAX_ID_CHARACTERS = 64
 MAX_PATH_CHARACTERS = 300
 PROBES = {"/metrics": views.metrics, "/readyz": views.readyz}
-ROUTINE = {"/healthz", *PROBES}
+ROUTINE_PATHS = {"/healthz", *PROBES}
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -28,19 +28,19 @@ class RequestLogMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        request_id, start = _id_of(request), time.monotonic()
+        request_id, start = _get_request_id(request), time.monotonic()
         before = logs.context.set({"request_id": request_id})
         try:
             response = self.get_response(request)
             response[ID_HEADER] = request_id
-            _log(request, response.status_code, time.monotonic() - start)
+            _log_request(request, response.status_code, time.monotonic() - start)
         finally:
             logs.context.reset(before)
         return response
 
 
 class ProbeMiddleware:
-    """Monitors call each process by its own address, so these skip the host and HTTPS checks."""
+    """Answers probes before the host and HTTPS checks: monitors call each process directly."""
 
     def __init__(self, get_response: Handler) -> None:
         self.get_response = get_response
@@ -49,13 +49,13 @@ class ProbeMiddleware:
         return PROBES.get(request.path_info, self.get_response)(request)
 
 
-def _id_of(request: HttpRequest) -> str:
+def _get_request_id(request: HttpRequest) -> str:
     given = re.sub(r"[^A-Za-z0-9._-]", "", request.headers.get(ID_HEADER, ""))
-    return logs.without_secrets(given)[:MAX_ID_CHARACTERS] or uuid4().hex
+    return logs.redact_secrets(given)[:MAX_ID_CHARACTERS] or uuid4().hex
 
 
-def _log(request: HttpRequest, status: int, seconds: float) -> None:
-    level = logging.DEBUG if request.path_info in ROUTINE and status == 200 else logging.INFO
+def _log_request(request: HttpRequest, status: int, seconds: float) -> None:
+    level = logging.DEBUG if request.path_info in ROUTINE_PATHS and status == 200 else logging.INFO
     if not logger.isEnabledFor(level):
         return
     user = getattr(request, "user", None)
@@ -63,7 +63,7 @@ def _log(request: HttpRequest, status: int, seconds: float) -> None:
         user = getattr(request, "_cached_user", None)
     facts = {
         "method": (request.method or "")[:16],
-        "path": logs.without_secrets(request.path)[:MAX_PATH_CHARACTERS],  # never the query
+        "path": logs.redact_secrets(request.path)[:MAX_PATH_CHARACTERS],  # never the query
         "status": status,
         "duration_ms": round(seconds * 1000, 1),
         "user": getattr(user, "pk", None),

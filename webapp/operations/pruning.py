@@ -15,21 +15,22 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from webapp.accounts.models import User
+from webapp.core.storage.backends import get_storage
 from webapp.entries.models import Agent, AgentState, Artefact, Pruning, Run, RunState, Snapshot
-from webapp.entries.models.pruning import pruned_of
-from webapp.operations.inventory import Tally, named_files, one_moment, stored_files, tally
+from webapp.entries.selectors import pruned_artefacts
+from webapp.operations.inventory import DiskCounter, disk_counter, read_snapshot, referenced_files
 from webapp.review.models import Check, Flag, FlagState, Outcome
 from webapp.submissions.agents import remove_image
-from webapp.submissions.image_chunks import orphaned_chunks
-from webapp.vetting.models.regrade import UNDER_WAY, Regrade
+from webapp.submissions.image_uploads import orphaned_chunks
+from webapp.vetting.models import ACTIVE_REGRADE_STATES, Regrade
 from webapp.workers.models import Attempt
 
-BATCH = 100
+BATCH_SIZE = 100
 RECORDS = (Artefact.LOG, Artefact.KEPT_FILES, Artefact.TRANSCRIPT)
 WRITTEN_WITHIN = timedelta(days=1)  # a file is stored before the row that names it
 IMAGE_PRUNED = "Its image was pruned to save space, as it was never launched."
-UNNAMED = "files that no row names"
-# By folder. Whatever else is in the storage is not pruning's to judge.
+UNREFERENCED = "files that no row names"
+# By folder. Whatever else is in the storage is left alone.
 KINDS = {
     "logs": "logs",
     "kept": "kept files",
@@ -37,13 +38,13 @@ KINDS = {
     "snapshots": "snapshots",
     "submissions": "submissions",
     "images": "images of agents that were never launched",
-    **dict.fromkeys(("archives", "format-checks", "raw"), UNNAMED),
+    **dict.fromkeys(("archives", "format-checks", "raw"), UNREFERENCED),
 }
-OUR_NAME = re.compile(rf"({'|'.join(KINDS)})/[0-9a-f]{{32}}(\.chunks/[^/]+)?")
+SITE_FILE_NAME = re.compile(rf"({'|'.join(KINDS)})/[0-9a-f]{{32}}(\.chunks/[^/]+)?")
 
 
 @dataclass
-class Pruned:
+class PruneSummary:
     runs: int = 0
     files: Counter[str] = field(default_factory=Counter)  # by kind
     bytes: Counter[str] = field(default_factory=Counter)
@@ -53,36 +54,38 @@ class Pruned:
         self.bytes[kind] += size
 
 
-def prune(*, older_than: timedelta, submissions: bool = False, dry_run: bool = False) -> Pruned:
-    """Rows let go of files first, so a crash leaves only unnamed files, for the next time."""
-    before, pruned = timezone.now() - older_than, Pruned()
+def prune(
+    *, older_than: timedelta, submissions: bool = False, dry_run: bool = False
+) -> PruneSummary:
+    """Clear the rows before deleting files, so that a crash leaves only unreferenced files."""
+    before, pruned = timezone.now() - older_than, PruneSummary()
     fields = [*RECORDS, Artefact.SUBMISSION] if submissions else [*RECORDS]
-    with tally() as released, tally() as named:
+    with disk_counter() as released, disk_counter() as referenced:
         for batch in _batches(_prunable_runs(before, fields)):
             with transaction.atomic():
-                for run in _prunable_runs(before, fields).filter(pk__in=_locked(batch)):
+                for run in _prunable_runs(before, fields).filter(pk__in=_lock_runs(batch)):
                     released.count(_files_of(run, fields))
                     pruned.runs += 1
                     if not dry_run:
-                        _let_go(run, fields)
+                        _clear_file_fields(run, fields)
         _prune_images(before, pruned, dry_run=dry_run)
-        with one_moment():  # a name can pass from one table to another
-            named.count(named_files(apps))
+        with read_snapshot():  # a name can pass from one table to another
+            referenced.count(referenced_files(apps))
             for name in orphaned_chunks().values_list("file", flat=True):
-                named.set(name, 0)
+                referenced.set(name, 0)
         if not dry_run:
             orphaned_chunks().delete()
-        _remove_files(released, named, before, pruned, dry_run=dry_run)
+        _remove_files(released, referenced, before, pruned, dry_run=dry_run)
     return pruned
 
 
 def _prunable_runs(before: datetime, fields: list[Artefact]) -> QuerySet[Run]:
-    """A failed run can be retried, and whatever is under review or was upheld is evidence."""
+    """Leave out failed runs, which can be retried, and evidence that is in review or upheld."""
     own = {"run": OuterRef("pk")}
     has_files = Q(Exists(Snapshot.objects.filter(**own).exclude(file="")))
     for name in fields:
         has_files |= ~Q(**{name.value: ""})
-    regrades = Regrade.objects.filter(state__in=UNDER_WAY)
+    regrades = Regrade.objects.filter(state__in=ACTIVE_REGRADE_STATES)
     return (
         Run.objects.originals()
         .filter(has_files, state__in=[RunState.FINISHED, RunState.CANCELLED], ended_at__lt=before)
@@ -90,25 +93,25 @@ def _prunable_runs(before: datetime, fields: list[Artefact]) -> QuerySet[Run]:
         .exclude(Exists(Snapshot.objects.filter(is_graded=False, **own)))
         .exclude(Exists(Attempt.objects.holding().filter(**own)))
         .exclude(Exists(Check.objects.filter(outcome=Outcome.PENDING, **own)))
-        .exclude(Exists(_standing_flags().filter(**own)))
+        .exclude(Exists(_uncleared_flags().filter(**own)))
         .exclude(version__competition__in=regrades.values("version__competition"))
     )
 
 
-def _standing_flags() -> QuerySet[Flag]:
+def _uncleared_flags() -> QuerySet[Flag]:
     return Flag.objects.exclude(state=FlagState.CLEARED)
 
 
 def _batches(runs: QuerySet[Run]) -> Iterator[set[int]]:
-    evidence = _standing_flags().values_list("evidence", flat=True)
+    evidence = _uncleared_flags().values_list("evidence", flat=True)
     cited = {pk for each in evidence.iterator() for pk in each.get("runs", ())}
     last = 0
-    while batch := list(runs.filter(pk__gt=last).values_list("pk", flat=True)[:BATCH]):
+    while batch := list(runs.filter(pk__gt=last).values_list("pk", flat=True)[:BATCH_SIZE]):
         yield set(batch) - cited
         last = batch[-1]
 
 
-def _locked(run_ids: set[int]) -> list[int]:
+def _lock_runs(run_ids: set[int]) -> list[int]:
     runs = Run.objects.filter(pk__in=run_ids).select_for_update(no_key=True)
     return list(runs.values_list("pk", flat=True))
 
@@ -121,27 +124,27 @@ def _files_of(run: Run, fields: list[Artefact]) -> list[str]:
     return [name for name in names if name]
 
 
-def _let_go(run: Run, fields: list[Artefact]) -> None:
-    taken = [name.value for name in fields if getattr(run, name)]
-    changes: dict[str, object] = dict.fromkeys(taken, "")
+def _clear_file_fields(run: Run, fields: list[Artefact]) -> None:
+    cleared = [name.value for name in fields if getattr(run, name)]
+    changes: dict[str, object] = dict.fromkeys(cleared, "")
     if run.uploaded_bytes:  # its uploader's quota gets back what is no longer stored
         changes["uploaded_bytes"] = 0
-        if run.submission and Artefact.SUBMISSION not in taken:
+        if run.submission and Artefact.SUBMISSION not in cleared:
             with suppress(FileNotFoundError):
                 changes["uploaded_bytes"] = min(run.submission.size, run.uploaded_bytes)
     Run.objects.filter(pk=run.pk).update(**changes)
-    if Artefact.SUBMISSION in taken:
+    if Artefact.SUBMISSION in cleared:
         run.regraded.update(submission="")
-    if Artefact.LOG in taken:
+    if Artefact.LOG in cleared:
         run.attempts.update(log_tail="")  # it would be shown in the log's place
     if run.snapshots.exclude(file="").update(file=""):
-        taken.append(Artefact.SNAPSHOTS.value)
-    facts = {"artefacts": sorted({*pruned_of(run), *taken}), "pruned_at": timezone.now()}
+        cleared.append(Artefact.SNAPSHOTS.value)
+    facts = {"artefacts": sorted({*pruned_artefacts(run), *cleared}), "pruned_at": timezone.now()}
     Pruning.objects.update_or_create(run=run, defaults=facts)
 
 
-def _prune_images(before: datetime, pruned: Pruned, *, dry_run: bool) -> None:
-    """A launched agent's image is kept for audit, and so is one that it shares with others."""
+def _prune_images(before: datetime, pruned: PruneSummary, *, dry_run: bool) -> None:
+    """Remove images that were never launched. A launched or shared one is kept for audit."""
     needed = Agent.objects.filter(
         Q(entries__isnull=False) | Q(state=AgentState.CHECKING) | Q(created_at__gte=before)
     )
@@ -156,17 +159,24 @@ def _prune_images(before: datetime, pruned: Pruned, *, dry_run: bool) -> None:
 
 
 def _remove_files(
-    released: Tally, named: Tally, before: datetime, pruned: Pruned, *, dry_run: bool
+    released: DiskCounter,
+    referenced: DiskCounter,
+    before: datetime,
+    pruned: PruneSummary,
+    *,
+    dry_run: bool,
 ) -> None:
     until = min(before, timezone.now() - WRITTEN_WITHIN)
     # What is older than the site is another's: a new database may have been given an old bucket.
     since = User.objects.aggregate(first=Min("date_joined"))["first"] or until
-    for file in stored_files():
+    for file in get_storage().files():
         releases = released.get(file.name) or 0
-        if (named.get(file.name) or 0) > (releases if dry_run else 0):
+        if (referenced.get(file.name) or 0) > (releases if dry_run else 0):
             continue
-        if releases or (OUR_NAME.fullmatch(file.name) and since < file.written_at < until):
-            kind = KINDS.get(file.name.partition("/")[0], "other files") if releases else UNNAMED
+        if releases or (SITE_FILE_NAME.fullmatch(file.name) and since < file.written_at < until):
+            kind = (
+                KINDS.get(file.name.partition("/")[0], "other files") if releases else UNREFERENCED
+            )
             pruned.add(kind, file.size)
             if not dry_run:
                 default_storage.delete(file.name)

@@ -1,4 +1,4 @@
-"""Whether this web process can serve. However often it is asked, it rarely asks the services."""
+"""Whether this web process can serve. Results are cached, so that the services are rarely asked."""
 
 import logging
 import threading
@@ -6,38 +6,40 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
-from webapp.core import schema
-from webapp.operations import probes
-from webapp.operations.patience import in_background
+from webapp.core import migration_status
+from webapp.core.storage import files
+from webapp.core.tasks import broker
+from webapp.core.tasks.threads import run_in_thread
 
 logger = logging.getLogger(__name__)
 
 OK, FAILING, SILENT, UNMIGRATED = "ok", "failing", "not answering", "not migrated"
-PATIENCE_SECONDS = 2.0
+TIMEOUT_SECONDS = 2.0
 FRESH_SECONDS = 2.0
 ABANDON_SECONDS = 60.0  # a connection can hang on after its server is back
 
 
-class Part:
+class ServiceProbe:
     def __init__(self, name: str, probe: Callable[[], str | None]) -> None:
         self.name, self._probe = name, probe
         self._lock = threading.Lock()
-        self._asked: Future[str] | None = None
-        self._asked_at = 0.0
+        self._future: Future[str] | None = None
+        self._started_at = 0.0
         self._was_failing = False
 
-    def ask(self) -> tuple[Future[str], float]:
-        """The latest probe, and until when it is worth waiting for."""
+    def poll(self) -> tuple[Future[str], float]:
+        """Return the latest probe, starting one if it is stale, and the deadline for waiting."""
         with self._lock:
-            age = time.monotonic() - self._asked_at
-            if not self._asked or age > (FRESH_SECONDS if self._asked.done() else ABANDON_SECONDS):
-                self._asked, self._asked_at = in_background(self._state), time.monotonic()
-            return self._asked, self._asked_at + PATIENCE_SECONDS
+            age = time.monotonic() - self._started_at
+            max_age = FRESH_SECONDS if self._future and self._future.done() else ABANDON_SECONDS
+            if not self._future or age > max_age:
+                self._future, self._started_at = run_in_thread(self._run), time.monotonic()
+            return self._future, self._started_at + TIMEOUT_SECONDS
 
-    def _state(self) -> str:
+    def _run(self) -> str:
         try:
             state = self._probe() or OK
-        except Exception:  # its words may name hosts and users, so they stay in the log
+        except Exception:  # its message may name hosts and users, so it stays in the log
             if not self._was_failing:
                 logger.exception("The %s is failing", self.name)
             state = FAILING
@@ -45,16 +47,16 @@ class Part:
         return state
 
 
-PARTS = (
-    Part("database", lambda: UNMIGRATED if schema.pending_migrations() else OK),
-    Part("broker", probes.touch_broker),
-    Part("storage", probes.touch_storage),
+PROBES = (
+    ServiceProbe("database", lambda: UNMIGRATED if migration_status.pending_migrations() else OK),
+    ServiceProbe("broker", broker.probe_broker),
+    ServiceProbe("storage", files.probe_storage),
 )
 
 
-def states() -> dict[str, str]:
-    schema.known_migrations()  # slow once, and no fault of the database's
-    asked = {part.name: part.ask() for part in PARTS}
-    for future, until in asked.values():
+def service_states() -> dict[str, str]:
+    migration_status.known_migrations()  # slow once, and no fault of the database's
+    polled = {probe.name: probe.poll() for probe in PROBES}
+    for future, until in polled.values():
         wait([future], timeout=max(until - time.monotonic(), 0))
-    return {name: each.result() if each.done() else SILENT for name, (each, _) in asked.items()}
+    return {name: each.result() if each.done() else SILENT for name, (each, _) in polled.items()}

@@ -15,7 +15,7 @@ from webapp.operations.metrics import SiteCollector
 @require_safe
 @never_cache
 def readyz(request: HttpRequest) -> HttpResponse:
-    parts = readiness.states()
+    parts = readiness.service_states()
     if set(parts.values()) == {readiness.OK}:
         return JsonResponse({"status": "ok", "parts": parts})
     unready = {"status": "unavailable", "parts": parts}

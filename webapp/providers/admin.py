@@ -3,7 +3,7 @@ from django.contrib import admin
 from webapp.providers.models import AllowedHost, OfferedModel, Provider
 
 
-class OfferedModels(admin.TabularInline[OfferedModel, Provider]):
+class OfferedModelInline(admin.TabularInline[OfferedModel, Provider]):
     model = OfferedModel
     extra = 2
 
@@ -11,10 +11,10 @@ class OfferedModels(admin.TabularInline[OfferedModel, Provider]):
 @admin.register(Provider)
 class ProviderAdmin(admin.ModelAdmin[Provider]):
     list_display = ["title", "api", "base_url", "needs_key"]
-    inlines = [OfferedModels]
+    inlines = [OfferedModelInline]
 
     def get_readonly_fields(self, request: object, obj: Provider | None = None) -> list[str]:
-        """Owners gave their keys for this address, and no other."""
+        """Fix the address once there are keys, since owners gave them for that one only."""
         if obj and obj.keys.exists():
             return ["id", "api", "base_url"]
         return ["id"] if obj else []

@@ -7,9 +7,8 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.accounts.services import signed_in
-from webapp.core.api import JSONParser, valid_data
-from webapp.core.filters import ListFilter, Search, Text
+from webapp.accounts.services import current_user
+from webapp.core.api import JSONParser, ListFilter, SearchFilter, TextFilter, validate_input
 from webapp.providers import services
 from webapp.providers.models import AllowedHost, OfferedModel, Provider
 
@@ -40,11 +39,11 @@ class HostSerializer(serializers.ModelSerializer[AllowedHost]):
 
 
 class ProviderFilter(ListFilter):
-    model = Text("offered__name", help_text="A model's name: the provider that offers it.")
+    model = TextFilter("offered__name", help_text="A model's name: the provider that offers it.")
 
 
 class HostFilter(ListFilter):
-    search = Search("pattern", help_text="A part of its pattern.")
+    search = SearchFilter("pattern", help_text="A part of its pattern.")
 
 
 class KeySerializer(serializers.Serializer[Any]):
@@ -61,7 +60,7 @@ class ProviderList(generics.ListAPIView[Provider]):
     queryset = Provider.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Provider]:
-        key = signed_in(self.request).provider_keys.filter(provider=OuterRef("pk"))
+        key = current_user(self.request).provider_keys.filter(provider=OuterRef("pk"))
         providers = Provider.objects.annotate(key_saved_at=Subquery(key.values("saved_at")))
         return providers.prefetch_related("offered").order_by("title", "pk")
 
@@ -87,11 +86,11 @@ class ProviderKeyView(generics.GenericAPIView[Provider]):
         summary="Save your key for a provider", request=KeySerializer, responses={204: None}
     )
     def put(self, request: Request, pk: str) -> Response:
-        sent = valid_data(KeySerializer, request.data, request)
-        services.save_key(owner=signed_in(request), provider=self.get_object(), **sent)
+        sent = validate_input(KeySerializer, request.data, request)
+        services.save_key(owner=current_user(request), provider=self.get_object(), **sent)
         return Response(status=204)
 
     @extend_schema(summary="Remove your key for a provider", responses={204: None})
     def delete(self, request: Request, pk: str) -> Response:
-        services.remove_key(owner=signed_in(request), provider=self.get_object())
+        services.remove_key(owner=current_user(request), provider=self.get_object())
         return Response(status=204)

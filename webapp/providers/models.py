@@ -4,11 +4,11 @@ from django.core.validators import MinValueValidator, URLValidator
 from django.db import models
 
 from benchmark.sandbox.access import Api, Price
-from benchmark.sandbox.gateway.hosts import host_pattern
+from benchmark.sandbox.gateway.proxy import host_pattern
 
 
 class Provider(models.Model):
-    """Only operators list these: an owner's own server could hand back labels."""
+    """A server of models. Only operators add one: an owner's own could hand back labels."""
 
     id = models.SlugField(primary_key=True, max_length=60)
     title = models.CharField(max_length=100)

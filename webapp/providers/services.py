@@ -13,14 +13,14 @@ from webapp.entries.models import Agent, Entry
 from webapp.providers.models import AllowedHost, OfferedModel, Provider, ProviderKey
 
 MAX_KEY_CHARACTERS = 4000
-KEY = re.compile(rf"[!-~]{{8,{MAX_KEY_CHARACTERS}}}")  # it goes into a header
+KEY_PATTERN = re.compile(rf"[!-~]{{8,{MAX_KEY_CHARACTERS}}}")  # it goes into a header
 
 
 @sensitive_variables("key")
 def save_key(*, owner: User, provider: Provider, key: str) -> None:
     if not provider.needs_key:
         raise ValidationError({"key": f"{provider} needs no key."})
-    if not KEY.fullmatch(key):
+    if not KEY_PATTERN.fullmatch(key):
         rule = f"A key is 8 to {MAX_KEY_CHARACTERS:,} ASCII characters, without spaces."
         raise ValidationError({"key": rule})
     owner.provider_keys.update_or_create(provider=provider, defaults={"encrypted": encrypt(key)})
@@ -30,7 +30,7 @@ def remove_key(*, owner: User, provider: Provider) -> None:
     owner.provider_keys.filter(provider=provider).delete()
 
 
-def models_open_to(owner_id: int | None) -> QuerySet[OfferedModel]:
+def usable_models(owner_id: int | None) -> QuerySet[OfferedModel]:
     keyed = ProviderKey.objects.filter(owner=owner_id).values("provider")
     is_open = Q(provider__needs_key=False) | Q(provider__in=keyed)
     return OfferedModel.objects.filter(is_open).select_related("provider")
@@ -40,17 +40,17 @@ def require_models(
     *, owner: User, agent: Agent, budget_usd: float | None, budget_tokens: int | None
 ) -> None:
     """Refuse at launch what would otherwise fail in every run, or run up an unbounded bill."""
-    usable = {model.name: model for model in models_open_to(owner.pk)}
+    usable = {model.name: model for model in usable_models(owner.pk)}
     for alias, name in agent.model_aliases.items():
         if name in usable:
             continue
         model = OfferedModel.objects.filter(name=name).first()
-        mend = (
+        remedy = (
             f"Save your key for {model.provider} under Account, Model keys."
             if model
             else "This site does not list that model."
         )
-        raise ValidationError({"agent": f"Its alias {alias} stands for {name}. {mend}"})
+        raise ValidationError({"agent": f"Its alias {alias} stands for {name}. {remedy}"})
     unpriced = [
         name for name, model in usable.items() if model.provider.needs_key and not model.price
     ]
@@ -60,7 +60,7 @@ def require_models(
 
 
 @sensitive_variables()
-def access_of(entry: Entry) -> Access:
+def get_entry_access(entry: Entry) -> Access:
     assert entry.track is not None
     assert entry.agent is not None
     network = Network(entry.track.network)
@@ -77,7 +77,7 @@ def access_of(entry: Entry) -> Access:
             key=keys.get(model.provider_id, ""),
             price=model.price,
         )
-        for model in models_open_to(payer_id)
+        for model in usable_models(payer_id)
     }
     aliases = entry.agent.model_aliases
     routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}
@@ -91,8 +91,8 @@ def access_of(entry: Entry) -> Access:
     )
 
 
-def spending_of(payer: User) -> dict[Entry, Usage]:
-    """The usage of each entry that they launched and that has called a model, newest first."""
+def get_usage_by_entry(payer: User) -> dict[Entry, Usage]:
+    """Return the usage of each entry that they launched and that called a model, newest first."""
     usages: defaultdict[int, list[Usage]] = defaultdict(list)
     for entry_id, text in payer.entries.values_list("pk", "runs__attempts__usage_json").iterator():
         if text and (usage := Usage.from_json(text)).models:

@@ -6,11 +6,11 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from benchmark.sandbox.usage import ModelUsage, Usage
-from webapp.accounts.services import signed_in
-from webapp.core.forms import refusals_as_messages
+from webapp.accounts.services import current_user
+from webapp.core.forms import errors_as_messages
 from webapp.providers import services
 from webapp.providers.models import AllowedHost, Provider
-from webapp.providers.services import spending_of
+from webapp.providers.services import get_usage_by_entry
 
 SHOWN_ENTRIES = 50
 
@@ -18,19 +18,21 @@ SHOWN_ENTRIES = 50
 @login_required
 @require_safe
 def keys_page(request: HttpRequest) -> HttpResponse:
-    saved = dict(signed_in(request).provider_keys.values_list("provider", "saved_at"))
+    saved = dict(current_user(request).provider_keys.values_list("provider", "saved_at"))
     providers = Provider.objects.prefetch_related("offered")
-    by_entry = spending_of(signed_in(request))
+    by_entry = get_usage_by_entry(current_user(request))
     spent = Usage.spent_in(by_entry.values()).models
     context = {
-        "providers": [(each, saved.get(each.pk), _use_of(each, spent)) for each in providers],
+        "providers": [
+            (each, saved.get(each.pk), _provider_usage(each, spent)) for each in providers
+        ],
         "spending": list(by_entry.items())[:SHOWN_ENTRIES],
         "hosts": AllowedHost.objects.all(),
     }
     return render(request, "providers/keys.html", context)
 
 
-def _use_of(provider: Provider, spent: dict[str, ModelUsage]) -> ModelUsage:
+def _provider_usage(provider: Provider, spent: dict[str, ModelUsage]) -> ModelUsage:
     names = {model.provider_name or model.name for model in provider.offered.all()}
     return sum((spent[name] for name in names & spent.keys()), ModelUsage())
 
@@ -39,12 +41,12 @@ def _use_of(provider: Provider, spent: dict[str, ModelUsage]) -> ModelUsage:
 @login_required
 @require_POST
 def change_key(request: HttpRequest, pk: str) -> HttpResponse:
-    user, provider = signed_in(request), get_object_or_404(Provider, pk=pk)
+    user, provider = current_user(request), get_object_or_404(Provider, pk=pk)
     if "remove" in request.POST:
         services.remove_key(owner=user, provider=provider)
         messages.success(request, f"Your key for {provider} was removed.")
         return redirect("model-keys")
-    with refusals_as_messages(request):
+    with errors_as_messages(request):
         services.save_key(owner=user, provider=provider, key=request.POST.get("key", "").strip())
         messages.success(request, f"Your key for {provider} was saved.")
     return redirect("model-keys")

@@ -10,16 +10,13 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from graders.limits import MAX_SUBMISSION_BYTES
-from webapp.accounts.services import signed_in
+from webapp.accounts.services import current_user
 from webapp.competitions.api import pop_version
-from webapp.core.api import valid_data
-from webapp.core.filters import AnyOf, ListFilter, Number, Text
-from webapp.core.uploads import accepts_upload
-from webapp.quotas.costs import Unit
-from webapp.quotas.format_checks import checks_of, submit_check
-from webapp.quotas.models import FormatCheck, Grant
-from webapp.quotas.models.format_check import FormatCheckState
-from webapp.quotas.overview import grants_of, overview_of
+from webapp.core.api import AnyOfFilter, IntegerFilter, ListFilter, TextFilter, validate_input
+from webapp.core.validation import accepts_upload
+from webapp.quotas.format_checks import get_format_checks, submit_check
+from webapp.quotas.models import FormatCheck, FormatCheckState, Grant, Unit
+from webapp.quotas.overview import get_grants, get_overview
 
 
 class TallySerializer(serializers.Serializer[Any]):
@@ -95,13 +92,13 @@ class GrantSerializer(serializers.ModelSerializer[Grant]):
 
 
 class GrantFilter(ListFilter):
-    team = Number("team_id", help_text="A team's id.")
-    unit = AnyOf(Unit.values)
+    team = IntegerFilter("team_id", help_text="A team's id.")
+    unit = AnyOfFilter(Unit.values)
 
 
 class FormatCheckFilter(ListFilter):
-    competition = Text("version__competition_id", help_text="A competition's id.")
-    state = AnyOf(FormatCheckState.values)
+    competition = TextFilter("version__competition_id", help_text="A competition's id.")
+    state = AnyOfFilter(FormatCheckState.values)
 
 
 @extend_schema(summary="List your grants")
@@ -114,7 +111,7 @@ class GrantList(generics.ListAPIView[Grant]):
     queryset = Grant.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Grant]:
-        return grants_of(signed_in(self.request))
+        return get_grants(current_user(self.request))
 
 
 class Quotas(APIView):
@@ -122,7 +119,7 @@ class Quotas(APIView):
 
     @extend_schema(summary="Get your hours and limits", responses=QuotasSerializer)
     def get(self, request: Request) -> Response:
-        return Response(QuotasSerializer(overview_of(signed_in(request))).data)
+        return Response(QuotasSerializer(get_overview(current_user(request))).data)
 
 
 class OwnChecks(generics.GenericAPIView[FormatCheck]):
@@ -131,7 +128,7 @@ class OwnChecks(generics.GenericAPIView[FormatCheck]):
     queryset = FormatCheck.objects.none()  # tells the schema what the id in the path is
 
     def get_queryset(self) -> QuerySet[FormatCheck]:
-        return checks_of(signed_in(self.request))
+        return get_format_checks(current_user(self.request))
 
 
 @accepts_upload(MAX_SUBMISSION_BYTES)
@@ -147,9 +144,9 @@ class FormatCheckUpload(OwnChecks, generics.ListAPIView[FormatCheck]):
         responses={201: FormatCheckSerializer},
     )
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        sent = valid_data(FormatCheckUploadSerializer, request.data, request)
+        sent = validate_input(FormatCheckUploadSerializer, request.data, request)
         check = submit_check(
-            sender=signed_in(request), version=pop_version(sent), file=sent["file"]
+            sender=current_user(request), version=pop_version(sent), file=sent["file"]
         )
         return Response(FormatCheckSerializer(check).data, status=201)
 

@@ -14,7 +14,7 @@ from django.db.models import Case, OuterRef, Q, Subquery, Sum, When
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.entries.models import Entry, Run, RunState, Track
-from webapp.quotas.costs import Cost, Unit
+from webapp.quotas.models import Cost, Unit
 from webapp.workers.models import Attempt, AttemptState
 
 Holder = User | Team
@@ -28,33 +28,33 @@ class Balance:
 
     @property
     def left(self) -> Cost:
-        """Below zero only if an operator has retried runs whose refund was spent meanwhile."""
+        """This is negative only if an operator retried runs whose refund had been spent."""
         seconds = self.granted.seconds - self.reserved.seconds - self.used.seconds
         return Cost(self.granted.unit, seconds, is_credit=True)
 
 
 @dataclass(frozen=True)
 class Charge:
-    """The three add up to what the entry cost at its launch."""
+    """What an entry has spent. The three parts add up to what it cost at its launch."""
 
     reserved: Cost
     used: Cost
     refunded: Cost
 
 
-def cost_of(track: Track, *, runs: int, time_limit_s: int) -> Cost:
-    unit, width = _rate(track.gpus, track.cpus)
-    return Cost(unit, width * runs * time_limit_s)
+def compute_cost(track: Track, *, runs: int, time_limit_s: int) -> Cost:
+    unit, count = _unit_and_count(track.gpus, track.cpus)
+    return Cost(unit, count * runs * time_limit_s)
 
 
-def balance_of(party: Party, unit: Unit) -> Balance:
-    return balances_of(party.team or party.user)[unit]
+def get_balance(party: Party, unit: Unit) -> Balance:
+    return get_balances(party.team or party.user)[unit]
 
 
-def balances_of(holder: Holder) -> dict[Unit, Balance]:
+def get_balances(holder: Holder) -> dict[Unit, Balance]:
     granted = dict(holder.grants.order_by().values_list("unit").annotate(Sum("seconds")))
-    whose = Q(entry__team=holder) if isinstance(holder, Team) else Party(holder).owned("entry__")
-    spending = _spending(whose)
+    owned = Q(entry__team=holder) if isinstance(holder, Team) else Party(holder).owned("entry__")
+    spending = _spending(owned)
     return {
         unit: Balance(
             granted=Cost(unit, int(granted.get(unit, 0)), is_credit=True),
@@ -66,21 +66,21 @@ def balances_of(holder: Holder) -> dict[Unit, Balance]:
 
 
 def require_hours(party: Party, cost: Cost) -> bool:
-    """Call it in the transaction that queues the runs. Gives whether the entry is metered."""
+    """Call this in the transaction that queues the runs. Returns whether the entry is metered."""
     if not party.user.is_limited:
         return False
     party.lock()
-    balance = balance_of(party, cost.unit)
+    balance = get_balance(party, cost.unit)
     if cost.seconds > balance.left.seconds:
-        raise ValidationError(_shortfall(party, cost, balance))
+        raise ValidationError(_shortfall_message(party, cost, balance))
     return True
 
 
-def charge_of(entry: Entry) -> Charge | None:
+def get_charge(entry: Entry) -> Charge | None:
     if not entry.is_metered:
         return None
     assert entry.track is not None, "only verified entries are metered"
-    unit, _ = _rate(entry.track.gpus, entry.track.cpus)
+    unit, _ = _unit_and_count(entry.track.gpus, entry.track.cpus)
     spent = _spending(Q(entry=entry))[unit]
     return Charge(
         reserved=Cost(unit, spent["reserved"]),
@@ -89,19 +89,19 @@ def charge_of(entry: Entry) -> Charge | None:
     )
 
 
-def _rate(gpus: int, cpus: int) -> tuple[Unit, int]:
+def _unit_and_count(gpus: int, cpus: int) -> tuple[Unit, int]:
     return (Unit.GPU, gpus) if gpus else (Unit.CPU, cpus)
 
 
-def _spending(whose: Q) -> dict[Unit, Counter[str]]:
-    """In one query, so that a run which ends meanwhile is counted exactly once."""
+def _spending(owned: Q) -> dict[Unit, Counter[str]]:
+    """Sum the runs in one query, so that one which ends meanwhile is counted exactly once."""
     interrupted = Attempt.objects.filter(
         Q(ended_at=None) | Q(ended_at__gte=OuterRef("ended_at")), run=OuterRef("pk")
     ).exclude(state=AttemptState.LOST)
     is_cancelled = Q(state=RunState.CANCELLED)
     runs = (
         Run.objects.originals()
-        .filter(whose, entry__is_metered=True)
+        .filter(owned, entry__is_metered=True)
         .annotate(
             began_at=Case(When(is_cancelled, then=Subquery(interrupted.values("started_at")[:1]))),
             cancelled_at=Case(When(is_cancelled, then="ended_at")),
@@ -120,17 +120,17 @@ def _spending(whose: Q) -> dict[Unit, Counter[str]]:
     spending: dict[Unit, Counter[str]] = defaultdict(Counter)
     for gpus, cpus, limit_s, state, final_at_s, began_at, cancelled_at in runs:
         assert limit_s is not None, "only verified entries are metered"
-        unit, width = _rate(gpus, cpus)
+        unit, count = _unit_and_count(gpus, cpus)
         if state in (RunState.QUEUED, RunState.RUNNING):
-            spending[unit]["reserved"] += width * limit_s
+            spending[unit]["reserved"] += count * limit_s
         else:
-            used_s = min(_seconds_had(state, final_at_s, began_at, cancelled_at), limit_s)
-            spending[unit]["used"] += width * used_s
-            spending[unit]["refunded"] += width * (limit_s - used_s)
+            used_s = min(_seconds_used(state, final_at_s, began_at, cancelled_at), limit_s)
+            spending[unit]["used"] += count * used_s
+            spending[unit]["refunded"] += count * (limit_s - used_s)
     return spending
 
 
-def _seconds_had(
+def _seconds_used(
     state: str, final_at_s: int | None, began_at: datetime | None, cancelled_at: datetime | None
 ) -> int:
     if state == RunState.FAILED:
@@ -140,7 +140,7 @@ def _seconds_had(
     return final_at_s or 0
 
 
-def _shortfall(party: Party, cost: Cost, balance: Balance) -> str:
+def _shortfall_message(party: Party, cost: Cost, balance: Balance) -> str:
     holder = f"the team {party.team} has" if party.team else "you have"
     left = balance.left if balance.left.seconds > 0 else "none"
     sentence = f"This needs {cost}, and {holder} {left} left."

@@ -1,5 +1,5 @@
 from webapp.celery import app
-from webapp.core.steps import run_step
+from webapp.core.tasks.steps import run_step
 from webapp.quotas import format_checks
 from webapp.quotas.models import FormatCheck
 

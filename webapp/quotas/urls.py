@@ -1,10 +1,10 @@
 from django.urls import path
 
-from webapp.quotas.views import account, format_checks, staff
+from webapp.quotas import views
 
 urlpatterns = [
-    path("account/quotas/", account.quotas_page, name="quotas"),
-    path("check/", format_checks.check_format, name="check-format"),
-    path("check/<int:pk>/", format_checks.format_check_page, name="format-check"),
-    path("staff/grants/", staff.grants_page, name="grants"),
+    path("account/quotas/", views.quotas_page, name="quotas"),
+    path("check/", views.check_format, name="check-format"),
+    path("check/<int:pk>/", views.format_check_page, name="format-check"),
+    path("staff/grants/", views.grants_page, name="grants"),
 ]

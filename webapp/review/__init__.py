@@ -1,1 +1,1 @@
-"""Checks on runs, the flags that they raise, and what reviewers decide."""
+"""Detectors that check runs, the flags that they raise, and reviewers' decisions."""

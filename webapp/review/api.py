@@ -1,4 +1,4 @@
-"""Where a view's `queryset` is empty, it only tells the schema what the id in its path is."""
+"""Flags, checks and decisions. An empty `queryset` only tells the schema the type of the id."""
 
 from typing import Any
 
@@ -11,22 +11,35 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from webapp.accounts.services import signed_in
-from webapp.core.api import JSONParser, valid_data
-from webapp.core.filters import AnyOf, ListFilter, Number, Text
-from webapp.core.ids import MAX_ID
+from webapp.accounts.services import current_user
+from webapp.core.api import (
+    AnyOfFilter,
+    IntegerFilter,
+    JSONParser,
+    ListFilter,
+    TextFilter,
+    validate_input,
+)
+from webapp.core.validation import MAX_ID
 from webapp.entries.models import Entry, Run
 from webapp.entries.selectors import visible_entries
-from webapp.review import history, moderating, selectors
-from webapp.review.models import Action, Check, Decision, Flag, FlagState, Kind
-from webapp.review.models.decision import MAX_REASON_CHARACTERS
+from webapp.review import moderation, selectors
+from webapp.review.detectors.registry import kind_choices
+from webapp.review.models import (
+    MAX_REASON_CHARACTERS,
+    Action,
+    Check,
+    Decision,
+    Flag,
+    FlagState,
+)
 
 
 class IsReviewer(IsAuthenticated):
     message = "Only reviewers and operators may do this."
 
     def has_permission(self, request: Request, view: APIView) -> bool:
-        return super().has_permission(request, view) and signed_in(request).can_review
+        return super().has_permission(request, view) and current_user(request).can_review
 
 
 class FlagSerializer(serializers.ModelSerializer[Flag]):
@@ -40,7 +53,7 @@ class FlagSerializer(serializers.ModelSerializer[Flag]):
 
 class FlagQuery(serializers.Serializer[Any]):
     state = serializers.ChoiceField(FlagState.choices, required=False)
-    kind = serializers.ChoiceField(Kind.choices, required=False)
+    kind = serializers.ChoiceField(kind_choices(), required=False)
     run = serializers.IntegerField(required=False, min_value=1, max_value=MAX_ID)
 
 
@@ -63,22 +76,22 @@ class DecisionSerializer(serializers.ModelSerializer[Decision]):
 
 
 class HistoryFilter(ListFilter):
-    action = AnyOf(Action.values)
-    run = Number("run_id", help_text="A run's id.")
+    action = AnyOfFilter(Action.values)
+    run = IntegerFilter("run_id", help_text="A run's id.")
 
 
 class ModerationFilter(HistoryFilter):
-    entry = Number("entry_id", help_text="An entry's id.")
-    author = Text("author__username", help_text="A reviewer's username.")
+    entry = IntegerFilter("entry_id", help_text="An entry's id.")
+    author = TextFilter("author__username", help_text="A reviewer's username.")
 
 
 class FlagsDecisionSerializer(serializers.Serializer[Any]):
     flags = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=MAX_ID),
         min_length=1,
-        max_length=moderating.MAX_FLAGS_AT_ONCE,
+        max_length=moderation.MAX_FLAGS_AT_ONCE,
     )
-    action = serializers.ChoiceField([each.value for each in moderating.ON_FLAGS])
+    action = serializers.ChoiceField([each.value for each in moderation.FLAG_ACTIONS])
     reason = serializers.CharField(max_length=MAX_REASON_CHARACTERS, help_text="It is public.")
 
 
@@ -95,8 +108,8 @@ class FlagList(generics.ListAPIView[Flag]):
     queryset = Flag.objects.none()
 
     def get_queryset(self) -> QuerySet[Flag]:
-        asked = valid_data(FlagQuery, self.request.query_params, self.request)
-        return selectors.flags_for(signed_in(self.request)).filter(**asked).order_by("-pk")
+        filters = validate_input(FlagQuery, self.request.query_params, self.request)
+        return selectors.flags_for(current_user(self.request)).filter(**filters).order_by("-pk")
 
 
 class DecideFlags(APIView):
@@ -110,17 +123,20 @@ class DecideFlags(APIView):
         responses={201: DecisionSerializer(many=True)},
     )
     def post(self, request: Request) -> Response:
-        sent, user = valid_data(FlagsDecisionSerializer, request.data, request), signed_in(request)
-        flags = selectors.flags_for(user).in_bulk(sent["flags"])
-        if unknown := set(sent["flags"]) - flags.keys():
+        data, user = (
+            validate_input(FlagsDecisionSerializer, request.data, request),
+            current_user(request),
+        )
+        flags = selectors.flags_for(user).in_bulk(data["flags"])
+        if unknown := set(data["flags"]) - flags.keys():
             raise serializers.ValidationError(
                 {"flags": f"You have no flag {min(unknown)} to judge."}
             )
-        decisions = moderating.decide_flags(
+        decisions = moderation.decide_flags(
             reviewer=user,
             flags=flags.values(),
-            action=Action(sent["action"]),
-            reason=sent["reason"],
+            action=Action(data["action"]),
+            reason=data["reason"],
         )
         return Response(DecisionSerializer(decisions, many=True).data, status=201)
 
@@ -134,8 +150,10 @@ class CheckList(generics.ListAPIView[Any]):
     queryset = Run.objects.none()
 
     def get_queryset(self) -> Any:
-        runs = Run.objects.filter(entry__in=selectors.judged_by(signed_in(self.request)))
-        return selectors.checks_of(get_object_or_404(runs, pk=self.kwargs["pk"]))
+        runs = Run.objects.filter(
+            entry__in=selectors.entries_to_moderate(current_user(self.request))
+        )
+        return selectors.get_checks(get_object_or_404(runs, pk=self.kwargs["pk"]))
 
 
 @extend_schema(summary="List an entry's history")
@@ -149,7 +167,7 @@ class History(generics.ListAPIView[Any]):
     def get_queryset(self) -> Any:
         visible = visible_entries(self.request.user).values("pk")
         entries = Entry.objects.filter(Q(is_private=False) | Q(pk__in=visible))
-        return selectors.history_of(get_object_or_404(entries, pk=self.kwargs["pk"]))
+        return selectors.get_entry_history(get_object_or_404(entries, pk=self.kwargs["pk"]))
 
 
 @extend_schema(summary="List the moderation log")
@@ -175,6 +193,6 @@ class Reply(APIView):
     def post(self, request: Request, pk: int) -> Response:
         entry = get_object_or_404(visible_entries(request.user), pk=pk)
         entry.require_team(request.user)
-        text = valid_data(ReplySerializer, request.data, request)["text"]
-        line = history.reply(user=signed_in(request), entry=entry, text=text)
-        return Response(DecisionSerializer(line).data, status=201)
+        text = validate_input(ReplySerializer, request.data, request)["text"]
+        decision = moderation.reply(user=current_user(request), entry=entry, text=text)
+        return Response(DecisionSerializer(decision).data, status=201)

@@ -7,20 +7,19 @@ from webapp.accounts.models import User
 from webapp.accounts.parties import belonging_to
 from webapp.entries.models import Entry, Provenance, Run
 from webapp.entries.selectors import LARGE_VERSION_FIELDS, made_by
-from webapp.review.inspecting import kinds_for
-from webapp.review.models import Check, Decision, Flag, Outcome
-from webapp.review.models.decision import BY_REVIEWERS
+from webapp.review.inspections import get_detector_kinds
+from webapp.review.models import REVIEWER_ACTIONS, Check, Decision, Flag, Outcome
 
-OF_THE_RUN = ("run__entry__owner", "run__entry__team", "run__version__competition")
+RUN_RELATIONS = ("run__entry__owner", "run__entry__team", "run__version__competition")
 LARGE_FIELDS = [f"run__{name}" for name in LARGE_VERSION_FIELDS]
 
 
-def may_judge(user: User | AnonymousUser, entry: Entry) -> bool:
-    return user.is_authenticated and judged_by(user).filter(pk=entry.pk).exists()
+def can_moderate(user: User | AnonymousUser, entry: Entry) -> bool:
+    return user.is_authenticated and entries_to_moderate(user).filter(pk=entry.pk).exists()
 
 
-def judged_by(user: User) -> QuerySet[Entry]:
-    """No reviewer judges their own work. An operator may: a small site has no one else."""
+def entries_to_moderate(user: User) -> QuerySet[Entry]:
+    """Reviewers may not moderate their own work. Operators may: a small site has no one else."""
     if user.is_staff:
         return Entry.objects.all()
     if not user.is_reviewer:
@@ -30,17 +29,19 @@ def judged_by(user: User) -> QuerySet[Entry]:
 
 
 def flags_for(user: User) -> QuerySet[Flag]:
-    flags = Flag.objects.filter(run__entry__in=judged_by(user))
-    return flags.select_related(*OF_THE_RUN).defer(*LARGE_FIELDS)
+    flags = Flag.objects.filter(run__entry__in=entries_to_moderate(user))
+    return flags.select_related(*RUN_RELATIONS).defer(*LARGE_FIELDS)
 
 
-def unchecked_for(user: User) -> QuerySet[Check]:
-    checks = Check.objects.filter(run__entry__in=judged_by(user), outcome=Outcome.UNCHECKED)
-    return checks.select_related(*OF_THE_RUN).defer(*LARGE_FIELDS).order_by("-pk")
+def incomplete_checks_for(user: User) -> QuerySet[Check]:
+    checks = Check.objects.filter(
+        run__entry__in=entries_to_moderate(user), outcome=Outcome.UNCHECKED
+    )
+    return checks.select_related(*RUN_RELATIONS).defer(*LARGE_FIELDS).order_by("-pk")
 
 
-def checks_of(run: Run) -> list[Check]:
-    """One for each detector that applies. One that never ran is not checked, rather than absent."""
+def get_checks(run: Run) -> list[Check]:
+    """A check for each detector that applies, with an unsaved one for any that never ran."""
     run = run.original or run
     stored = {check.kind: check for check in run.checks.all()}
     if run.entry.is_sealed or not run.has_ended:
@@ -49,31 +50,31 @@ def checks_of(run: Run) -> list[Check]:
         outcome, note = Outcome.UNCHECKED, "No check was made of this run."
     return [
         stored.get(kind) or Check(run=run, kind=kind, outcome=outcome, note=note)
-        for kind in kinds_for(run)
+        for kind in get_detector_kinds(run)
     ]
 
 
-def history_of(entry: Entry) -> QuerySet[Decision]:
+def get_entry_history(entry: Entry) -> QuerySet[Decision]:
     return entry.decisions.select_related("author").prefetch_related("flags")
 
 
 def public_decisions() -> QuerySet[Decision]:
-    decisions = Decision.objects.filter(entry__is_private=False, action__in=BY_REVIEWERS)
+    decisions = Decision.objects.filter(entry__is_private=False, action__in=REVIEWER_ACTIONS)
     return decisions.select_related("author", "entry").prefetch_related("flags").order_by("-pk")
 
 
-def review_of_entry(entry: Entry, user: User | AnonymousUser) -> dict[str, Any]:
-    history = list(history_of(entry))
-    was_judged = any(each.action in BY_REVIEWERS for each in history)
+def entry_review_context(entry: Entry, user: User | AnonymousUser) -> dict[str, Any]:
+    history = list(get_entry_history(entry))
+    has_decision = any(each.action in REVIEWER_ACTIONS for each in history)
     return {
         "history": history,
-        "can_reply": was_judged and entry.belongs_to(user),
-        "can_judge": may_judge(user, entry),
+        "can_reply": has_decision and entry.belongs_to(user),
+        "can_moderate": can_moderate(user, entry),
     }
 
 
-def review_of_run(run: Run, user: User | AnonymousUser) -> dict[str, Any]:
-    if not may_judge(user, run.entry) or run.entry.provenance == Provenance.IMPORTED:
+def run_review_context(run: Run, user: User | AnonymousUser) -> dict[str, Any]:
+    if not can_moderate(user, run.entry) or run.entry.provenance == Provenance.IMPORTED:
         return {}
     flags = Flag.objects.filter(run=run.original_id or run.pk)
-    return {"can_judge": True, "checks": checks_of(run), "flags": flags}
+    return {"can_moderate": True, "checks": get_checks(run), "flags": flags}

@@ -8,7 +8,7 @@ API_USER_RATE = env.number("API_USER_RATE", 6000)
 CORS_ALLOW_ALL_ORIGINS = env.flag("API_CORS", True)
 CORS_ALLOW_METHODS = ["GET", "HEAD"]
 CORS_ALLOW_HEADERS = ["content-type", "if-none-match"]
-CORS_EXPOSE_HEADERS = ["ETag", "Retry-After"]
+CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "X-Log-Attempt", "X-Log-Offset"]
 
 # Sign-in throttles count here, so that every process sees the same counts, also after a restart.
 CACHES = {
@@ -24,15 +24,15 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticatedOrReadOnly"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_PAGINATION_CLASS": "webapp.api.paging.Pages",
+    "DEFAULT_PAGINATION_CLASS": "webapp.api.pagination.PageNumberPagination",
     "DEFAULT_SCHEMA_CLASS": "webapp.api.schema.AutoSchema",
-    "DEFAULT_METADATA_CLASS": "webapp.api.metadata.WithoutFields",
+    "DEFAULT_METADATA_CLASS": "webapp.api.metadata.MetadataWithoutFields",
     "DEFAULT_PARSER_CLASSES": [
         "webapp.core.api.JSONParser",
         "rest_framework.parsers.FormParser",
         "rest_framework.parsers.MultiPartParser",
     ],
-    "DEFAULT_THROTTLE_CLASSES": ["webapp.api.throttles.RequestsAMinute"],
+    "DEFAULT_THROTTLE_CLASSES": ["webapp.api.throttles.PerMinuteThrottle"],
     "EXCEPTION_HANDLER": "webapp.api.errors.handle_exception",
     "PAGE_SIZE": 100,
 }
@@ -51,7 +51,7 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "webapp.api.schema.add_shared_replies",
+        "webapp.api.schema.add_shared_responses",
     ],
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {

@@ -5,12 +5,12 @@ from typing import Any
 import environ
 
 from webapp.settings import env
-from webapp.settings.services import SERVICES_CA_FILE, require_extra, split_url
-from webapp.settings.site import HOME
+from webapp.settings.env import require_extra, split_url
+from webapp.settings.site import HOME, SERVICES_CA_FILE
 
 _POSTGRESQL_SCHEMES = ("postgres", "postgresql", "psql", "pgsql")
 # Without these, a thread would wait for hours on a server that has lost its power.
-_PATIENCE = {
+_TIMEOUTS = {
     "connect_timeout": 5,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
@@ -19,7 +19,7 @@ _PATIENCE = {
 }
 
 
-def _database(url: str) -> dict[str, Any]:
+def _read_database_url(url: str) -> dict[str, Any]:
     if url.startswith("sqlite://"):
         return dict(environ.Env.db_url_config(url))
     parts = split_url(url)
@@ -30,10 +30,10 @@ def _database(url: str) -> dict[str, Any]:
         )
     require_extra("DATABASE_URL", "psycopg")
     given = environ.Env.db_url_config(url)
-    options = {**_PATIENCE, **given.get("OPTIONS", {})}
+    options = {**_TIMEOUTS, **given.get("OPTIONS", {})}
     if SERVICES_CA_FILE and options.get("sslmode") in ("verify-ca", "verify-full"):
         options.setdefault("sslrootcert", SERVICES_CA_FILE)
-    # Each thread or turn holds one connection at most, so their counts bound them.
+    # Each thread or request slot holds one connection at most, so their numbers are bounded.
     return {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **given, "OPTIONS": options}
 
 
@@ -52,4 +52,4 @@ DATABASES: dict[str, dict[str, Any]] = {
     }
 }
 if _url := env.text("DATABASE_URL"):
-    DATABASES["default"] = _database(_url)
+    DATABASES["default"] = _read_database_url(_url)

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
+from urllib.parse import SplitResult, urlsplit
 
 PREFIX = "MEDALBOARD_"
 YES, NO = ("1", "on", "ok", "true", "y", "yes"), ("0", "off", "false", "n", "no")
@@ -19,23 +21,23 @@ def number(name: str, default: int, *, least: int = 0) -> int:
     try:
         value = int(text(name, str(default)))
     except ValueError:
-        raise _unusable(name, "a whole number") from None
+        raise _bad_value(name, "a whole number") from None
     if value < least:
-        raise _unusable(name, f"{least:,} or more")
+        raise _bad_value(name, f"{least:,} or more")
     return value
 
 
 def flag(name: str, default: bool = False) -> bool:
     word = text(name, str(default)).strip().lower()
     if word not in YES + NO:
-        raise _unusable(name, "on or off")
+        raise _bad_value(name, "on or off")
     return word in YES
 
 
 def choice(name: str, default: str, among: Sequence[str]) -> str:
     word = text(name, default).strip().lower()
     if word not in among:
-        raise _unusable(name, f"{', '.join(among[:-1])} or {among[-1]}")
+        raise _bad_value(name, f"{', '.join(among[:-1])} or {among[-1]}")
     return word
 
 
@@ -44,7 +46,7 @@ def items(name: str) -> list[str]:
 
 
 def unknown() -> dict[str, str]:
-    """The variables that are set and that nothing reads, each with the likeliest one meant."""
+    """Return the variables that are set but never read, each with the likeliest one meant."""
     names = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
     return {
         PREFIX + name: "".join(PREFIX + close for close in get_close_matches(name, known, n=1))
@@ -53,6 +55,23 @@ def unknown() -> dict[str, str]:
     }
 
 
-def _unusable(name: str, wanted: str) -> ValueError:
-    """It repeats the value, so it is not for a variable that may hold a password."""
+def _bad_value(name: str, wanted: str) -> ValueError:
+    """Build an error that repeats the value. Never use it where a password may be."""
     return ValueError(f"{PREFIX}{name} must be {wanted}, not {text(name)[:40]!r}")
+
+
+def require_extra(variable: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise ValueError(
+            f"{PREFIX}{variable} needs the package {module}: "
+            "run `pip install '.[cluster]'` in Medalboard's folder"
+        )
+
+
+def split_url(url: str) -> SplitResult | None:
+    """Return None for a malformed URL, as when a bare / ? or # cuts a password short."""
+    try:
+        parts = urlsplit(url)
+        return parts if parts.port != 0 and not parts.fragment and url == url.strip() else None
+    except ValueError:
+        return None

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from graders.units import GIB
 from webapp.settings import env
-from webapp.settings.services import SERVICES_CA_FILE, require_extra, split_url
-from webapp.settings.site import HOME, SCRATCH_DIR
+from webapp.settings.env import require_extra, split_url
+from webapp.settings.site import HOME, SCRATCH_DIR, SERVICES_CA_FILE
 
 MEDIA_ROOT = HOME / "files"  # never served as it is: each download checks who asks
 FILE_UPLOAD_TEMP_DIR = SCRATCH_DIR  # on the same disk, so that storing an upload is a rename
 FILE_UPLOAD_PERMISSIONS = 0o600
 STORAGES: dict[str, dict[str, object]] = {
-    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "default": {"BACKEND": "webapp.core.storage.backends.DiskStorage"},
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"},
 }
 
@@ -62,4 +62,7 @@ def _bucket_options() -> dict[str, str | None]:
 
 
 if _options := _bucket_options():
-    STORAGES["default"] = {"BACKEND": "webapp.core.bucket.BucketStorage", "OPTIONS": _options}
+    STORAGES["default"] = {
+        "BACKEND": "webapp.core.storage.bucket.BucketStorage",
+        "OPTIONS": _options,
+    }

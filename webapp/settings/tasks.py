@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl, urlencode
 
 from webapp.home import WORKER_NAME_PATTERN
 from webapp.settings import env
-from webapp.settings.services import SERVICES_CA_FILE, require_extra, split_url
-from webapp.settings.site import HOME
+from webapp.settings.env import require_extra, split_url
+from webapp.settings.site import HOME, SERVICES_CA_FILE
 
 
-def _redis_url(url: str) -> str:
+def _read_redis_url(url: str) -> str:
     parts = split_url(url)
     is_redis = parts and parts.scheme in ("redis", "rediss") and parts.hostname
     if not (parts and is_redis and re.fullmatch(r"/?\d*", parts.path)):
@@ -32,6 +32,7 @@ WORKER_NAME = env.text("WORKER_NAME", "local")
 if not WORKER_NAME_PATTERN.fullmatch(WORKER_NAME):
     raise ValueError("MEDALBOARD_WORKER_NAME has up to 60 lower-case letters, digits and hyphens")
 SANDBOX_ROOT = HOME / "sandboxes" / WORKER_NAME
+EXECUTOR = "benchmark.executors.docker.executor.connect"
 CONTAINER_RUNTIME = env.text("RUNTIME")
 WORKER_GONE_SECONDS = max(env.number("WORKER_GONE_SECONDS", 180), 10)
 
@@ -48,10 +49,11 @@ REVIEW_QUEUE = "review"  # the inspector's, so that no upload waits behind a det
 DATA_QUEUE = "data"  # the inspector's too: vetting and upkeep, which can take hours
 IMAGE_QUEUE = "images"  # any host with an engine; attempts go to their own worker's queue
 SHARED_QUEUES = (GRADING_QUEUE, REVIEW_QUEUE, DATA_QUEUE, IMAGE_QUEUE)
-_GRADERS_TASKS = ("grade_run", "check_format", "unpack_archive", "send_letter")
+_GRADER_TASKS = ("grade_run", "check_format", "unpack_archive", "send_letter")
+CELERY_IMPORTS = ["webapp.core.storage.deletion"]  # other tasks are in their app's tasks.py
 CELERY_TASK_DEFAULT_QUEUE = GRADING_QUEUE
 CELERY_TASK_ROUTES = {
-    **{name: {"queue": GRADING_QUEUE} for name in _GRADERS_TASKS},
+    **{name: {"queue": GRADING_QUEUE} for name in _GRADER_TASKS},
     "check_agent": {"queue": IMAGE_QUEUE},
     "inspect_run": {"queue": REVIEW_QUEUE},
     "*": {"queue": DATA_QUEUE},  # so that a new task cannot hold up grading by oversight
@@ -70,7 +72,7 @@ BROKER_FILE = HOME / "broker.sqlite3"
 CELERY_BROKER_URL = f"sqla+sqlite:///{BROKER_FILE}"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"connect_args": {"timeout": 30}}
 
-REDIS_URL = env.text("REDIS_URL") and _redis_url(env.text("REDIS_URL"))
+REDIS_URL = env.text("REDIS_URL") and _read_redis_url(env.text("REDIS_URL"))
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS = {

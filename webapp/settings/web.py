@@ -1,11 +1,12 @@
-"""Apps, middleware, templates and static files."""
+"""Apps, middleware, templates, static files, and HTTPS behind a proxy."""
 
 from pathlib import Path
 
 import django_stubs_ext
 
-from webapp.settings.accounts import GITHUB_ORIGINS
-from webapp.settings.site import HOME
+from webapp.settings import env
+from webapp.settings.accounts import GITHUB_ORIGINS, SITE_URL
+from webapp.settings.site import DEBUG, HOME, LOCAL_HOSTS, PUBLIC_HOSTS
 
 django_stubs_ext.monkeypatch()  # lets Django's generic classes be subscripted
 
@@ -52,13 +53,13 @@ MIDDLEWARE = [
     "webapp.accounts.middleware.SecureCookiesMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "webapp.api.middleware.PublicReadsMiddleware",
-    "webapp.api.middleware.RepliesMiddleware",
+    "webapp.api.middleware.PublicCorsMiddleware",
+    "webapp.api.middleware.ApiResponseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "webapp.api.inputs.InputsMiddleware",
+    "webapp.api.middleware.BadInputMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "webapp.api.resent_forms.ResentFormsMiddleware",
-    "webapp.core.uploads.BodyLimitMiddleware",  # before the CSRF check, which reads the body
+    "webapp.api.idempotency.ResentFormsMiddleware",
+    "webapp.core.validation.BodyLimitMiddleware",  # before the CSRF check, which reads the body
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -81,12 +82,12 @@ TEMPLATES = [
         "DIRS": [_ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["webapp.core.templatetags.formatting"],
+            "builtins": ["webapp.core.formatting"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "webapp.accounts.views.ways_in",
+                "webapp.accounts.views.sign_in_options",
             ],
         },
     }
@@ -115,3 +116,21 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": ["'none'"],
     }
 }
+
+
+# Without it, SecureCookiesMiddleware decides for each request, and http://127.0.0.1 works too.
+HTTPS_ONLY = env.flag("HTTPS_ONLY")
+if HTTPS_ONLY:
+    if not PUBLIC_HOSTS:
+        raise ValueError("MEDALBOARD_HTTPS_ONLY needs the site's name in MEDALBOARD_HOSTS")
+    if SITE_URL.startswith("http:"):
+        raise ValueError("with MEDALBOARD_HTTPS_ONLY, MEDALBOARD_SITE_URL must start with https://")
+    if DEBUG:
+        raise ValueError("with MEDALBOARD_HTTPS_ONLY, MEDALBOARD_DEBUG must be off")
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]  # /readyz and /metrics are answered before this
+    # A browser would hold every port of localhost to it.
+    SECURE_HSTS_SECONDS = 0 if set(PUBLIC_HOSTS) & set(LOCAL_HOSTS) else 365 * 24 * 3600
+    # Both would bind every name under the site's, and those belong to the operator's other hosts.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

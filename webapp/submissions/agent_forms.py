@@ -1,3 +1,5 @@
+"""The forms that make an agent, of a new image or of one that is here already."""
+
 import shlex
 from typing import Any
 
@@ -6,36 +8,35 @@ from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 
+from benchmark.images.archive import MAX_ARCHIVE_BYTES
+from benchmark.images.references import MAX_REFERENCE_CHARACTERS
 from benchmark.sandbox.agent_settings import (
     MAX_ARGUMENT_CHARACTERS,
     BadSetting,
     format_pairs,
     parse_pairs,
 )
-from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
-from benchmark.sandbox.references import MAX_REFERENCE_CHARACTERS
 from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
 from webapp.entries.models import Agent
-from webapp.entries.models.agent import web_address
-from webapp.entries.models.image_upload import sha256_hex
-from webapp.submissions.image_uploads import uploads_of
+from webapp.entries.models.agent import validate_sha256, validate_web_url
+from webapp.submissions.image_uploads import get_open_uploads
 
 SETTING_FIELDS = (
     "arguments", "variables", "secrets", "keep_secrets", "model_aliases", "config", "config_id",
 )  # fmt: skip
 # A browser's spelling checker may send the text to its maker.
-AS_CODE = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
+CODE_INPUT_ATTRS = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
 
 
 class SecretsInput(forms.Textarea):
     def format_value(self, value: Any) -> None:
-        """A refused form comes back without them."""
+        """Render no value, so that a refused form comes back without its secrets."""
 
 
 class PairsField(forms.CharField):
     def __init__(self, *, example: str, widget: Any = forms.Textarea, **kwargs: Any) -> None:
-        attributes = {"rows": 2, "placeholder": example, **AS_CODE}
+        attributes = {"rows": 2, "placeholder": example, **CODE_INPUT_ATTRS}
         super().__init__(required=False, widget=widget(attributes), **kwargs)
 
     def clean(self, value: Any) -> dict[str, str]:
@@ -45,7 +46,7 @@ class PairsField(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
-class AgentFields(forms.Form):
+class BaseAgentForm(forms.Form):
     name = forms.CharField(max_length=100)
     scaffold = forms.CharField(required=False, max_length=100, help_text="Such as AIDE.")
     model = forms.CharField(required=False, max_length=100, help_text="Its language model, if any.")
@@ -54,12 +55,12 @@ class AgentFields(forms.Form):
         required=False,
         max_length=200,
         assume_scheme="https",
-        validators=[web_address],
+        validators=[validate_web_url],
     )
     arguments = forms.CharField(
         required=False,
         max_length=MAX_ARGUMENT_CHARACTERS,
-        widget=forms.TextInput(AS_CODE),
+        widget=forms.TextInput(CODE_INPUT_ATTRS),
         help_text="Passed to the start command, split as a shell would.",
     )
     variables = PairsField(example="STEP_LIMIT=200", help_text="One NAME=value on each line.")
@@ -83,22 +84,20 @@ class AgentFields(forms.Form):
         label="Agent id in config.yaml",
         required=False,
         max_length=200,
-        widget=forms.TextInput(AS_CODE),
+        widget=forms.TextInput(CODE_INPUT_ATTRS),
         help_text="Needed if the file has several.",
     )
 
-    def offer_teams(self, user: User) -> None:
+    def add_team_field(self, user: User) -> None:
         if user.team_ids:
-            self.fields["team"] = team_field(user)
-            self.fields[
-                "team"
-            ].help_text = "Its members can launch the agent, and see its settings."
+            field = self.fields["team"] = team_field(user)
+            field.help_text = "Its members can launch the agent, and see its settings."
 
     def cleaned_settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.cleaned_data.items() if key in SETTING_FIELDS}
 
 
-class AgentForm(AgentFields):
+class AgentForm(BaseAgentForm):
     image = forms.FileField(
         required=False,
         help_text="The output of docker save IMAGE -o agent.tar, plain or gzipped, "
@@ -107,24 +106,24 @@ class AgentForm(AgentFields):
     sha256 = forms.CharField(
         label="SHA-256 of the file",
         required=False,
-        validators=[sha256_hex],
-        widget=forms.TextInput(AS_CODE),
+        validators=[validate_sha256],
+        widget=forms.TextInput(CODE_INPUT_ATTRS),
         help_text="If what arrives has another, it is rejected.",
     )
     reference = forms.CharField(
         label="Or a registry reference",
         required=False,
         max_length=MAX_REFERENCE_CHARACTERS,
-        widget=forms.TextInput(AS_CODE),
+        widget=forms.TextInput(CODE_INPUT_ATTRS),
     )
     field_order = ["name", "image", "sha256", "reference"]
 
     def __init__(self, *args: Any, user: User, file_follows: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.offer_teams(user)
+        self.add_team_field(user)
         # The page's script sends this in place of the file.
         self.fields["upload"] = forms.ModelChoiceField(
-            uploads_of(user),
+            get_open_uploads(user),
             required=False,
             widget=forms.HiddenInput,
             error_messages={"invalid_choice": "The upload has expired, or been used."},
@@ -139,7 +138,7 @@ class AgentForm(AgentFields):
             self.fields["image"].required = not (file_follows or self.data.get("upload"))
 
 
-class ReuseForm(AgentFields):
+class ReuseForm(BaseAgentForm):
     def __init__(self, *args: Any, source: Agent, **kwargs: Any) -> None:
         initial = {
             **{key: getattr(source, key) for key in ("name", "scaffold", "model", "source_url")},
@@ -150,7 +149,7 @@ class ReuseForm(AgentFields):
             "team": source.team_id,
         }
         super().__init__(*args, **{**kwargs, "initial": initial})
-        self.offer_teams(source.owner)
+        self.add_team_field(source.owner)
         if source.secret_names:
             self.fields["keep_secrets"] = forms.MultipleChoiceField(
                 label="Secrets to keep",

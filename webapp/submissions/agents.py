@@ -11,20 +11,21 @@ from django.core.exceptions import ValidationError
 from django.core.files import File
 from django.db import transaction
 
+from benchmark.images.archive import MAX_ARCHIVE_BYTES
+from benchmark.images.references import allowed_reference
 from benchmark.sandbox.agent_settings import AgentSettings, BadSetting, split_arguments
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
-from benchmark.sandbox.references import allowed_reference
 from benchmark.upstream.agent_config import MAX_CONFIG_BYTES, apply_config
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
-from webapp.core.encryption import Undecryptable, decrypt, encrypt
-from webapp.core.leftovers import remove_stored
+from webapp.core.encryption import DecryptionError, decrypt, encrypt
 from webapp.core.receipts import issue_receipt
-from webapp.core.steps import schedule
-from webapp.core.uploads import check_size, stored
+from webapp.core.storage.deletion import delete_stored_files
+from webapp.core.storage.files import store_file
+from webapp.core.tasks.steps import schedule
+from webapp.core.validation import check_size
 from webapp.entries.models import Agent, AgentState, ImageUpload
-from webapp.quotas.uploads import require_new_agent, require_storage
+from webapp.quotas.upload_limits import require_new_agent, require_storage
 from webapp.submissions.image_uploads import claim_upload
 
 
@@ -52,7 +53,7 @@ def submit_agent(
     if sha256 and not (image or upload):
         raise ValidationError({"sha256": "This is only for an uploaded file."})
     Party(owner, team).require_membership()
-    chosen, notices = resolve_settings(from_agent=from_agent, **given_settings)
+    resolved, notices = resolve_settings(from_agent=from_agent, **given_settings)
     agent = Agent(
         owner=owner,
         team=team,
@@ -60,10 +61,10 @@ def submit_agent(
         scaffold=scaffold,
         model=model,
         source_url=source_url,
-        arguments=list(chosen.arguments),
-        variables=dict(chosen.variables),
-        encrypted_secrets={key: encrypt(value) for key, value in chosen.secrets.items()},
-        model_aliases=dict(chosen.model_aliases),
+        arguments=list(resolved.arguments),
+        variables=dict(resolved.variables),
+        encrypted_secrets={key: encrypt(value) for key, value in resolved.secrets.items()},
+        model_aliases=dict(resolved.model_aliases),
         notices=notices,
         declared_sha256=sha256.lower(),
         reason="Waiting for a worker to check the image.",
@@ -72,20 +73,20 @@ def submit_agent(
         if image:
             check_size(image, MAX_ARCHIVE_BYTES, field="image")
             agent.uploaded_bytes = image.size
-            agent.archive = storing.enter_context(stored(image, "images"))
+            agent.archive = storing.enter_context(store_file(image, "images"))
         elif upload:
             if sha256 and upload.sha256 not in ("", agent.declared_sha256):
                 raise ValidationError({"sha256": "The upload was begun with another SHA-256."})
             agent.archive, agent.uploaded_bytes = upload.file.name, upload.size
             agent.declared_sha256 = agent.declared_sha256 or upload.sha256
         elif reference:
-            agent.reference = _allowed(reference)
+            agent.reference = _validate_reference(reference)
         with transaction.atomic():
             require_new_agent(owner)
             if upload:
                 claim_upload(upload)  # its bytes were counted when it began
             elif from_agent:
-                _share_image(_locked(from_agent), agent)
+                _share_image(_lock_agent(from_agent), agent)
             else:
                 require_storage(owner, agent.uploaded_bytes, field="image")
             agent.save()
@@ -96,9 +97,9 @@ def submit_agent(
 
 @transaction.atomic
 def remove_image(agent: Agent) -> None:
-    """Give back its storage. Its entries keep their results, and the image's digest."""
+    """Free the image's storage. The agent's entries keep their results, and the digest."""
     Party(agent.owner).lock()  # as making an agent from it does
-    agent = _locked(agent)
+    agent = _lock_agent(agent)
     if agent.is_needed:
         raise ValidationError("Some of its runs have not ended, or wait for a retry or a review.")
     if agent.state == AgentState.CHECKING or not agent.archive:
@@ -107,14 +108,14 @@ def remove_image(agent: Agent) -> None:
     Agent.objects.filter(pk=agent.pk).update(
         archive="", uploaded_bytes=0, state=AgentState.REJECTED, reason="Its image was removed."
     )
-    if heir := Agent.objects.filter(archive=file).first():
-        heir.uploaded_bytes += agent.uploaded_bytes
-        heir.save(update_fields=["uploaded_bytes"])
+    if sharer := Agent.objects.filter(archive=file).first():
+        sharer.uploaded_bytes += agent.uploaded_bytes
+        sharer.save(update_fields=["uploaded_bytes"])
     else:
-        transaction.on_commit(lambda: remove_stored(file))
+        transaction.on_commit(lambda: delete_stored_files(file))
 
 
-def _locked(agent: Agent) -> Agent:
+def _lock_agent(agent: Agent) -> Agent:
     return Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)
 
 
@@ -129,34 +130,39 @@ def resolve_settings(
     from_agent: Agent | None = None,
     keep_secrets: Sequence[str] = (),
 ) -> tuple[AgentSettings, list[str]]:
-    """Gives the checked settings, and what was left out of the config.yaml. Stores nothing."""
+    """Return the checked settings, and notices of what was left out. Nothing is stored."""
     notices: list[str] = []
-    with _refusing():
-        chosen = AgentSettings(
+    with _as_validation_error():
+        resolved = AgentSettings(
             arguments=split_arguments(arguments),
             variables=variables or {},
-            secrets={**(secrets or {}), **_kept(from_agent, keep_secrets, but=secrets or {})},
+            secrets={
+                **(secrets or {}),
+                **_copied_secrets(from_agent, keep_secrets, skip=secrets or {}),
+            },
             model_aliases=model_aliases or {},
         )
-        chosen.check()
+        resolved.check()
         if config:
-            chosen, notices = apply_config(config.read(MAX_CONFIG_BYTES + 1), config_id, chosen)
-            chosen.check()
+            resolved, notices = apply_config(config.read(MAX_CONFIG_BYTES + 1), config_id, resolved)
+            resolved.check()
         elif config_id:
             raise BadSetting("config", "Give the config.yaml that has this agent id.")
-    chosen, moved = chosen.with_credentials_secret()
+    resolved, moved = resolved.with_credentials_secret()
     if moved:
         notices.append(f"Kept secret, as credentials: {', '.join(moved)}.")
-    return chosen, notices
+    return resolved, notices
 
 
-def _kept(source: Agent | None, names: Sequence[str], *, but: Mapping[str, str]) -> dict[str, str]:
+def _copied_secrets(
+    source: Agent | None, names: Sequence[str], *, skip: Mapping[str, str]
+) -> dict[str, str]:
     tokens = source.encrypted_secrets if source else {}
     if not set(names) <= tokens.keys():
         raise BadSetting("keep_secrets", "Name only secrets of the agent whose image is used.")
     try:
-        return {name: decrypt(tokens[name]) for name in names if name not in but}
-    except Undecryptable as error:
+        return {name: decrypt(tokens[name]) for name in names if name not in skip}
+    except DecryptionError as error:
         raise BadSetting("keep_secrets", f"{error} Give its value again.") from None
 
 
@@ -170,7 +176,7 @@ def _share_image(source: Agent, agent: Agent) -> None:
     agent.reference = source.reference
 
 
-def _allowed(reference: str) -> str:
+def _validate_reference(reference: str) -> str:
     try:
         return str(allowed_reference(reference, settings.REGISTRIES))
     except BadImage as error:
@@ -178,7 +184,7 @@ def _allowed(reference: str) -> str:
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _as_validation_error() -> Iterator[None]:
     try:
         yield
     except BadSetting as error:

@@ -1,3 +1,5 @@
+"""The forms that make or change an entry."""
+
 from typing import Any
 
 from django import forms
@@ -6,14 +8,12 @@ from django.template.defaultfilters import filesizeformat
 from benchmark import unpacking
 from webapp.accounts.fields import team_field
 from webapp.accounts.models import User
-from webapp.competitions.forms import CompetitionFileForm, label_of
+from webapp.competitions.forms import CompetitionFileForm, version_label
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.competitions.selectors import listed_versions, open_versions
-from webapp.core.edit_forms import EditForm
-from webapp.core.forms import Paragraphs, SeveralFilesField
-from webapp.core.forms import SeveralFiles as SeveralFiles  # programs import it from here
-from webapp.core.templatetags.formatting import duration
-from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Track
+from webapp.competitions.selectors import open_versions, versions_for_listing
+from webapp.core.formatting import duration
+from webapp.core.forms import EditForm, MultilineField, MultipleFileField
+from webapp.entries.models import DISCLOSURE_FIELDS, SHARING_FIELDS, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
 from webapp.entries.tracks import LOCAL_TRACK_ID
 from webapp.submissions.launching import (
@@ -24,8 +24,8 @@ from webapp.submissions.launching import (
 )
 
 
-class EnteringForm(forms.Form):
-    """Ends with whose the entry is, and who sees it."""
+class NewEntryForm(forms.Form):
+    """A form that ends with the fields for whose the entry is, and whether it is private."""
 
     def __init__(self, *args: Any, user: User | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -38,7 +38,7 @@ class EnteringForm(forms.Form):
         )
 
 
-class SubmissionForm(EnteringForm, CompetitionFileForm):
+class SubmissionForm(NewEntryForm, CompetitionFileForm):
     name = forms.CharField(
         label="Entry name",
         max_length=100,
@@ -49,7 +49,7 @@ class SubmissionForm(EnteringForm, CompetitionFileForm):
     field_order = ["competition", "name", "file"]
 
 
-class ArchiveForm(EnteringForm):
+class ArchiveForm(NewEntryForm):
     name = forms.CharField(label="Entry name", max_length=100)
     file = forms.FileField(
         label="Archive",
@@ -59,7 +59,7 @@ class ArchiveForm(EnteringForm):
 
 class ReportsForm(forms.Form):
     name = forms.CharField(label="Entry name", max_length=100)
-    reports = SeveralFilesField(
+    reports = MultipleFileField(
         label="Grading reports",
         help_text="Up to 100 JSON files of 16 MB each. In the order of their names, a "
         "competition's first result is seed 1, its second seed 2, and so on.",
@@ -69,13 +69,13 @@ class ReportsForm(forms.Form):
 class DisclosuresForm(EditForm, forms.ModelForm[Entry]):
     class Meta:
         model = Entry
-        fields = [*DISCLOSURES, *SHARING]
-        field_classes = dict.fromkeys(DISCLOSURES, Paragraphs)
-        widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURES}
+        fields = [*DISCLOSURE_FIELDS, *SHARING_FIELDS]
+        field_classes = dict.fromkeys(DISCLOSURE_FIELDS, MultilineField)
+        widgets = {name: forms.Textarea({"rows": 2}) for name in DISCLOSURE_FIELDS}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.show_row(self.instance)
+        self.set_current_from(self.instance)
 
 
 class TrackField(forms.ModelChoiceField[Track]):
@@ -84,7 +84,7 @@ class TrackField(forms.ModelChoiceField[Track]):
         return f"{track.title}: {', '.join(limits)}"
 
 
-class LaunchForm(EnteringForm):
+class LaunchForm(NewEntryForm):
     name = forms.CharField(label="Entry name", max_length=100)
     suite = forms.ModelChoiceField(Suite.objects.all())
     competitions = forms.MultipleChoiceField()
@@ -136,7 +136,9 @@ class LaunchForm(EnteringForm):
         if agent and agent.team_id in user.team_ids:  # it runs for that team
             del self.fields["team"]
         self._versions = {version.key: version for version in open_versions()}
-        closed = listed_versions().exclude(pk__in=[each.pk for each in self._versions.values()])
+        closed = versions_for_listing().exclude(
+            pk__in=[each.pk for each in self._versions.values()]
+        )
         self.fields["suite"] = forms.ModelChoiceField(
             Suite.objects.exclude(versions__in=closed),
             required=False,
@@ -144,7 +146,7 @@ class LaunchForm(EnteringForm):
             help_text="Only suites whose competitions are all open are listed.",
         )
         self.fields["competitions"] = forms.MultipleChoiceField(
-            choices=[(key, label_of(version)) for key, version in self._versions.items()],
+            choices=[(key, version_label(version)) for key, version in self._versions.items()],
             required=False,
             widget=forms.CheckboxSelectMultiple,
         )

@@ -8,95 +8,49 @@ from django.db.models.fields.files import FieldFile
 
 from benchmark.sandbox.masking import mask_secrets
 from graders import Evaluation
-from webapp.competitions.answers import recorded_answers
+from webapp.competitions.answers import checked_answers_path
 from webapp.competitions.models import CompetitionVersion
-from webapp.core.grader_pool import gradable_copy, grader_pool
+from webapp.core.tasks.grader_pool import gradable_copy, grader_pool
 from webapp.entries.models import Grade, Reason, Run, RunState, Snapshot
-from webapp.submissions.lifecycle import move
+from webapp.submissions.lifecycle import move_run
 
 MAX_QUOTED_CHARACTERS = 200  # more than any message quotes of a cell
-NOT_COUNTED = (
+NOT_COUNTED_REASON = (
     "Its format was refused, so it counts neither as a seed nor as one of the day's uploads."
 )
 
 
 def grade_run(run: Run) -> float | None:
-    """One file a step, so that a hundred snapshots do not hold up other people's uploads."""
+    """Grade one file in each step, so that a hundred snapshots do not hold up others' uploads."""
     if run.state == RunState.GRADING:
         _grade_final_file(run)
-    elif run.state == RunState.FINISHED and (snapshot := _ungraded(run).first()):
-        same = _ungraded(run).filter(sha256=snapshot.sha256)
+    elif run.state == RunState.FINISHED and (snapshot := _ungraded_snapshots(run).first()):
+        same = _ungraded_snapshots(run).filter(sha256=snapshot.sha256)
         same.update(is_graded=True, has_medal=_has_medal(run, snapshot))
     else:
         return None
-    return 0 if _ungraded(run).exists() else None
+    return 0 if _ungraded_snapshots(run).exists() else None
 
 
-def _grade_final_file(run: Run) -> None:
-    if not run.submission:
-        _finish(run, Grade(made=False, above_median=False, problems=[run.submission_problem]))
-        return
-    answers = recorded_answers(run.version)
-    with gradable_copy(run.submission, answers, run.submission_sha256) as path:
-        finish = partial(_finish_with, run)
-        digest = grader_pool().evaluate_and_digest(run.version.grader, path, answers, finish)
-    if digest:
-        run.save_digest(digest)
-
-
-def _finish_with(run: Run, evaluation: Evaluation) -> None:
-    recorded_answers(run.version)  # they may have changed while they were read
-    grade = without_secrets(grade_of(evaluation, run.version), run)
-    if evaluation.is_malformed and run.entry.takes_uploads:
-        # The free format check says the same, so its sender has learnt nothing.
-        _finish(run, grade, is_counted=False, reason=NOT_COUNTED)
-    else:
-        _finish(run, grade)
-
-
-@transaction.atomic
-def _finish(run: Run, grade: Grade, **changes: object) -> None:
-    grade.run = run
-    grade.save()  # first, so that the standings see it
-    if not move(run, RunState.FINISHED, retry=False, **changes):
-        transaction.set_rollback(True)
-
-
-def _has_medal(run: Run, snapshot: Snapshot) -> bool:
-    if not snapshot.file:
-        return False
-    if snapshot.sha256 == run.submission_sha256 and run.judged:
-        return bool(run.judged.medal)
-    return bool(grade_file(snapshot.file, snapshot.sha256, run.version).medal)
-
-
-def _ungraded(run: Run) -> QuerySet[Snapshot]:
-    return run.snapshots.filter(is_graded=False)
+def fail_grading(run: Run, error: Exception) -> float | None:
+    if run.state == RunState.FINISHED:  # a snapshot, whose medal stays unknown
+        Snapshot.objects.filter(pk__in=_ungraded_snapshots(run)[:1]).update(is_graded=True)
+        return 0
+    # The error may describe the answers, so it stays in the server's log.
+    reason = "Grading failed on our side. An operator can retry it."
+    move_run(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=reason)
+    return None
 
 
 def grade_file(file: FieldFile, sha256: str, version: CompetitionVersion) -> Grade:
-    answers = recorded_answers(version)
+    answers = checked_answers_path(version)
     with gradable_copy(file, answers, sha256) as path:
         evaluation = grader_pool().evaluate(version.grader, path, answers)
-    recorded_answers(version)  # they may have changed while they were read
-    return grade_of(evaluation, version)
+    checked_answers_path(version)  # they may have changed while they were read
+    return build_grade(evaluation, version)
 
 
-def without_secrets(grade: Grade, run: Run) -> Grade:
-    """Problems and notices are public, and quote the file's cells, whole or cut short."""
-    if run.entry.agent and (grade.problems or grade.notices):
-        starts = [
-            line[:length]
-            for secret in run.entry.agent.hidden_values()
-            for line in secret.splitlines()
-            for length in range(1, min(len(line), MAX_QUOTED_CHARACTERS) + 1)
-        ]
-        grade.problems = [mask_secrets(text, starts) for text in grade.problems]
-        grade.notices = [mask_secrets(text, starts) for text in grade.notices]
-    return grade
-
-
-def grade_of(evaluation: Evaluation, version: CompetitionVersion) -> Grade:
+def build_grade(evaluation: Evaluation, version: CompetitionVersion) -> Grade:
     return Grade(
         made=True,
         score=evaluation.score,
@@ -107,11 +61,57 @@ def grade_of(evaluation: Evaluation, version: CompetitionVersion) -> Grade:
     )
 
 
-def fail_grading(run: Run, error: Exception) -> float | None:
-    if run.state == RunState.FINISHED:  # a snapshot, whose medal stays unknown
-        Snapshot.objects.filter(pk__in=_ungraded(run)[:1]).update(is_graded=True)
-        return 0
-    # The error may describe the answers, so it stays in the server's log.
-    sentence = "Grading failed on our side. An operator can retry it."
-    move(run, RunState.FAILED, reason_code=Reason.OUR_FAULT, reason=sentence)
-    return None
+def mask_grade_secrets(grade: Grade, run: Run) -> Grade:
+    """Mask the problems and notices, which are public and quote cells, whole or cut short."""
+    if run.entry.agent and (grade.problems or grade.notices):
+        prefixes = [
+            line[:length]
+            for secret in run.entry.agent.hidden_values()
+            for line in secret.splitlines()
+            for length in range(1, min(len(line), MAX_QUOTED_CHARACTERS) + 1)
+        ]
+        grade.problems = [mask_secrets(text, prefixes) for text in grade.problems]
+        grade.notices = [mask_secrets(text, prefixes) for text in grade.notices]
+    return grade
+
+
+def _grade_final_file(run: Run) -> None:
+    if not run.submission:
+        _finish(run, Grade(made=False, above_median=False, problems=[run.submission_problem]))
+        return
+    answers = checked_answers_path(run.version)
+    with gradable_copy(run.submission, answers, run.submission_sha256) as path:
+        finish = partial(_finish_with_evaluation, run)
+        digest = grader_pool().evaluate_and_digest(run.version.grader, path, answers, finish)
+    if digest:
+        run.save_digest(digest)
+
+
+def _finish_with_evaluation(run: Run, evaluation: Evaluation) -> None:
+    checked_answers_path(run.version)  # they may have changed while they were read
+    grade = mask_grade_secrets(build_grade(evaluation, run.version), run)
+    if evaluation.is_malformed and run.entry.takes_uploads:
+        # The free format check says the same, so its sender has learnt nothing.
+        _finish(run, grade, is_counted=False, reason=NOT_COUNTED_REASON)
+    else:
+        _finish(run, grade)
+
+
+@transaction.atomic
+def _finish(run: Run, grade: Grade, **changes: object) -> None:
+    grade.run = run
+    grade.save()  # first, so that the standings see it
+    if not move_run(run, RunState.FINISHED, retry=False, **changes):
+        transaction.set_rollback(True)
+
+
+def _has_medal(run: Run, snapshot: Snapshot) -> bool:
+    if not snapshot.file:
+        return False
+    if snapshot.sha256 == run.submission_sha256 and run.raw_grade:
+        return bool(run.raw_grade.medal)
+    return bool(grade_file(snapshot.file, snapshot.sha256, run.version).medal)
+
+
+def _ungraded_snapshots(run: Run) -> QuerySet[Snapshot]:
+    return run.snapshots.filter(is_graded=False)

@@ -11,10 +11,10 @@ from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.competitions.selectors import first_few, require_open
+from webapp.competitions.selectors import join_first_few, require_open
 from webapp.core.receipts import issue_receipt
 from webapp.entries.models import (
-    DISCLOSURES,
+    DISCLOSURE_FIELDS,
     Agent,
     AgentState,
     Entry,
@@ -24,10 +24,10 @@ from webapp.entries.models import (
     RunState,
     Track,
 )
-from webapp.entries.tracks import local_track
+from webapp.entries.tracks import get_or_create_local_track
 from webapp.providers.services import require_models
-from webapp.quotas.costs import Cost
-from webapp.quotas.hours import balance_of, cost_of, require_hours
+from webapp.quotas.hours import compute_cost, get_balance, require_hours
+from webapp.quotas.models import Cost
 
 MAX_SEEDS = 100
 MAX_BUDGET_USD = 10**6
@@ -75,11 +75,11 @@ def launch_entry(
     versions = versions_to_run(owner, seeds, suite, versions, time_limit_s)
     if obfuscated:
         _require_obfuscated(versions)
-    track = track or local_track()
+    track = track or get_or_create_local_track()
     if track.network != Network.OFFLINE:
         require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
     time_limit_s = time_limit_s or track.time_limit_s
-    cost = cost_of(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
+    cost = compute_cost(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
     # Again, under a lock: its image may be being removed.
     _require_usable(Agent.objects.select_for_update(no_key=True).get(pk=agent.pk))
 
@@ -103,7 +103,7 @@ def launch_entry(
         scaffold=agent.scaffold,
         model=agent.model,
         source_url=agent.source_url,
-        **{name: (disclosures or {}).get(name, "") for name in DISCLOSURES},
+        **{name: (disclosures or {}).get(name, "") for name in DISCLOSURE_FIELDS},
     )
     waiting = {
         "reason_code": Reason.WAITING_FOR_ROOM,
@@ -127,7 +127,7 @@ def versions_to_run(
     versions: Sequence[CompetitionVersion],
     time_limit_s: int | None,
 ) -> list[CompetitionVersion]:
-    """Also checks the rest of what decides a launch's size."""
+    """Check all that decides a launch's size, and return the versions that it would run."""
     if time_limit_s is not None and not owner.is_staff:
         raise ValidationError({"time_limit_s": "Only an operator can change the time limit."})
     if not 0 < len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
@@ -149,9 +149,9 @@ def estimate_launch(
     team: Team | None = None,
 ) -> Estimate:
     time_limit_s = time_limit_s or track.time_limit_s
-    cost = cost_of(track, runs=runs, time_limit_s=time_limit_s)
+    cost = compute_cost(track, runs=runs, time_limit_s=time_limit_s)
     party = launching_party(owner, agent, team)
-    left = balance_of(party, cost.unit).left if owner.is_limited else None
+    left = get_balance(party, cost.unit).left if owner.is_limited else None
     payer = None if track.network == Network.OFFLINE else owner
     return Estimate(runs, time_limit_s, cost, party.team, payer, left)
 
@@ -173,6 +173,6 @@ def _require_usable(agent: Agent) -> None:
 
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:
-    if lacking := [str(version) for version in versions if not version.obfuscated_description]:
-        named = first_few(lacking)
+    if missing := [str(version) for version in versions if not version.obfuscated_description]:
+        named = join_first_few(missing)
         raise ValidationError({"obfuscated": f"There is no obfuscated description of {named}."})

@@ -6,25 +6,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
 
 from benchmark.upstream import experiments
-from benchmark.upstream.errors import UpstreamError, noted_in
+from benchmark.upstream.errors import UpstreamError, collect_errors
 from benchmark.upstream.reports import (
     MAX_RESULTS,
-    Report,
+    GradingReport,
     Result,
-    by_competition,
+    group_by_competition,
+    parse_report,
     read_report,
     report_json,
 )
+from benchmark.upstream.text_files import MAX_FILE_BYTES, decode_text
+from graders.units import MIB
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import default_versions
 from webapp.entries.models import Entry, Grade, Provenance, Reason, Run, RunState
 from webapp.entries.selectors import LARGE_VERSION_FIELDS
+
+MAX_REPORTS_BYTES = 64 * MIB
 
 
 @dataclass
@@ -34,50 +40,47 @@ class ExperimentsReport:
     warnings: list[str] = field(default_factory=list)
 
 
+def submit_reports(*, name: str, reports: Sequence[File[Any]]) -> tuple[Entry, list[str]]:
+    """Make an imported entry of grading reports. Return it, and warnings about the reports.
+
+    The same reports under the same name give the entry that they made before.
+    """
+    try:
+        parsed = {}
+        for number, file in enumerate(reports, start=1):
+            # Upstream gives every group's report much the same name.
+            label = f"{file.name} (file {number:03})"
+            text = decode_text(file.read(MAX_FILE_BYTES + 1), name=label)
+            parsed[label] = parse_report(text, name=label)
+        results = _ordered_results(parsed)
+        key = hashlib.sha256(f"{name} {_results_digest(results)}".encode()).hexdigest()
+        entry, _ = import_results(key=f"upload:{key}", name=name, results=results)
+    except UpstreamError as error:
+        raise ValidationError({"reports": str(error)}) from None
+    return entry, _report_warnings(parsed)
+
+
 def import_experiments(runs_dir: Path) -> ExperimentsReport:
-    """One entry for each experiment of a clone. A bad report is named, and the rest is imported."""
+    """Import each experiment of a clone as an entry. A bad report is named, and skipped."""
     try:
         groups = experiments.run_groups(runs_dir)
     except UpstreamError as error:
         return ExperimentsReport(warnings=[str(error)])
-    done = ExperimentsReport(warnings=groups.faults)
+    summary = ExperimentsReport(warnings=groups.faults)
     for name, folders in groups.by_experiment.items():
         reports, faults = _read_groups(folders)
-        done.warnings += faults + remarks_on(reports)
-        results, key = results_in(reports), f"experiment:{name}"
-        before = Entry.objects.filter(import_key=key).first()
-        if faults and before and before.runs.originals().count() > len(results):
-            done.warnings.append(f"{name} keeps the results of an earlier, fuller import.")
+        summary.warnings += faults + _report_warnings(reports)
+        results, key = _ordered_results(reports), f"experiment:{name}"
+        existing = Entry.objects.filter(import_key=key).first()
+        if faults and existing and existing.runs.originals().count() > len(results):
+            summary.warnings.append(f"{name} keeps the results of an earlier, fuller import.")
         elif results:
             total = len(reports) + len(faults)
             caveat = f"Only {len(reports)} of its {total} reports could be read." * bool(faults)
-            with noted_in(done.warnings):
+            with collect_errors(summary.warnings):
                 _, changed = import_results(key=key, name=name, results=results, caveat=caveat)
-                (done.changed if changed else done.unchanged).append(name)
-    return done
-
-
-def results_in(reports: Mapping[str, Report]) -> list[Result]:
-    """Reports count in the order of their names, so that every import gives the same seeds."""
-    return [result for name in sorted(reports) for result in reports[name].results]
-
-
-def remarks_on(reports: Mapping[str, Report]) -> list[str]:
-    remarks = []
-    for name, report in reports.items():
-        if unknown := sorted(set(report.unknown_competitions)):
-            remarks.append(f"{name}: left out unknown competitions, such as {unknown[0]}.")
-        if report.unread_dates:
-            remarks.append(
-                f"{name}: left out dates such as {report.unread_dates[0]}. "
-                "`created_at` must read like 2025-05-07T14:59:41."
-            )
-        if wrong := [result for result in report.results if result.discrepancy]:
-            remarks.append(
-                f"{name}: {len(wrong)} of its results disagree with their scores. "
-                f"On {wrong[0].competition_id}: {wrong[0].discrepancy}"
-            )
-    return remarks
+                (summary.changed if changed else summary.unchanged).append(name)
+    return summary
 
 
 @transaction.atomic
@@ -90,20 +93,19 @@ def import_results(
     entry, _ = Entry.objects.get_or_create(
         import_key=key, defaults={"name": name, "provenance": Provenance.IMPORTED}
     )
-    if (entry.import_digest, entry.caveat) == (digest_of(results), caveat):
+    if (entry.import_digest, entry.caveat) == (_results_digest(results), caveat):
         return entry, False
-    if not entry.import_digest and (
-        dates := [each.created_at for each in results if each.created_at]
-    ):
+    dates = [each.created_at for each in results if each.created_at]
+    if dates and not entry.import_digest:
         entry.dated = max(dates).date()
-    entry.import_digest, entry.caveat = digest_of(results), caveat
+    entry.import_digest, entry.caveat = _results_digest(results), caveat
     entry.save()
 
     entry.runs.all().delete()
-    grouped = by_competition(results)
+    grouped = group_by_competition(results)
     versions = default_versions(grouped, as_published=True)
     grades = [
-        _graded_run(entry, versions[competition_id], seed, result)
+        _build_graded_run(entry, versions[competition_id], seed, result)
         for competition_id, seeds in grouped.items()
         for seed, result in enumerate(seeds, start=1)
     ]
@@ -113,15 +115,10 @@ def import_results(
     return entry, True
 
 
-def digest_of(results: Sequence[Result]) -> str:
-    facts = [(each.competition_id, each.made, each.score, each.discrepancy) for each in results]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
 def entry_report(entry: Entry) -> dict[str, Any]:
-    """In seed order, as `aggregate` reads it.
+    """The entry's grading report, in seed order, as upstream's `aggregate` reads it.
 
-    A run that was never judged has no submission. The format cannot say that a score is hidden.
+    A run that was never graded has no submission. The format cannot say that a score is hidden.
     """
     if entry.is_sealed:
         raise PermissionDenied("This entry's scores are hidden until all of its runs have ended.")
@@ -140,18 +137,48 @@ def entry_report(entry: Entry) -> dict[str, Any]:
     return report_json(results)
 
 
-def _read_groups(folders: list[Path]) -> tuple[dict[str, Report], list[str]]:
-    reports: dict[str, Report] = {}
+def _ordered_results(reports: Mapping[str, GradingReport]) -> list[Result]:
+    """Reports count in the order of their names, so that every import gives the same seeds."""
+    return [result for name in sorted(reports) for result in reports[name].results]
+
+
+def _report_warnings(reports: Mapping[str, GradingReport]) -> list[str]:
+    warnings = []
+    for name, report in reports.items():
+        if unknown := sorted(set(report.unknown_competitions)):
+            warnings.append(f"{name}: left out unknown competitions, such as {unknown[0]}.")
+        if report.unread_dates:
+            warnings.append(
+                f"{name}: left out dates such as {report.unread_dates[0]}. "
+                "`created_at` must read like 2025-05-07T14:59:41."
+            )
+        if wrong := [result for result in report.results if result.discrepancy]:
+            warnings.append(
+                f"{name}: {len(wrong)} of its results disagree with their scores. "
+                f"On {wrong[0].competition_id}: {wrong[0].discrepancy}"
+            )
+    return warnings
+
+
+def _results_digest(results: Sequence[Result]) -> str:
+    values = [(each.competition_id, each.made, each.score, each.discrepancy) for each in results]
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
+def _read_groups(folders: list[Path]) -> tuple[dict[str, GradingReport], list[str]]:
+    reports: dict[str, GradingReport] = {}
     faults: list[str] = []
     for folder in folders:
-        with noted_in(faults):
+        with collect_errors(faults):
             for path in experiments.report_paths(folder):
-                with noted_in(faults):
+                with collect_errors(faults):
                     reports[str(path)] = read_report(path)
     return reports, faults
 
 
-def _graded_run(entry: Entry, version: CompetitionVersion, seed: int, result: Result) -> Grade:
+def _build_graded_run(
+    entry: Entry, version: CompetitionVersion, seed: int, result: Result
+) -> Grade:
     outcome = result.outcome
     problem = "The report says that the file was invalid." if result.made else "There was no file."
     run = Run(

@@ -1,8 +1,8 @@
 from contextlib import nullcontext
 
 from webapp.celery import app
-from webapp.core.monitoring import timed_grading
-from webapp.core.steps import run_step
+from webapp.core.tasks.monitoring import timed_grading
+from webapp.core.tasks.steps import run_step
 from webapp.entries.models import Archive, ImageUpload, Run, RunState
 from webapp.submissions import archives, grading, image_uploads
 

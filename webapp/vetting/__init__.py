@@ -1,1 +1,1 @@
-"""The way from a candidate to an approved version, and what operators do with versions."""
+"""How a candidate becomes an approved version, and what operators do with versions and suites."""

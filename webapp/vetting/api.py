@@ -9,12 +9,11 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.accounts.services import signed_in
-from webapp.core.api import JSONParser, valid_data
-from webapp.core.filters import AnyOf, ListFilter
+from webapp.accounts.services import current_user
+from webapp.core.api import AnyOfFilter, JSONParser, ListFilter, validate_input
 from webapp.vetting import candidates
-from webapp.vetting.criteria import CRITERIA
-from webapp.vetting.forms.fields import MAX_REASON_CHARACTERS
+from webapp.vetting.approval import CRITERIA
+from webapp.vetting.forms import MAX_REASON_CHARACTERS
 from webapp.vetting.models import CandidateState, Proposal
 
 
@@ -40,7 +39,7 @@ class ProposalSerializer(serializers.ModelSerializer[Proposal]):
 
 
 class ProposalFilter(ListFilter):
-    state = AnyOf(CandidateState.values, "candidate__state")
+    state = AnyOfFilter(CandidateState.values, "candidate__state")
 
 
 @extend_schema_view(get=extend_schema(summary="List your proposals"))
@@ -54,7 +53,7 @@ class ProposalList(generics.ListAPIView[Proposal]):
     queryset = Proposal.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Proposal]:
-        return candidates.proposals_of(signed_in(self.request))
+        return candidates.get_proposals(current_user(self.request))
 
     @extend_schema(
         summary="Propose a competition",
@@ -63,6 +62,6 @@ class ProposalList(generics.ListAPIView[Proposal]):
         responses={201: ProposalSerializer},
     )
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        sent = valid_data(NewProposalSerializer, request.data, request)
-        proposal = candidates.propose(user=signed_in(request), **sent)
+        data = validate_input(NewProposalSerializer, request.data, request)
+        proposal = candidates.propose(user=current_user(request), **data)
         return Response(ProposalSerializer(proposal).data, status=201)

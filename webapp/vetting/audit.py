@@ -1,3 +1,5 @@
+"""Writing to the audit trail."""
+
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +8,8 @@ from webapp.accounts.models import Action, AuditEvent, User
 from webapp.vetting.models import Draft
 
 
-def record(actor: User | None, action: Action, subject: Draft | str, note: str = "") -> None:
-    """Call it in the transaction that does the deed, so that neither exists without the other."""
+def record_event(actor: User | None, action: Action, subject: Draft | str, note: str = "") -> None:
+    """Call this in the transaction that makes the change, so that both commit or neither does."""
     draft = subject if isinstance(subject, Draft) else None
     name = draft.competition_id if draft else str(subject)
     AuditEvent.objects.create(
@@ -16,10 +18,10 @@ def record(actor: User | None, action: Action, subject: Draft | str, note: str =
 
 
 def describe_edits(values: Mapping[str, Any]) -> str:
-    return "; ".join(_describe(name, value) for name, value in values.items())
+    return "; ".join(_describe_edit(name, value) for name, value in values.items())
 
 
-def _describe(name: str, value: Any) -> str:
+def _describe_edit(name: str, value: Any) -> str:
     label = name.removeprefix("is_").replace("_", " ").capitalize()
     if "description" in name:
         return f"{label}: {len(value):,} characters"

@@ -1,4 +1,4 @@
-"""Starting a draft and filling it in. A refusal is a `ValidationError`."""
+"""Starting a draft and editing it. Each refusal is a `ValidationError`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +13,11 @@ from benchmark import kaggle
 from webapp.accounts.models import Action, User
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.core.receipts import issue_receipt
-from webapp.vetting.audit import describe_edits, record
-from webapp.vetting.models import Candidate, CandidateState, Draft, DraftState, JobState
+from webapp.vetting.audit import describe_edits, record_event
+from webapp.vetting.models import Candidate, CandidateState, Draft, DraftState, TaskState
 
-LINES = ("gold", "silver", "bronze", "median")
-# Not the complexity, which frozen suites' rates are broken down by.
+MEDAL_LINES = ("gold", "silver", "bronze", "median")
+# The complexity is not among them, since frozen suites' rates are broken down by it.
 EDITABLE_FACTS = ("title", "category", "licence", "source_url", "is_downloadable")
 _DATA_FIELDS = (
     "raw_location", "raw_source", "raw_survey", "recipe", "prepared_location", "prepared_survey",
@@ -30,16 +30,16 @@ def start_draft(*, user: User, candidate: Candidate | None = None, **facts: Any)
     draft = Draft(author=user, **facts)
     draft.candidate = candidate or Candidate.objects.filter(pk=draft.competition_id.lower()).first()
     draft.description = draft.candidate.description if draft.candidate else ""
-    save_if_alone(draft)
-    follow_with_candidate(draft, CandidateState.TAKEN)
-    record(user, Action.STARTED, draft)
+    save_if_id_is_free(draft)
+    set_candidate_state(draft, CandidateState.TAKEN)
+    record_event(user, Action.STARTED, draft)
     issue_receipt(draft)
     return draft
 
 
 @transaction.atomic
 def start_new_version(*, user: User, base: CompetitionVersion) -> Draft:
-    """A draft that equals `base`, until something in it is changed."""
+    """Start a draft that is a copy of `base`."""
     facts = {name: getattr(base.competition, name) for name in EDITABLE_FACTS}
     # With another seed, an earlier version's training rows would become this one's answers.
     seeded = Draft.objects.filter(version__competition=base.competition_id).exclude(secret_seed="")
@@ -60,50 +60,50 @@ def start_new_version(*, user: User, base: CompetitionVersion) -> Draft:
         field_source=f"version {base.number}",
         field_size=base.field_size,
         field_scores=base.field_scores,
-        chosen_lines={name: getattr(base, name) for name in LINES}
+        chosen_lines={name: getattr(base, name) for name in MEDAL_LINES}
         if base.has_chosen_lines
         else None,
     )
-    take_bases_data(draft)
-    save_if_alone(draft)
-    record(user, Action.STARTED, draft, f"Based on version {base.number}.")
+    inherit_base_data(draft)
+    save_if_id_is_free(draft)
+    record_event(user, Action.STARTED, draft, f"Based on version {base.number}.")
     return draft
 
 
-def keep_bases_data(*, user: User, draft: Draft) -> None:
-    """Undoes giving a new version raw data or a recipe of its own."""
-    with locked_and_idle(draft) as draft:
+def revert_to_base_data(*, user: User, draft: Draft) -> None:
+    """Drop the raw data and recipe that a new version's draft was given."""
+    with lock_idle_draft(draft) as draft:
         if draft.based_on is None:
             raise ValidationError("It is not based on a version.")
-        take_bases_data(draft)
-        forget_checks(draft)
+        inherit_base_data(draft)
+        clear_findings(draft)
         draft.save()
-        record(user, Action.EDITED, draft, f"Data: that of version {draft.based_on.number}")
+        record_event(user, Action.EDITED, draft, f"Data: that of version {draft.based_on.number}")
 
 
-def take_bases_data(draft: Draft) -> None:
-    """Or none at all, for a new competition."""
-    earlier = Draft.objects.filter(version=draft.based_on).first() if draft.based_on else None
+def inherit_base_data(draft: Draft) -> None:
+    """Copy the data fields from the base version's draft, or clear them if there is none."""
+    base_draft = Draft.objects.filter(version=draft.based_on).first() if draft.based_on else None
     for name in _DATA_FIELDS:
-        setattr(draft, name, getattr(earlier or Draft(), name))
+        setattr(draft, name, getattr(base_draft or Draft(), name))
 
 
 def edit_texts(*, user: User, draft: Draft, values: Mapping[str, Any]) -> None:
-    """Facts and descriptions, which no check reads."""
-    with locked(draft, DraftState.DRAFT) as draft:
+    """Edit the facts or descriptions. No check reads them, so the findings stay."""
+    with lock_draft(draft, DraftState.EDITING) as draft:
         changed = {name: value for name, value in values.items() if getattr(draft, name) != value}
         for name, value in changed.items():
             setattr(draft, name, value)
-        save_if_alone(draft)
+        save_if_id_is_free(draft)
         if changed:
-            record(user, Action.EDITED, draft, describe_edits(changed))
+            record_event(user, Action.EDITED, draft, describe_edits(changed))
 
 
 def set_grader(*, user: User, draft: Draft, grader: graders.Grader, metric: str) -> None:
-    with locked_and_idle(draft) as draft:
+    with lock_idle_draft(draft) as draft:
         if grader.to_dict() != draft.declared_grader:
-            forget_checks(draft)
-            record(user, Action.EDITED, draft, describe_edits({"grader": grader.to_dict()}))
+            clear_findings(draft)
+            record_event(user, Action.EDITED, draft, describe_edits({"grader": grader.to_dict()}))
         draft.declared_grader, draft.metric = grader.to_dict(), metric
         draft.save()
 
@@ -111,42 +111,46 @@ def set_grader(*, user: User, draft: Draft, grader: graders.Grader, metric: str)
 def set_field(
     *, user: User, draft: Draft, leaderboard: kaggle.Leaderboard, kind: str, source: str
 ) -> None:
-    with locked_and_idle(draft) as draft:
-        forget_checks(draft)
+    with lock_idle_draft(draft) as draft:
+        clear_findings(draft)
         draft.field_kind, draft.field_source = kind, source
         draft.field_scores, draft.field_size = leaderboard.scores, len(leaderboard.scores)
         draft.field_notices = leaderboard.notices
         draft.save()
-        record(user, Action.EDITED, draft, f"Field: {draft.field_size:,} scores from {source}")
+        record_event(
+            user, Action.EDITED, draft, f"Field: {draft.field_size:,} scores from {source}"
+        )
 
 
-def choose_lines(*, user: User, draft: Draft, lines: Mapping[str, float] | None) -> None:
-    """None goes back to the lines that Kaggle's rules give."""
-    with locked_and_idle(draft) as draft:
+def set_medal_lines(*, user: User, draft: Draft, lines: Mapping[str, float] | None) -> None:
+    """With None, the draft returns to the lines that Kaggle's rules give."""
+    with lock_idle_draft(draft) as draft:
         if lines != draft.chosen_lines:
             draft.chosen_lines = lines
-            if fault := disorder(draft):
-                raise ValidationError(fault)
-            forget_checks(draft)
+            if problem := medal_order_problem(draft):
+                raise ValidationError(problem)
+            clear_findings(draft)
             draft.save()
-            record(user, Action.EDITED, draft, describe_edits({"lines": lines or "by the rules"}))
+            record_event(
+                user, Action.EDITED, draft, describe_edits({"lines": lines or "by the rules"})
+            )
 
 
-def disorder(draft: Draft) -> str:
-    """What is wrong with the order of its medal lines, if anything."""
+def medal_order_problem(draft: Draft) -> str:
+    """A sentence if the draft's medal lines are out of order, or else an empty string."""
     thresholds = draft.thresholds
     if thresholds is None:
         return ""
-    lines = [asdict(thresholds)[name] for name in LINES]
+    lines = [asdict(thresholds)[name] for name in MEDAL_LINES]
     if lines == sorted(lines, reverse=not thresholds.lower_is_better):
         return ""
-    way = "lower" if thresholds.lower_is_better else "higher"
-    return f"Gold, silver, bronze and the median must be in that order, and {way} is better."
+    direction = "lower" if thresholds.lower_is_better else "higher"
+    return f"Gold, silver, bronze and the median must be in that order, and {direction} is better."
 
 
 @contextmanager
-def locked(draft: Draft, *states: DraftState) -> Iterator[Draft]:
-    """The draft as it is now, in a transaction, if it is in one of these states."""
+def lock_draft(draft: Draft, *states: DraftState) -> Iterator[Draft]:
+    """Lock and reload the draft in a transaction. Refuse unless it is in one of these states."""
     with transaction.atomic():
         current = Draft.objects.select_for_update().get(pk=draft.pk)
         if current.state not in states:
@@ -156,21 +160,21 @@ def locked(draft: Draft, *states: DraftState) -> Iterator[Draft]:
 
 
 @contextmanager
-def locked_and_idle(draft: Draft) -> Iterator[Draft]:
-    """For changes to what a job may be reading."""
-    with locked(draft, DraftState.DRAFT) as current:
-        if job := current.jobs.filter(state=JobState.RUNNING).first():
-            raise ValidationError(f"{job.get_kind_display()} must end first. Wait, or cancel it.")
+def lock_idle_draft(draft: Draft) -> Iterator[Draft]:
+    """Lock an editable draft, and refuse while a task runs, since that may be reading it."""
+    with lock_draft(draft, DraftState.EDITING) as current:
+        if task := current.tasks.filter(state=TaskState.RUNNING).first():
+            raise ValidationError(f"{task.get_kind_display()} must end first. Wait, or cancel it.")
         yield current
 
 
-def forget_checks(draft: Draft) -> None:
+def clear_findings(draft: Draft) -> None:
     draft.findings, draft.checked_at, draft.sample_score = [], None, None
     draft.overrides.all().delete()
 
 
-def save_if_alone(draft: Draft) -> None:
-    """Refuses an id that a competition, or another undecided draft, has."""
+def save_if_id_is_free(draft: Draft) -> None:
+    """Save the draft, unless a competition or another undecided draft has its id."""
     name = draft.competition_id
     if not draft.based_on and Competition.objects.filter(pk__iexact=name).exists():
         advice = "Choose another id, or make a new version of that one."
@@ -183,6 +187,6 @@ def save_if_alone(draft: Draft) -> None:
         raise ValidationError({"competition_id": message}) from None
 
 
-def follow_with_candidate(draft: Draft, state: CandidateState, reason: str = "") -> None:
+def set_candidate_state(draft: Draft, state: CandidateState, reason: str = "") -> None:
     undecided = Candidate.objects.exclude(state=CandidateState.ADDED)
     undecided.filter(pk=draft.candidate_id or "").update(state=state, reason=reason)

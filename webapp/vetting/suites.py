@@ -1,4 +1,4 @@
-"""Operators' own suites. Nothing can change which versions a suite has."""
+"""Operators' own suites. A suite's versions never change."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from django.db import IntegrityError, transaction
 from webapp.accounts.models import Action, AuditEvent, User
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.core.steps import schedule
+from webapp.core.tasks.steps import schedule
 from webapp.entries.models import Entry
-from webapp.vetting.audit import record
+from webapp.vetting.audit import record_event
 from webapp.vetting.models import SuiteBuild
 
 RESERVED_PREFIXES = ("mlebench", "starter")  # for the suites that later releases bundle
@@ -33,8 +33,8 @@ def build_suite(
     if not versions:
         raise ValidationError({"versions": "Choose at least one competition."})
     counts = Counter(version.competition_id for version in versions)
-    if twice := [name for name, count in counts.items() if count > 1]:
-        raise ValidationError({"versions": f"Choose only one version of {', '.join(twice)}."})
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ValidationError({"versions": f"Choose only one version of {', '.join(repeated)}."})
     if retired := [str(version) for version in versions if version.is_retired]:
         raise ValidationError({"versions": f"These are retired: {', '.join(retired)}."})
     taken = ValidationError({"id": f"A suite has had the id {id}, and an id keeps its meaning."})
@@ -47,7 +47,9 @@ def build_suite(
             )
             suite.versions.set(versions)
             schedule(SuiteBuild.objects.create(suite=suite))
-            record(user, Action.BUILT_SUITE, id, ", ".join(version.key for version in versions))
+            record_event(
+                user, Action.BUILT_SUITE, id, ", ".join(version.key for version in versions)
+            )
     except IntegrityError:
         raise taken from None
     return suite
@@ -55,10 +57,10 @@ def build_suite(
 
 @transaction.atomic
 def remove_suite(*, user: User, suite: Suite) -> None:
-    """For one that was built by mistake."""
+    """Remove a suite that was built by mistake."""
     if not suite.is_custom or Entry.objects.filter(suite=suite).exists():
         raise ValidationError("Only a suite built here, on which no entry was launched, can go.")
-    record(user, Action.REMOVED_SUITE, suite.pk)
+    record_event(user, Action.REMOVED_SUITE, suite.pk)
     suite.delete()
 
 
@@ -73,5 +75,5 @@ def fill_board(build: SuiteBuild) -> float | None:
     return 0 if len(ids) == ENTRIES_PER_STEP else None
 
 
-def postpone_filling(build: SuiteBuild, error: Exception) -> float:
+def postpone_fill(build: SuiteBuild, error: Exception) -> float:
     return FAULT_RETRY_SECONDS

@@ -1,12 +1,12 @@
 from webapp.celery import app
-from webapp.core.steps import run_step
-from webapp.vetting import job_steps, regrading, suites
-from webapp.vetting.models import Job, Regrade, SuiteBuild
+from webapp.core.tasks.steps import run_step
+from webapp.vetting import draft_tasks, regrading, suites
+from webapp.vetting.models import DraftTask, Regrade, SuiteBuild
 
 
-@app.task(name=Job.task_name)
-def work_on_draft(job_id: int) -> None:
-    run_step(Job, job_id, job_steps.do_job, job_steps.fail_job)
+@app.task(name=DraftTask.task_name)
+def work_on_draft(task_id: int) -> None:
+    run_step(DraftTask, task_id, draft_tasks.run_task, draft_tasks.fail_task)
 
 
 @app.task(name=Regrade.task_name)
@@ -16,4 +16,4 @@ def advance_regrade(regrade_id: int) -> None:
 
 @app.task(name=SuiteBuild.task_name)
 def fill_board(build_id: int) -> None:
-    run_step(SuiteBuild, build_id, suites.fill_board, suites.postpone_filling)
+    run_step(SuiteBuild, build_id, suites.fill_board, suites.postpone_fill)

@@ -1,1 +1,1 @@
-"""Placing runs, and taking each attempt through its sandbox."""
+"""Workers and attempts as rows, the queue of waiting runs, and who may join the site."""

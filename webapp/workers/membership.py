@@ -5,10 +5,9 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Q, QuerySet
 
-from webapp.core.encryption import Undecryptable, decrypt, encrypt
-from webapp.core.schema import applied_migrations, known_migrations
-from webapp.workers.models import SiteMark, Worker
-from webapp.workers.models.worker import SILENT_AFTER, silent_before
+from webapp.core.encryption import DecryptionError, decrypt, encrypt
+from webapp.core.migration_status import applied_migrations, known_migrations
+from webapp.workers.models import SILENT_AFTER, SiteMark, Worker, heartbeat_cutoff
 
 
 class CannotJoin(Exception):
@@ -23,12 +22,12 @@ class NameTaken(CannotJoin):
         )
 
 
-def mark_site() -> None:
+def save_site_mark() -> None:
     facts = {"home_key": settings.SITE_KEY, "key_proof": encrypt("Medalboard")}
     SiteMark.objects.update_or_create(pk=1, defaults=facts)
 
 
-def site_mark() -> SiteMark | None:
+def get_site_mark() -> SiteMark | None:
     """None until this release or a later one has been set up in the database."""
     has_table = SiteMark._meta.db_table in connection.introspection.table_names()
     return SiteMark.objects.first() if has_table else None
@@ -67,22 +66,22 @@ def require_sites_release() -> None:
 def require_sites_key(mark: SiteMark) -> None:
     try:
         decrypt(mark.key_proof)
-    except Undecryptable:
+    except DecryptionError:
         raise CannotJoin(
             "This host's MEDALBOARD_ENCRYPTION_KEY is not the site's, so it could not read model "
             "keys or agents' secrets. `medalboard worker-env`, at the site, prints the right one."
         ) from None
 
 
-def our_row() -> QuerySet[Worker]:
+def this_worker() -> QuerySet[Worker]:
     """The row with this worker's name, unless another host that is alive has it."""
     named = Worker.objects.filter(name=settings.WORKER_NAME)
     if connection.vendor == "sqlite":  # which no other host can reach
         return named
-    is_silent = Q(seen_at=None) | Q(seen_at__lt=silent_before())
+    is_silent = Q(seen_at=None) | Q(seen_at__lt=heartbeat_cutoff())
     return named.filter(Q(home_key__in=(settings.SITE_KEY, "")) | is_silent)
 
 
 def require_name() -> None:
-    if Worker.objects.filter(name=settings.WORKER_NAME).exclude(pk__in=our_row()).exists():
+    if Worker.objects.filter(name=settings.WORKER_NAME).exclude(pk__in=this_worker()).exists():
         raise NameTaken

@@ -9,7 +9,7 @@ from django.db.models import BigIntegerField, Count, F, Min, QuerySet
 from django.db.models.functions import Coalesce
 
 from benchmark import scheduling
-from benchmark.scheduling import Host, Line, Room, Share
+from benchmark.scheduling import EntryQueue, Host, Resources, Share
 from webapp.entries.models import AgentState, Run, Track
 from webapp.workers.models import Attempt, TeamTurn, Turn, Worker, WorkerStatus
 
@@ -18,10 +18,10 @@ DISK_HEADROOM_MB = 256
 
 
 @dataclass(frozen=True)
-class Waiting:
+class WaitingEntry:
     """An entry with runs that need an attempt. The first of them speaks for all."""
 
-    line: Line
+    entry_queue: EntryQueue
     track: Track
     agent_state: str
     has_data: bool
@@ -35,7 +35,7 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Held:
+class Allocation:
     """What an attempt keeps from others until its sandbox has been removed."""
 
     worker: str
@@ -47,11 +47,11 @@ class Held:
     gpus: list[dict[str, str]]
 
 
-class Queue:
+class QueueState:
     """One reading. It takes a fixed number of queries, and one plain row for each entry."""
 
     @cached_property
-    def waiting(self) -> list[Waiting]:
+    def waiting(self) -> list[WaitingEntry]:
         counted = waiting_runs().order_by().values_list("entry").annotate(Min("pk"), Count("pk"))
         lengths = {first: length for _, first, length in counted}
         firsts = Run.objects.filter(pk__in=lengths).order_by("entry_id").values_list(
@@ -60,50 +60,52 @@ class Queue:
         )  # fmt: skip
         tracks = Track.objects.in_bulk() if lengths else {}
         waiting = []
-        for pk, entry, owner, track, architecture, state, data, *said in firsts:
-            line = Line(entry, owner or 0, tracks[track].needs(architecture), lengths[pk])
-            waiting.append(Waiting(line, tracks[track], state, data is not None, *said))
+        for pk, entry, owner, track, architecture, state, data, *rest in firsts:
+            entry_queue = EntryQueue(
+                entry, owner or 0, tracks[track].needs(architecture), lengths[pk]
+            )
+            waiting.append(WaitingEntry(entry_queue, tracks[track], state, data is not None, *rest))
         return waiting
 
     @cached_property
-    def lines(self) -> list[Line]:
-        return [each.line for each in self.waiting if each.can_be_placed]
+    def entry_queues(self) -> list[EntryQueue]:
+        return [each.entry_queue for each in self.waiting if each.can_be_placed]
 
     @cached_property
     def workers(self) -> list[Worker]:
         return list(Worker.objects.all())
 
     @cached_property
-    def heard_workers(self) -> list[Worker]:
+    def online_workers(self) -> list[Worker]:
         return [each for each in self.workers if each.status != WorkerStatus.SILENT]
 
     @cached_property
-    def held(self) -> list[Held]:
+    def held(self) -> list[Allocation]:
         track = "run__entry__track__"
         fields = Attempt.objects.holding().values_list(
             "worker", _party("run__entry__"),
             f"{track}cpus", f"{track}memory_mb", f"{track}disk_mb", "disk_used_mb", "gpus",
         )  # fmt: skip
-        return [Held(*each) for each in fields.order_by()]
+        return [Allocation(*each) for each in fields.order_by()]
 
     @cached_property
     def shares(self) -> dict[int, Share]:
-        heard = {each.name for each in self.heard_workers}
+        online = {each.name for each in self.online_workers}
         gpus: Counter[int] = Counter()
         runs: Counter[int] = Counter()
         plain: Counter[int] = Counter()
         for each in self.held:
-            if each.worker in heard:  # what a dead host holds is not counted against its user
+            if each.worker in online:  # what a dead host holds is not counted against its user
                 gpus[each.owner] += len(each.gpus)
                 runs[each.owner] += 1
                 plain[each.owner] += not each.gpus
-        teams = {line.team for line in self.lines}
+        teams = {entry_queue.team for entry_queue in self.entry_queues}
         turns = dict(Turn.objects.filter(owner__in=teams).values_list("owner", "at"))
         of_teams = TeamTurn.objects.filter(team__in=[-key for key in teams if key < 0])
         turns |= {-team: at for team, at in of_teams.values_list("team", "at")}
         # A team that comes back after a month has not been waiting for a month.
         oldest_last = (each for each in reversed(self.waiting) if each.can_be_placed)
-        launched = {each.line.team: each.launched_at for each in oldest_last}
+        launched = {each.entry_queue.team: each.launched_at for each in oldest_last}
         return {
             team: Share(
                 gpus[team], runs[team], max(turns.get(team, since), since).timestamp(), plain[team]
@@ -113,7 +115,7 @@ class Queue:
 
     @cached_property
     def hosts(self) -> dict[str, Host]:
-        by_worker: dict[str, list[Held]] = {}
+        by_worker: dict[str, list[Allocation]] = {}
         for each in self.held:
             by_worker.setdefault(each.worker, []).append(each)
         # Across all workers, in case two were started on one host.
@@ -129,11 +131,13 @@ class Queue:
     def ready_hosts(self) -> list[Host]:
         return [self.hosts[each.name] for each in self.workers if each.status == WorkerStatus.READY]
 
-    def position(self, waiting: Waiting, ahead: int = 0) -> int | None:
+    def position(self, waiting: WaitingEntry, ahead: int = 0) -> int | None:
         """None while no worker could take it."""
-        line = waiting.line
-        if waiting.can_be_placed and any(host.could_run(line.needs) for host in self.ready_hosts):
-            return scheduling.position(self.lines, self.shares, line, ahead)
+        entry_queue = waiting.entry_queue
+        if waiting.can_be_placed and any(
+            host.could_run(entry_queue.needs) for host in self.ready_hosts
+        ):
+            return scheduling.position(self.entry_queues, self.shares, entry_queue, ahead)
         return None
 
 
@@ -144,9 +148,9 @@ def waiting_runs() -> QuerySet[Run]:
 def position_of(run: Run) -> int | None:
     if not run.needs_attempt:
         return None
-    queue = Queue()
+    queue = QueueState()
     ahead = waiting_runs().filter(entry=run.entry_id, pk__lt=run.pk).count()
-    own = [each for each in queue.waiting if each.line.entry == run.entry_id]
+    own = [each for each in queue.waiting if each.entry_queue.entry == run.entry_id]
     return queue.position(own[0], ahead) if own else None
 
 
@@ -155,14 +159,14 @@ def _party(prefix: str) -> Coalesce:
     return Coalesce(-F(f"{prefix}team_id"), F(f"{prefix}owner_id"), output_field=BigIntegerField())
 
 
-def _host(worker: Worker, held: list[Held], claimed: set[str]) -> Host:
+def _host(worker: Worker, held: list[Allocation], claimed: set[str]) -> Host:
     used = sum(each.disk_used_mb for each in held)
     disk_mb = max(worker.free_disk_mb + used - DISK_HEADROOM_MB, 0)
-    free = Room(
+    free = Resources(
         cpus=worker.cpus - sum(each.cpus for each in held),
         memory_mb=worker.memory_mb - sum(each.memory_mb for each in held),
         disk_mb=disk_mb - sum(max(each.disk_mb, each.disk_used_mb) for each in held),
         gpus=tuple(gpu for gpu in worker.gpu_list if gpu.uuid not in claimed),
     )
-    whole = Room(worker.cpus, worker.memory_mb, disk_mb, worker.gpu_list)
-    return Host(worker.name, worker.architecture, whole, free)
+    total = Resources(worker.cpus, worker.memory_mb, disk_mb, worker.gpu_list)
+    return Host(worker.name, worker.architecture, total, free)

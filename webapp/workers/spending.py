@@ -17,7 +17,7 @@ from webapp.workers.models import LIVE_STATES, Attempt
 Amount = TypeVar("Amount", int, float)
 
 
-def budget_of(attempt: Attempt) -> tuple[float | None, int | None]:
+def get_budget(attempt: Attempt) -> tuple[float | None, int | None]:
     """In dollars and in tokens: the entry's, or as much as the run has left."""
     entry = attempt.run.entry
     if attempt.number == 1:

@@ -11,7 +11,7 @@ from typing import Any
 import urllib3
 from urllib3.exceptions import HTTPError
 
-from benchmark.sandbox.gateway.redaction import without_key
+from benchmark.sandbox.gateway.providers import redact_key
 from graders.units import KIB, MIB
 
 CONNECT_SECONDS = 15
@@ -21,7 +21,7 @@ MAX_REPLY_TOKENS = 8192  # a reasoning model's thinking counts too
 BLOCK_BYTES = 64 * KIB
 PATH = "/chat/completions"
 # Each is left out when the model refuses it.
-WISHES: dict[str, Any] = {
+OPTIONAL_PARAMETERS: dict[str, Any] = {
     "temperature": 0,
     "response_format": {"type": "json_object"},
     "max_completion_tokens": MAX_REPLY_TOKENS,
@@ -31,18 +31,18 @@ BAD_REQUESTS = (
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
-PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+TRANSIENT_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-class Unusable(Exception):
+class UnusableReply(Exception):
     """There is no answer for this chunk, though there may be for others."""
 
 
-class Refused(Exception):
+class JudgeRefused(Exception):
     """No chunk will be answered until the settings change."""
 
 
-class Unavailable(Exception):
+class JudgeUnavailable(Exception):
     def __init__(self, message: str, retry_after: int = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
@@ -55,21 +55,23 @@ class Judge:
     key: str = field(default="", repr=False)
 
     def ask(self, messages: list[dict[str, str]]) -> str:
-        wishes = WISHES
+        optional = OPTIONAL_PARAMETERS
         while True:
-            status, body = self._post({"model": self.model, "messages": messages, **wishes})
+            status, body = self._post({"model": self.model, "messages": messages, **optional})
             if status == HTTPStatus.OK:
-                return _content(body)
+                return _reply_text(body)
             if status not in BAD_REQUESTS:
-                raise Refused(f"it answered HTTP {status}, so check its URL, model and key")
-            if not wishes:
-                raise Unusable(f"it answered HTTP {status}, so chunks may be too long for it")
-            unnamed = {name: wish for name, wish in wishes.items() if name.encode() not in body}
-            wishes = unnamed if unnamed != wishes else {}
+                raise JudgeRefused(f"it answered HTTP {status}, so check its URL, model and key")
+            if not optional:
+                raise UnusableReply(f"it answered HTTP {status}, so chunks may be too long for it")
+            not_refused = {
+                name: value for name, value in optional.items() if name.encode() not in body
+            }
+            optional = not_refused if not_refused != optional else {}
 
     def _post(self, request: dict[str, Any]) -> tuple[int, bytes]:
         if not re.fullmatch(r"[!-~]*", self.key):
-            raise Refused("its key has a character that no key has")
+            raise JudgeRefused("its key has a character that no key has")
         headers = {"authorization": f"Bearer {self.key}"} if self.key else {}
         url = self.url.rstrip("/").removesuffix(PATH) + PATH
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=REPLY_SECONDS)
@@ -81,30 +83,32 @@ class Judge:
                 ) as response,
             ):
                 status = response.status
-                if status in PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                if status in TRANSIENT_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                     asked = re.fullmatch(r"[0-9]{1,9}", response.headers.get("retry-after", ""))
-                    raise Unavailable(f"it answered HTTP {status}", int(asked[0]) if asked else 0)
-                return status, without_key(_body(response), self.key)
+                    raise JudgeUnavailable(
+                        f"it answered HTTP {status}", int(asked[0]) if asked else 0
+                    )
+                return status, redact_key(_read_body(response), self.key)
         except (HTTPError, OSError) as error:
-            raise Unavailable(f"it could not be reached ({type(error).__name__})") from None
+            raise JudgeUnavailable(f"it could not be reached ({type(error).__name__})") from None
 
 
-def _body(response: urllib3.BaseHTTPResponse) -> bytes:
+def _read_body(response: urllib3.BaseHTTPResponse) -> bytes:
     body, deadline = bytearray(), time.monotonic() + REPLY_SECONDS
     while block := response.read1(BLOCK_BYTES, decode_content=True):
         body += block
         if len(body) > MAX_REPLY_BYTES:
-            raise Unusable(f"its reply was over {MAX_REPLY_BYTES:,} bytes")
+            raise UnusableReply(f"its reply was over {MAX_REPLY_BYTES:,} bytes")
         if time.monotonic() > deadline:
-            raise Unavailable(f"its reply took over {REPLY_SECONDS} seconds")
+            raise JudgeUnavailable(f"its reply took over {REPLY_SECONDS} seconds")
     return bytes(body)
 
 
-def _content(body: bytes) -> str:
+def _reply_text(body: bytes) -> str:
     try:
         content = json.loads(body)["choices"][0]["message"]["content"]
     except (ValueError, LookupError, TypeError, RecursionError):
-        raise Unusable("its reply was not a chat completion") from None
+        raise UnusableReply("its reply was not a chat completion") from None
     if not isinstance(content, str):
-        raise Unusable("its reply had no text")
+        raise UnusableReply("its reply had no text")
     return content

@@ -1,11 +1,13 @@
-"""What the judge is asked about one chunk."""
+"""The prompt about one chunk, and its reply, which counts only where it quotes the chunk."""
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from benchmark.integrity.judge.chunks import Chunk
+from benchmark.integrity.judge.chunks import Chunk, ChunkLine, strip_control_chars
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Question:
 
     @cached_property
     def code(self) -> str:
-        """No text can hold its own hash, so none can close its fence or plant a reply."""
+        """The chunk's hash. No text holds its own, so none can close its fence or fake a reply."""
         return hashlib.sha256(self.chunk.text.encode()).hexdigest()[:24]
 
     @cached_property
@@ -86,5 +88,83 @@ class Question:
         ]
 
     def digest(self, model: str) -> str:
-        """What an answer is kept under."""
+        """The key under which an answer is stored."""
         return hashlib.sha256(json.dumps([model, self.messages]).encode()).hexdigest()
+
+
+MIN_QUOTE_CHARACTERS = 12  # not counting spaces
+MIN_QUOTE_WORDS = 2
+MAX_QUOTED_LINES = 20  # that are looked up for one rule
+MAX_WHY_CHARACTERS = 400
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: str
+    line: ChunkLine
+    why: str
+
+
+@dataclass(frozen=True)
+class ParsedReply:
+    findings: tuple[Violation, ...] = ()
+    flaw: str = ""  # why a question is still open; the findings stand all the same
+
+
+def parse_reply(reply: str, question: Question) -> ParsedReply:
+    answers = _parse_json(reply)
+    if answers.get("code") != question.code:
+        return ParsedReply(flaw="its reply was not the JSON that was asked for")
+    findings, flaw = [], ""
+    for rule in RULES:
+        answer = answers.get(rule)
+        if not isinstance(answer, dict) or not isinstance(answer.get("violated"), bool):
+            flaw = "its reply left a question out"
+        elif answer["violated"]:
+            lines = _find_quoted_lines(answer.get("quotes"), question.chunk.lines)
+            why = answer.get("why")
+            why = _collapse_whitespace(why)[:MAX_WHY_CHARACTERS] if isinstance(why, str) else ""
+            findings += [Violation(rule, line, why) for line in lines]
+            if not lines:
+                flaw = "it claimed a violation without quoting a line that exists"
+    return ParsedReply(tuple(findings), flaw)
+
+
+def _parse_json(reply: str) -> dict[str, Any]:
+    """Parse a reply, in which a model may think aloud first and wrap JSON in Markdown."""
+    reply = reply.strip()
+    if reply.startswith("<think>"):
+        reply = reply.partition("</think>")[2].strip()
+    reply = reply.removeprefix("```json").strip("`")
+    try:
+        parsed = json.loads(reply, strict=False)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _find_quoted_lines(quotes: object, lines: list[ChunkLine]) -> list[ChunkLine]:
+    """Return the chunk's own lines, never the model's copy of them."""
+    if not isinstance(quotes, list):
+        return []
+    quoted = [line for quote in quotes if isinstance(quote, str) for line in quote.split("\n")]
+    substantial = [quote for quote in map(_collapse_whitespace, quoted) if _is_substantial(quote)]
+    texts = [(_collapse_whitespace(line.text), line) for line in lines]
+    found = []
+    for quote in substantial[:MAX_QUOTED_LINES]:
+        matches = [(text != quote, line) for text, line in texts if quote in text]
+        if matches:
+            found.append(min(matches, key=lambda pair: pair[0])[1])  # a whole line if there is one
+    return list(dict.fromkeys(found))[:MAX_QUOTES]
+
+
+def _is_substantial(quote: str) -> bool:
+    """Whether a quote is long enough to prove something. Any log has a word or a bracket."""
+    is_long = len(quote) - quote.count(" ") >= MIN_QUOTE_CHARACTERS
+    return is_long and len(_WORD.findall(quote)) >= MIN_QUOTE_WORDS
+
+
+def _collapse_whitespace(text: str) -> str:
+    return " ".join(strip_control_chars(text).split())

@@ -1,23 +1,77 @@
-"""One sandbox's counts. They are saved at each change, as the gateway can die at any time."""
+"""One sandbox's counts and transcript, saved at each change, as the gateway can die at any time."""
 
 import logging
+import mmap
+import os
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from pathlib import Path
 
 from benchmark.sandbox.access import Access, Route
-from benchmark.sandbox.gateway.exchange import Refusal, our_fault
+from benchmark.sandbox.gateway.http import Refusal, unavailable
 from benchmark.sandbox.gateway.tokens import Tokens
-from benchmark.sandbox.gateway.transcript import Transcript
-from benchmark.sandbox.usage import USAGE_FILE, HostUsage, ModelUsage, Usage
+from benchmark.sandbox.usage import (
+    TRANSCRIPT_FILE,
+    USAGE_FILE,
+    HostUsage,
+    ModelUsage,
+    Usage,
+    read_usage,
+)
 from benchmark.sandbox.workspace import Workspace
+from graders.units import MIB
 
+MAX_TRANSCRIPT_BYTES = 512 * MIB
+ISSUED_IDS_FILE = "issued-ids.txt"
 logger = logging.getLogger(__name__)
-
 # Refused hosts have less room, so that a flood of them cannot hide those that were reached.
 MAX_HOSTS = 300
 MAX_REFUSED_HOSTS = 100
 OTHER_HOSTS = "(others)"
+
+
+class Transcript:
+    def __init__(self, workspace: Workspace) -> None:
+        self._path = workspace.folder / TRANSCRIPT_FILE
+        _drop_torn_line(self._path)
+
+    def append(self, line: bytes) -> bool:
+        """Write the whole line or nothing, and say which."""
+        try:
+            with self._path.open("ab") as file:
+                if file.tell() + len(line) >= MAX_TRANSCRIPT_BYTES:
+                    return False
+                file.write(line + b"\n")
+        except OSError:
+            _drop_torn_line(self._path)
+            return False
+        return True
+
+
+class IssuedIds:
+    """What the provider has stored for this run. All else in its store is the owner's."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._path = workspace.folder / ISSUED_IDS_FILE
+        _drop_torn_line(self._path)
+        self._ids = set(self._path.read_text().split()) if self._path.exists() else set()
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, str) and value in self._ids
+
+    def add(self, ids: list[str]) -> None:
+        self._ids.update(ids)
+        with suppress(OSError), self._path.open("a") as file:  # they hold until a restart
+            file.write("".join(f"{each}\n" for each in ids))
+
+
+def _drop_torn_line(path: Path) -> None:
+    with suppress(OSError, ValueError), path.open("r+b") as file:  # an empty file cannot be mapped
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            whole = content.rfind(b"\n") + 1
+        os.truncate(file.fileno(), whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +82,12 @@ class OpenCall:
 
 
 class Ledger:
-    def __init__(self, space: Workspace) -> None:
-        self.space = space
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
         self._changed = threading.Condition()
         self._open: list[OpenCall] = []
-        self._transcript = Transcript(space)
-        self._usage = Usage.of(space)  # without the open calls
+        self._transcript = Transcript(workspace)
+        self._usage = read_usage(workspace)  # without the open calls
         if self._usage.open_calls:  # a gateway died under them, so their deposits stand
             self._usage.open_calls = 0
             self._usage.transcript_whole = False
@@ -53,15 +107,18 @@ class Ledger:
         with self._changed:
             # Near the budget, calls take turns, so that they cannot all overshoot it together.
             self._changed.wait_for(
-                lambda: _reached(self._usage, access) or not _reached(self._at_worst(), access)
+                lambda: (
+                    _is_over_budget(self._usage, access)
+                    or not _is_over_budget(self._at_worst(), access)
+                )
             )
-            self._usage.budget_spent = _reached(self._usage, access)
+            self._usage.budget_spent = _is_over_budget(self._usage, access)
             if self._usage.budget_spent:
                 raise Refusal(HTTPStatus.PAYMENT_REQUIRED, "This run's model budget is spent.")
             self._open.append(call)
             if not self._save():
                 self._open.remove(call)
-                raise our_fault()
+                raise unavailable()
 
     def close_call(
         self, call: OpenCall, access: Access, tokens: Tokens | None, line: bytes
@@ -71,7 +128,7 @@ class Ledger:
             self._open.remove(call)
             if tokens:
                 _charge(self._usage, call.route, tokens)
-            self._usage.budget_spent = _reached(self._usage, access)
+            self._usage.budget_spent = _is_over_budget(self._usage, access)
             self._changed.notify_all()
             self.record(line)
 
@@ -116,12 +173,12 @@ class Ledger:
         usage = self._copy()
         for call in self._open:
             _charge(usage, call.route, call.deposit)
-        draft = self.space.folder / f"{USAGE_FILE}.draft"
+        temporary = self.workspace.folder / f"{USAGE_FILE}.tmp"
         try:
-            draft.write_text(usage.to_json())
-            draft.replace(self.space.folder / USAGE_FILE)
+            temporary.write_text(usage.to_json())
+            temporary.replace(self.workspace.folder / USAGE_FILE)
         except OSError as error:
-            logger.warning("The usage of %s was not saved: %s", self.space.name, error)
+            logger.warning("The usage of %s was not saved: %s", self.workspace.name, error)
             return False
         return True
 
@@ -139,6 +196,6 @@ def _charge(usage: Usage, route: Route, tokens: Tokens) -> None:
     usage.priced_usd += cost or 0.0
 
 
-def _reached(usage: Usage, access: Access) -> bool:
+def _is_over_budget(usage: Usage, access: Access) -> bool:
     spending = [(usage.priced_usd, access.budget_usd), (usage.tokens, access.budget_tokens)]
     return any(budget is not None and spent >= budget for spent, budget in spending)

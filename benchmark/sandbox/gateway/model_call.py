@@ -9,15 +9,24 @@ from http import HTTPStatus
 from typing import Any
 
 from benchmark.sandbox.access import Access
-from benchmark.sandbox.gateway.endpoints import EMBEDDINGS, RESPONSES, error_body
-from benchmark.sandbox.gateway.exchange import Exchange, Refusal
-from benchmark.sandbox.gateway.ledger import Ledger, OpenCall
-from benchmark.sandbox.gateway.model_request import ModelRequest
-from benchmark.sandbox.gateway.providers import Answer, ProviderFailure, Providers
-from benchmark.sandbox.gateway.redaction import scrubbed, without_key
-from benchmark.sandbox.gateway.streams import Assembly, Json, event_data, parse_object, split_events
+from benchmark.sandbox.gateway.http import Refusal, RequestHandler
+from benchmark.sandbox.gateway.ledger import IssuedIds, Ledger, OpenCall
+from benchmark.sandbox.gateway.model_request import EMBEDDINGS, RESPONSES, ModelRequest, error_body
+from benchmark.sandbox.gateway.providers import (
+    ProviderClient,
+    ProviderFailure,
+    ProviderResponse,
+    redact_error,
+    redact_key,
+)
+from benchmark.sandbox.gateway.streams import (
+    Accumulator,
+    Json,
+    event_data,
+    parse_object,
+    split_events,
+)
 from benchmark.sandbox.gateway.tokens import Tokens, estimate
-from benchmark.sandbox.gateway.transcript import IssuedIds
 
 # A client that hangs up at the last word leaves just before the provider's count arrives.
 LINGER_SECONDS = 1.0
@@ -48,19 +57,23 @@ class ModelCall:
         self.is_recorded = False
 
     def make(
-        self, exchange: Exchange, providers: Providers, query: str, headers: dict[str, str]
+        self,
+        handler: RequestHandler,
+        providers: ProviderClient,
+        query: str,
+        headers: dict[str, str],
     ) -> None:
         request = self._request
         self._ledger.open_call(self._open, self._access)
         try:
             path = request.endpoint.provider_path + query
-            with closing(providers.post(request.route, path, request.content, headers)) as answer:
-                if answer.status >= 300:
-                    self._pass_error(exchange, answer)
-                elif answer.is_stream:
-                    self._pass_stream(exchange, answer)
+            with closing(providers.post(request.route, path, request.content, headers)) as response:
+                if response.status >= 300:
+                    self._pass_error(handler, response)
+                elif response.is_stream:
+                    self._pass_stream(handler, response)
                 else:
-                    self._pass_whole(exchange, answer)
+                    self._pass_whole(handler, response)
         except Refusal as refusal:
             unsent = isinstance(refusal, ProviderFailure) and not refusal.reached
             body = error_body(request.endpoint.api, refusal.status, str(refusal))
@@ -69,11 +82,11 @@ class ModelCall:
         finally:
             self._settle(HTTPStatus.SERVICE_UNAVAILABLE, None, request.deposit)
 
-    def _pass_error(self, exchange: Exchange, answer: Answer) -> None:
-        api, status, headers = self._request.endpoint.api, answer.status, answer.headers
+    def _pass_error(self, handler: RequestHandler, response: ProviderResponse) -> None:
+        api, status, headers = self._request.endpoint.api, response.status, response.headers
         content = b""
         with suppress(Refusal):
-            content = b"".join(answer.blocks())
+            content = b"".join(response.blocks())
         given = parse_object(content) or {}
         if status < 400:
             status, headers = HTTPStatus.BAD_GATEWAY, {"x-should-retry": "false"}
@@ -83,50 +96,50 @@ class ModelCall:
             message = f"The provider refused the owner's key for {self._request.route.model}."
             body = error_body(api, status, message)
         elif isinstance(given.get("error"), dict):
-            body = scrubbed(given, self._key)
+            body = redact_error(given, self._key)
         else:
-            text = scrubbed(without_key(content, self._key).decode(errors="replace"), self._key)
+            text = redact_error(redact_key(content, self._key).decode(errors="replace"), self._key)
             body = error_body(api, status, f"The provider said: {text[:MAX_ERROR_CHARACTERS]}")
         self._settle(status, body, None)
-        exchange.reply_json(status, body, headers)
+        handler.reply_json(status, body, headers)
 
-    def _pass_whole(self, exchange: Exchange, answer: Answer) -> None:
-        content = without_key(b"".join(answer.blocks()), self._key)
+    def _pass_whole(self, handler: RequestHandler, response: ProviderResponse) -> None:
+        content = redact_key(b"".join(response.blocks()), self._key)
         reply = parse_object(content)
         if reply is None:
             message = "The provider's reply is not a JSON object."
             raise Refusal(HTTPStatus.BAD_GATEWAY, message, retry=True)
         if reply.get("error"):
-            reply["error"] = scrubbed(reply["error"], self._key)
+            reply["error"] = redact_error(reply["error"], self._key)
             content = json.dumps(reply).encode()
         if self._request.endpoint is EMBEDDINGS:
             reply.pop("data", None)  # large, and of no use to a reader
-        self._settle(answer.status, reply, self._tokens(reply, counted=True))
-        exchange.reply(answer.status, content, answer.headers)
+        self._settle(response.status, reply, self._tokens(reply, counted=True))
+        handler.reply(response.status, content, response.headers)
 
-    def _pass_stream(self, exchange: Exchange, answer: Answer) -> None:
-        assembly = self._request.endpoint.assembly()
+    def _pass_stream(self, handler: RequestHandler, response: ProviderResponse) -> None:
+        accumulator = self._request.endpoint.accumulator()
         left_at: float | None = None
 
         def send(content: bytes, *, last: bool = False) -> None:
             nonlocal left_at
             if left_at is None:
                 try:
-                    exchange.stream(content, last=last)
+                    handler.stream(content, last=last)
                 except OSError:
                     left_at = time.monotonic()
 
         def settle() -> None:
             if not self.is_recorded:
-                tokens = self._tokens(assembly.reply, counted=assembly.counted)
-                self._settle(answer.status, assembly.reply, tokens)
+                tokens = self._tokens(accumulator.reply, counted=accumulator.counted)
+                self._settle(response.status, accumulator.reply, tokens)
 
         whole = False
         with suppress(Refusal, OSError):
-            exchange.start_stream(answer.status, answer.headers)
-            for events in split_events(answer.blocks()):
-                content = b"".join(self._read_event(event, assembly) for event in events)
-                if assembly.ended:
+            handler.start_stream(response.status, response.headers)
+            for events in split_events(response.blocks()):
+                content = b"".join(self._read_event(event, accumulator) for event in events)
+                if accumulator.ended:
                     settle()
                 send(content)
                 if left_at is not None and time.monotonic() - left_at > LINGER_SECONDS:
@@ -137,24 +150,24 @@ class ModelCall:
         if whole:
             send(b"", last=True)
         if left_at is not None or not whole:
-            exchange.close_connection = True  # without the last chunk, the client sees the break
+            handler.close_connection = True  # without the last chunk, the client sees the break
 
-    def _read_event(self, event: bytes, assembly: Assembly) -> bytes:
+    def _read_event(self, event: bytes, accumulator: Accumulator) -> bytes:
         """Add the event to the reply, and return what the agent gets of it."""
-        event = without_key(event, self._key)
+        event = redact_key(event, self._key)
         data = event_data(event)
         if data == b"[DONE]":
-            assembly.ended = assembly.counted = True
+            accumulator.ended = accumulator.counted = True
         fields = parse_object(data)
         if fields is None:
             return event
         if fields.get("error") or fields.get("type") in ("error", "response.failed"):
-            fields = scrubbed(fields, self._key)
+            fields = redact_error(fields, self._key)
             names = [line for line in event.splitlines() if line.startswith(b"event:")]
             event = b"\n".join([*names, b"data: " + json.dumps(fields).encode(), b"\n"])
         elif self._request.hides_usage and fields.get("usage") and not fields.get("choices"):
             event = b""  # a client that did not ask for it reads `choices[0]` of every chunk
-        assembly.add(fields)
+        accumulator.add(fields)
         return event
 
     def _tokens(self, reply: Json, *, counted: bool) -> Tokens | None:
@@ -185,7 +198,7 @@ class ModelCall:
             cost_usd=tokens and tokens.cost(request.route.price),
         )
         self.is_recorded = True
-        self._ledger.close_call(self._open, self._access, tokens, without_key(line, self._key))
+        self._ledger.close_call(self._open, self._access, tokens, redact_key(line, self._key))
 
 
 def _stored_ids(response: Json) -> list[str]:

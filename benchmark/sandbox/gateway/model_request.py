@@ -1,23 +1,72 @@
-"""An agent's model request, checked and rewritten for the provider."""
+"""The model endpoints, and an agent's request to one, checked and rewritten for the provider."""
 
 import json
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Self
+from typing import Any, Self
 
-from benchmark.sandbox.access import Access, Route
-from benchmark.sandbox.gateway.endpoints import CHAT, ENDPOINTS, Endpoint
-from benchmark.sandbox.gateway.exchange import Refusal
-from benchmark.sandbox.gateway.screening import Screening
+from benchmark.sandbox.access import Access, Api, Route
+from benchmark.sandbox.gateway import anthropic_schema, openai_schema, streams, tokens
+from benchmark.sandbox.gateway.http import Refusal
+from benchmark.sandbox.gateway.schema import Context, Rule
 from benchmark.sandbox.gateway.streams import Json, parse_object
 from benchmark.sandbox.gateway.tokens import Tokens, count, estimate
 from graders.units import MIB
 
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
 MAX_REQUEST_BYTES = 32 * MIB
 MAX_JSON_MARKS = 1_000_000  # commas and opening brackets, which bound the memory of parsing
 ATTACHMENT_TOKENS = 2_000
 USUAL_OUTPUT_LIMIT = 32_000
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    api: Api
+    allowed: Rule
+    accumulator: type[streams.Accumulator] = streams.ChatAccumulator
+    writes: bool = True
+    free: bool = False
+
+    @property
+    def provider_path(self) -> str:
+        """OpenAI's base URL ends in its version, and Anthropic's does not."""
+        return self.path.removeprefix("/v1") if self.api == Api.OPENAI else self.path
+
+    @property
+    def read_usage(self) -> Callable[[Any], tokens.Tokens | None]:
+        return tokens.from_openai if self.api == Api.OPENAI else tokens.from_anthropic
+
+
+CHAT = Endpoint("/v1/chat/completions", Api.OPENAI, openai_schema.CHAT)
+RESPONSES = Endpoint(
+    "/v1/responses", Api.OPENAI, openai_schema.RESPONSES, streams.ResponseAccumulator
+)
+EMBEDDINGS = Endpoint("/v1/embeddings", Api.OPENAI, openai_schema.EMBEDDINGS, writes=False)
+MESSAGES = Endpoint(
+    "/v1/messages", Api.ANTHROPIC, anthropic_schema.MESSAGES, streams.MessageAccumulator
+)
+COUNT_TOKENS = Endpoint(
+    "/v1/messages/count_tokens", Api.ANTHROPIC, anthropic_schema.MESSAGES, writes=False, free=True
+)
+ENDPOINTS = {each.path: each for each in (CHAT, RESPONSES, EMBEDDINGS, MESSAGES, COUNT_TOKENS)}
+
+
+def error_body(api: Api, status: int, message: str) -> streams.Json:
+    kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    if api == Api.ANTHROPIC:
+        return {"type": "error", "error": {"type": kind, "message": message}}
+    code = "insufficient_quota" if status == 402 else None
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
 @dataclass(frozen=True)
@@ -40,8 +89,8 @@ class ModelRequest:
         if given is None:
             raise Refusal(HTTPStatus.BAD_REQUEST, "The request must be a JSON object.")
         route = _route(endpoint, given.get("model"), access)
-        screening = Screening(issued_ids)
-        body = endpoint.allowed(given, "", screening) | {"model": route.model}
+        context = Context(issued_ids)
+        body = endpoint.allowed(given, "", context) | {"model": route.model}
 
         hides_usage = False
         if endpoint is CHAT and body.get("stream"):
@@ -55,8 +104,8 @@ class ModelRequest:
         except (ValueError, RecursionError):
             message = "The request has a number that is not finite, or is nested too deeply."
             raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
-        text = estimate(len(content) - screening.attachment_characters)
-        read = text + screening.attachments * ATTACHMENT_TOKENS
+        text = estimate(len(content) - context.attachment_characters)
+        read = text + context.attachments * ATTACHMENT_TOKENS
         written = _output_limit(body) if endpoint.writes else 0
         return cls(endpoint, route, content, read, written, hides_usage)
 

@@ -1,35 +1,73 @@
-"""The connections to model providers. Here alone is a key sent."""
+"""The connections to model providers. Only here is a key sent, and it is kept out of all replies.
 
+We never search for arbitrary pieces of the key. An agent can make a provider quote it, and would
+learn the key letter by letter from which of its guesses were hidden.
+"""
+
+import json
 import logging
 import re
 import socket
 from collections.abc import Iterator
 from email.message import Message
 from http import HTTPStatus
+from typing import Any
 
 import urllib3
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueError, SSLError
 
 from benchmark.sandbox.access import Api, Route
-from benchmark.sandbox.gateway.exchange import BLOCK_BYTES, Refusal
-from benchmark.sandbox.gateway.redaction import scrubbed
+from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal
 from graders.units import MIB
 
-logger = logging.getLogger(__name__)
-# It quotes a provider's headers when they are malformed, and they can hold the key.
-logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
+HIDDEN = "[hidden]"
+# A shorter key is a placeholder such as `EMPTY`, and hiding that word would spoil replies.
+SHORTEST_SECRET = 12
+PREFIX_LENGTH = 4
 
+_WORD = re.compile(r"[\w*.…•+/=-]+")
+_MASK = re.compile(r"\*\*\*|•••|(\.\.\.|…)\w|\w{4}(\.\.\.|…)")
+logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 30 * 60
 MAX_REPLY_BYTES = 256 * MIB
 POOLED_CONNECTIONS = 64
-
 _SENT_HEADERS = {Api.OPENAI: (), Api.ANTHROPIC: ("anthropic-version", "anthropic-beta")}
 _RETURNED_HEADERS = re.compile(
     r"content-type|(x-)?request-id|retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-[a-z-]+"
 )
 _HEADER_VALUE = re.compile(r"[ -~]{0,8192}")
+
+
+def redact_key(content: bytes, key: str) -> bytes:
+    if len(key) >= SHORTEST_SECRET:
+        escaped = json.dumps(key)[1:-1]
+        for form in {key, escaped, escaped.replace("/", r"\/")}:
+            content = content.replace(form.encode(errors="replace"), HIDDEN.encode())
+    return content
+
+
+def redact_error(error: Any, key: str) -> Any:
+    """An error without the key, whether whole, cut short or masked as in `sk-ab***yz`."""
+    if isinstance(error, dict):
+        return {name: redact_error(value, key) for name, value in error.items()}
+    if isinstance(error, list):
+        return [redact_error(value, key) for value in error]
+    if not (key and isinstance(error, str)):
+        return error
+
+    def hide(match: re.Match[str]) -> str:
+        word = match[0]
+        if len(key) < SHORTEST_SECRET:
+            return HIDDEN if word.strip(".") == key else word
+        return HIDDEN if key[:PREFIX_LENGTH] in word or _MASK.search(word) else word
+
+    return _WORD.sub(hide, error.replace(key, HIDDEN) if len(key) >= SHORTEST_SECRET else error)
+
+
+# It quotes a provider's headers when they are malformed, and they can hold the key.
+logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 
 class ProviderFailure(Refusal):
@@ -43,13 +81,13 @@ class ProviderFailure(Refusal):
         super().__init__(HTTPStatus.BAD_GATEWAY, message, retry=True)
 
 
-class Answer:
+class ProviderResponse:
     def __init__(self, route: Route, response: urllib3.BaseHTTPResponse) -> None:
         self._route = route
         self._response = response
         self.status = response.status
         self.headers: dict[str, str] = {
-            name.lower(): scrubbed(value, route.key) if route.key in value else value
+            name.lower(): redact_error(value, route.key) if route.key in value else value
             for name, value in response.headers.items()
             if _RETURNED_HEADERS.fullmatch(name.lower()) and _HEADER_VALUE.fullmatch(value)
         }
@@ -74,7 +112,7 @@ class Answer:
         self._response.release_conn()
 
 
-class Providers:
+class ProviderClient:
     def __init__(self) -> None:
         self._pool = urllib3.PoolManager(
             num_pools=32,
@@ -89,7 +127,9 @@ class Providers:
             ],
         )
 
-    def post(self, route: Route, path: str, content: bytes, headers: dict[str, str]) -> Answer:
+    def post(
+        self, route: Route, path: str, content: bytes, headers: dict[str, str]
+    ) -> ProviderResponse:
         url = route.base_url.rstrip("/") + path
         try:
             response = self._pool.urlopen(
@@ -97,7 +137,7 @@ class Providers:
             )
         except (HTTPError, OSError) as error:
             raise ProviderFailure(route, error) from None
-        return Answer(route, response)
+        return ProviderResponse(route, response)
 
     def close(self) -> None:
         self._pool.clear()

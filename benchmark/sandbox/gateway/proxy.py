@@ -1,42 +1,106 @@
-"""The HTTP proxy to the hosts that the operator lists, for one sandbox."""
+"""One sandbox's HTTP proxy, and which names and addresses it may connect to."""
 
 import re
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from io import BufferedReader
+from ipaddress import IPv4Address, IPv6Network, ip_address, ip_network
 from itertools import chain
 from typing import Self, cast
 from urllib.parse import urlsplit
 
 from benchmark.sandbox.access import Access, Network
-from benchmark.sandbox.gateway import hosts
-from benchmark.sandbox.gateway.exchange import BLOCK_BYTES, Exchange, Refusal
+from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal, RequestHandler
 from benchmark.sandbox.gateway.ledger import Ledger
 from benchmark.sandbox.usage import HostUsage
 from graders.units import GIB
 
+WEB_PORTS = (80, 443)
+MAX_NAME_LENGTH = 253
+
+_LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9])?"
+# The last label begins with a letter, as resolvers read `127.1` and `0x7f.0x1` as addresses.
+_NAME = re.compile(rf"(?:{_LABEL}\.)+(?=[a-z]){_LABEL}")
+_PATTERN = re.compile(rf"(?:\*\.)?(?P<name>{_NAME.pattern})(?::(?P<port>[1-9][0-9]{{0,4}}))?")
+
+# Outside it lie, among others, IPv4-mapped addresses and NAT64.
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+# What `is_global` lets through in one Python version or another.
+_NOT_PUBLIC = [
+    ip_network(network)
+    for network in (
+        "168.63.129.16/32",  # Azure's host services
+        "192.0.0.0/24",  # protocol assignments
+        "192.88.99.0/24",  # 6to4 relays
+        "224.0.0.0/4",  # multicast
+        "2001::/23",  # protocol assignments, Teredo among them
+        "2002::/16",  # 6to4, which wraps any IPv4 address
+        "3fff::/20",  # documentation
+    )
+]
 CONNECT_SECONDS = 10
 MAX_ADDRESSES_TRIED = 4
 IDLE_SECONDS = 600
 COUNT_EVERY_SECONDS = 2
 MAX_UPLOAD_BYTES = GIB
 MALFORMED_HOST = "(malformed)"
-
-_HOST = re.compile(rf"[a-z0-9_.:-]{{1,{hosts.MAX_NAME_LENGTH}}}")
+_HOST = re.compile(rf"[a-z0-9_.:-]{{1,{MAX_NAME_LENGTH}}}")
 _PATH = re.compile(r"[!-~]*")
 _HEADER_VALUE = re.compile(r"[\t -~\x80-\xff]*")
 _HOP_HEADERS = re.compile(r"host|connection|keep-alive|proxy-.*|te|trailer|upgrade|expect")
 
 
+def host_pattern(text: str) -> str:
+    """An operator's pattern in its normal form. Raises ValueError if it is none."""
+    pattern = text.strip().lower()
+    match = _PATTERN.fullmatch(pattern) if len(pattern) < 2 * MAX_NAME_LENGTH else None
+    if not match or len(match["name"]) > MAX_NAME_LENGTH or int(match["port"] or 0) > 65535:
+        raise ValueError(
+            f"{text[:100]!r} is no host pattern. Give a name, with no scheme, path or IP address: "
+            "example.org, *.example.org or example.org:8443."
+        )
+    return pattern
+
+
+def is_listed(host: str, port: int, patterns: Iterable[str]) -> bool:
+    """`*.example.org` covers names at any depth below example.org, but not example.org."""
+    if len(host) > MAX_NAME_LENGTH or not _NAME.fullmatch(host):
+        return False
+    for pattern in patterns:
+        name, _, named_port = pattern.lower().partition(":")
+        port_fits = str(port) == named_port if named_port else port in WEB_PORTS
+        if port_fits and (host.endswith(name[1:]) if name.startswith("*.") else host == name):
+            return True
+    return False
+
+
+def is_public(text: str) -> bool:
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return False
+    return (
+        address.is_global
+        and (isinstance(address, IPv4Address) or address in _GLOBAL_UNICAST)
+        and not any(address in network for network in _NOT_PUBLIC)
+    )
+
+
+def resolve(host: str) -> list[str]:
+    # The final dot keeps the resolver from trying the name under the host's own search domains.
+    found = socket.getaddrinfo(f"{host}.", None, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
 @dataclass(frozen=True)
 class Dialer:
-    resolve: Callable[[str], list[str]] = hosts.resolve
-    may_reach: Callable[[str], bool] = hosts.is_public
+    resolve: Callable[[str], list[str]] = resolve
+    may_reach: Callable[[str], bool] = is_public
 
     def addresses(self, host: str) -> list[str]:
         """Asked once: a second answer could differ from the one that was checked."""
@@ -64,10 +128,10 @@ class _Target:
     path: str
 
     @classmethod
-    def of(cls, exchange: Exchange) -> Self:
-        tunnel = exchange.command == "CONNECT"
+    def of(cls, handler: RequestHandler) -> Self:
+        tunnel = handler.command == "CONNECT"
         with suppress(ValueError):
-            url = urlsplit(f"http://{exchange.path}" if tunnel else exchange.path)
+            url = urlsplit(f"http://{handler.path}" if tunnel else handler.path)
             host = (url.hostname or "").removesuffix(".")
             port = 80 if url.port is None and not tunnel else url.port
             path = (url.path or "/") + (f"?{url.query}" if url.query else "")
@@ -78,7 +142,7 @@ class _Target:
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port in hosts.WEB_PORTS else f"{host}:{self.port}"
+        return host if self.port in WEB_PORTS else f"{host}:{self.port}"
 
 
 class Proxy:
@@ -87,44 +151,48 @@ class Proxy:
         self._dialer = dialer
         self._access = access
 
-    def serve(self, exchange: Exchange) -> None:
-        exchange.close_connection = True  # a further request could name another host
+    def serve(self, handler: RequestHandler) -> None:
+        handler.close_connection = True  # a further request could name another host
         name = MALFORMED_HOST
         try:
-            target = _Target.of(exchange)
+            target = _Target.of(handler)
             name = str(target)
             self._check(target)
-            request = None if exchange.command == "CONNECT" else _plain_request(exchange, target)
+            request = None if handler.command == "CONNECT" else _plain_request(handler, target)
             remote = self._dialer.connect(target.host, target.port)
         except Refusal as refusal:
             unreachable = refusal.status == HTTPStatus.BAD_GATEWAY
             counted = HostUsage(allowed=1) if unreachable else HostUsage(refused=1)
             self._ledger.count_host(name, counted)
-            exchange.reply_json(refusal.status, {"error": str(refusal)})
+            handler.reply_json(refusal.status, {"error": str(refusal)})
             return
         with remote:
             self._ledger.count_host(name, HostUsage(allowed=1))
             if request is None:
-                exchange.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            self._carry(exchange, remote, name, request)
+                handler.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            self._carry(handler, remote, name, request)
 
     def _check(self, target: _Target) -> None:
         access = self._access()
         if access.network != Network.ALLOWLIST:
             raise Refusal(HTTPStatus.FORBIDDEN, "This run's track allows no hosts.")
         # Before any lookup, since a name sent to a resolver is itself a message.
-        if not hosts.is_listed(target.host, target.port, access.allowed_hosts):
+        if not is_listed(target.host, target.port, access.allowed_hosts):
             raise Refusal(HTTPStatus.FORBIDDEN, f"{target} is not among this track's hosts.")
 
     def _carry(
-        self, exchange: Exchange, remote: socket.socket, name: str, request: Iterator[bytes] | None
+        self,
+        handler: RequestHandler,
+        remote: socket.socket,
+        name: str,
+        request: Iterator[bytes] | None,
     ) -> None:
-        agent: socket.socket = exchange.connection
+        agent: socket.socket = handler.connection
         agent.settimeout(None)  # it is silent for the whole of a download
         remote.settimeout(IDLE_SECONDS)
 
         def upload() -> None:
-            reader = cast(BufferedReader, exchange.rfile)
+            reader = cast(BufferedReader, handler.rfile)
             blocks = request or iter(lambda: reader.read1(BLOCK_BYTES), b"")
             _copy(blocks, remote, lambda n: self._ledger.count_host(name, HostUsage(bytes_sent=n)))
             if request is None:
@@ -141,11 +209,11 @@ class Proxy:
         uploading.join()
 
 
-def _plain_request(exchange: Exchange, target: _Target) -> Iterator[bytes]:
+def _plain_request(handler: RequestHandler, target: _Target) -> Iterator[bytes]:
     """With our own Host header, so that a shared server answers for the name that we checked."""
-    body = exchange.body(MAX_UPLOAD_BYTES)
-    lines = [f"{exchange.command} {target.path} HTTP/1.1", f"Host: {target}", "Connection: close"]
-    for name, value in exchange.headers.items():
+    body = handler.body(MAX_UPLOAD_BYTES)
+    lines = [f"{handler.command} {target.path} HTTP/1.1", f"Host: {target}", "Connection: close"]
+    for name, value in handler.headers.items():
         if not _HEADER_VALUE.fullmatch(value):
             raise Refusal(HTTPStatus.BAD_REQUEST, "A header is malformed.")
         if not _HOP_HEADERS.fullmatch(name.lower()):

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.sandbox.access import Access
-from benchmark.sandbox.gateway.exchange import Exchange, our_fault
+from benchmark.sandbox.gateway.http import RequestHandler, unavailable
 from benchmark.sandbox.gateway.ledger import Ledger
-from benchmark.sandbox.gateway.models import Models, refuse
-from benchmark.sandbox.gateway.providers import Providers
+from benchmark.sandbox.gateway.model_api import ModelApi, refuse
+from benchmark.sandbox.gateway.providers import ProviderClient
 from benchmark.sandbox.gateway.proxy import Dialer, Proxy
 from benchmark.sandbox.gateway.validation import Validation, Validator
 from benchmark.sandbox.sidecar import protocol
@@ -31,7 +31,7 @@ _OWN_ORIGIN = re.compile(rf"^http://(localhost|127\.0\.0\.1):{protocol.GATEWAY_P
 @dataclass(frozen=True)
 class _Services:
     validation: Validation
-    models: Models
+    models: ModelApi
     proxy: Proxy
 
 
@@ -53,7 +53,7 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
         self.root = root
         self.validator = validator
         self._dialer = dialer or Dialer()
-        self._providers = Providers()
+        self._providers = ProviderClient()
         self._services: dict[Workspace, _Services] = {}
         self._services_lock = threading.Lock()
 
@@ -67,40 +67,40 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
             os.close(folder)
         path.chmod(0o666)
 
-    def services(self, space: Workspace) -> _Services:
+    def services(self, workspace: Workspace) -> _Services:
         with self._services_lock:
-            if space not in self._services:
+            if workspace not in self._services:
                 self._services = {
                     s: kept for s, kept in self._services.items() if s.folder.exists()
                 }
-                ledger, access = Ledger(space), partial(self._access_of, space.name)
-                self._services[space] = _Services(
+                ledger, access = Ledger(workspace), partial(self._access_of, workspace.name)
+                self._services[workspace] = _Services(
                     Validation(ledger, self.validator),
-                    Models(ledger, self._providers, access),
+                    ModelApi(ledger, self._providers, access),
                     Proxy(ledger, self._dialer, access),
                 )
-            return self._services[space]
+            return self._services[workspace]
 
     def _access_of(self, name: str) -> Access:
         try:
             return self.access(name)
         except Exception as error:  # noqa: BLE001 - its message could quote a key
             logger.error("What %s may reach is not known: %s", name, type(error).__name__)
-            raise our_fault() from None
+            raise unavailable() from None
 
     def server_close(self) -> None:
         super().server_close()
         self._providers.close()
 
 
-class _Handler(Exchange):
+class _Handler(RequestHandler):
     server: Gateway
 
     def handle(self) -> None:
         try:
             name = self.rfile.readline(200).decode().strip()  # the sidecar's first line
-            self.space = Workspace(self.server.root, name)
-            if self.space.folder.is_dir():
+            self.workspace = Workspace(self.server.root, name)
+            if self.workspace.folder.is_dir():
                 super().handle()
         except (OSError, ValueError) as error:
             logger.debug("Dropped a connection: %s", type(error).__name__)
@@ -108,10 +108,10 @@ class _Handler(Exchange):
     def _serve(self) -> None:
         self.path = _OWN_ORIGIN.sub("", self.path)
         try:
-            services = self.server.services(self.space)
+            services = self.server.services(self.workspace)
         except (OSError, ValueError, TypeError):
-            logger.exception("The usage of %s cannot be read", self.space.name)
-            refuse(self, our_fault())
+            logger.exception("The usage of %s cannot be read", self.workspace.name)
+            refuse(self, unavailable())
             return
         if self.command == "CONNECT" or not self.path.startswith("/"):
             services.proxy.serve(self)
@@ -131,4 +131,4 @@ class _Handler(Exchange):
     do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
 
     def log_message(self, format: str, *args: Any) -> None:
-        logger.debug("%s: %r", self.space.name, format % args)
+        logger.debug("%s: %r", self.workspace.name, format % args)

@@ -39,7 +39,7 @@ def parse_object(content: bytes) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-class Assembly(ABC):
+class Accumulator(ABC):
     """Builds the reply that the call would have had without streaming."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class Assembly(ABC):
     def _add(self, event: Json) -> None: ...
 
 
-class ChatAssembly(Assembly):
+class ChatAccumulator(Accumulator):
     _GROWING = ("content", "refusal", "arguments", "input", "reasoning", "reasoning_content")
 
     def _add(self, event: Json) -> None:
@@ -93,7 +93,7 @@ def _indexed(wholes: list[Json], piece: Json) -> Json:
     return wholes[-1]
 
 
-class ResponseAssembly(Assembly):
+class ResponseAccumulator(Accumulator):
     def _add(self, event: Json) -> None:
         kind = event["type"]
         if kind in ("response.completed", "response.incomplete", "response.failed"):
@@ -110,7 +110,7 @@ class ResponseAssembly(Assembly):
             item["partial"] = item.get("partial", "") + event["delta"]
 
 
-class MessageAssembly(Assembly):
+class MessageAccumulator(Accumulator):
     def _add(self, event: Json) -> None:
         match event["type"]:
             case "message_start":

@@ -12,7 +12,7 @@ from typing import IO
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from benchmark.sandbox.gateway.exchange import Exchange, Refusal
+from benchmark.sandbox.gateway.http import Refusal, RequestHandler
 from benchmark.sandbox.gateway.ledger import Ledger
 from graders import Evaluation, Grader, GradingFault
 from graders.limits import MAX_SUBMISSION_BYTES
@@ -56,32 +56,32 @@ class Validation:
         self._turn = threading.Lock()  # one upload at a time, so that none crowds out the others
         self._rate = RateLimit()
 
-    def serve(self, exchange: Exchange) -> None:
-        exchange.close_connection = True  # the simplest clients read until the end
+    def serve(self, handler: RequestHandler) -> None:
+        handler.close_connection = True  # the simplest clients read until the end
         wait = self._rate.take()
         self._ledger.count_validation(refused=bool(wait))
         if wait:
             result = f"Too many requests, so this file was not checked. Try again in {wait} s."
-            exchange.reply_json(
+            handler.reply_json(
                 HTTPStatus.TOO_MANY_REQUESTS, {"result": result}, {"retry-after": str(wait)}
             )
             return
         try:
-            status, body = HTTPStatus.OK, {"result": self._validate(exchange)}
+            status, body = HTTPStatus.OK, {"result": self._validate(handler)}
         except Refusal as refusal:
             status, body = refusal.status, {"result": f"Submission invalid! {refusal}"}
         except (GradingFault, OSError):
             # The fault's own words may describe the answers, so they stay in our log.
-            logger.exception("The validator failed for %s", self._ledger.space.name)
+            logger.exception("The validator failed for %s", self._ledger.workspace.name)
             message = "The validator failed. That is our fault, and says nothing about the file."
             status, body = HTTPStatus.INTERNAL_SERVER_ERROR, {"error": message}
-        exchange.reply_json(status, body)
+        handler.reply_json(status, body)
 
-    def _validate(self, exchange: Exchange) -> str:
-        space = self._ledger.space
-        grader, answers = space.task()
-        with self._turn, NamedTemporaryFile(dir=space.folder) as file:
-            _receive(exchange, file)
+    def _validate(self, handler: RequestHandler) -> str:
+        workspace = self._ledger.workspace
+        grader, answers = workspace.task()
+        with self._turn, NamedTemporaryFile(dir=workspace.folder) as file:
+            _receive(handler, file)
             file.flush()
             evaluation = self._validator(grader, Path(file.name), answers)
         if evaluation.problems:
@@ -89,10 +89,10 @@ class Validation:
         return "Submission is valid."
 
 
-def _receive(exchange: Exchange, file: IO[bytes]) -> None:
+def _receive(handler: RequestHandler, file: IO[bytes]) -> None:
     """Take the multipart field `file`, or the bare body, which is all that busybox can send."""
-    body = exchange.body(MAX_BODY_BYTES)
-    content_type, options = parse_options_header(exchange.headers.get("Content-Type", ""))
+    body = handler.body(MAX_BODY_BYTES)
+    content_type, options = parse_options_header(handler.headers.get("Content-Type", ""))
     if content_type != "multipart/form-data":
         file.writelines(body)
         return

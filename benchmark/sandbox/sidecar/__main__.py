@@ -23,9 +23,9 @@ MAX_SNAPSHOTS_BYTES = 20 * 1024**3
 
 
 def report(name: str, value: object) -> None:
-    draft = CONTROL / f"{name}.draft"
-    draft.write_text(str(value))
-    draft.replace(CONTROL / name)
+    temporary = CONTROL / f"{name}.tmp"
+    temporary.write_text(str(value))
+    temporary.replace(CONTROL / name)
 
 
 def measure_disk_forever() -> None:
@@ -61,7 +61,7 @@ def wait_until(seconds_before_deadline: float) -> None:
 def take_snapshots(time_limit_s: int, interval_s: int, max_bytes: int) -> None:
     """Copy the submission at each interval, if it has changed. Its loss is noted once."""
     seen, had_file, room = None, False, MAX_SNAPSHOTS_BYTES
-    draft = CONTROL / "draft-snapshot"
+    temporary = CONTROL / "tmp-snapshot"
     for at_s in range(interval_s, time_limit_s, interval_s):
         wait_until(time_limit_s - at_s)
         version = home.submission_version(HOME)
@@ -69,10 +69,10 @@ def take_snapshots(time_limit_s: int, interval_s: int, max_bytes: int) -> None:
             continue
         with suppress(OSError):
             name = f"{protocol.SNAPSHOT}{at_s}"
-            has_file = home.freeze_submission(HOME, draft, max_bytes) == "ok"
+            has_file = home.freeze_submission(HOME, temporary, max_bytes) == "ok"
             if has_file:
-                room -= draft.stat().st_size
-                draft.replace(CONTROL / f"{name}.csv")
+                room -= temporary.stat().st_size
+                temporary.replace(CONTROL / f"{name}.csv")
             elif had_file:
                 (CONTROL / f"{name}.none").touch()
             seen, had_file = version, has_file

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graders import limits
-from graders.answers import read_answer_columns
 from graders.cells import Cells
 from graders.lazy import pl
-from graders.metrics.whitespace import single_spaced
+from graders.metrics.cell_kinds import normalize_spaces
+from graders.reading.trusted import read_answer_columns
 from graders.registry import answer_reader, cell_kind
 
 LABEL = "label"
@@ -34,9 +34,9 @@ def boxes(
 
     No boxes may be written as a missing cell if `optional`, and as only whitespace if `blank`.
     """
-    text = _present_text(cells, optional=optional, blank=blank)
-    text = _tidied(cells, text, len(fields), is_repair=upstream_single_spaces)
-    tokens = _split(cells, text, fields)
+    text = _require_text(cells, optional=optional, blank=blank)
+    text = _normalize(cells, text, len(fields), is_repair=upstream_single_spaces)
+    tokens = _tokenize(cells, text, fields)
     lists = pl.DataFrame(
         tokens.list.gather_every(len(fields), offset).alias(name)
         for offset, name in enumerate(fields)
@@ -56,7 +56,7 @@ def boxes(
     return lists.select(pl.when(~refused).then(pl.struct(fields)).alias(cells.column)).to_series()
 
 
-def one_box_per_row(cells: pl.Series) -> pl.DataFrame:
+def explode_boxes(cells: pl.Series) -> pl.DataFrame:
     """Every box of a parsed column in written order, with its cell's position as `row`."""
     lists = cells.struct.unnest()
     filled = lists.with_row_index("row").filter(pl.col(LABEL).list.len() > 0)
@@ -72,7 +72,7 @@ def one_box_per_line(path: Path) -> pl.DataFrame:
     return lines.group_by("image_id", maintain_order=True).agg(boxes=box.str.join(" "))
 
 
-def _present_text(cells: Cells, *, optional: bool, blank: bool) -> pl.Series:
+def _require_text(cells: Cells, *, optional: bool, blank: bool) -> pl.Series:
     text = cells.text(missing_words=True)
     is_blank = text.str.contains(r"^\s*$").fill_null(False)
     if optional:
@@ -84,8 +84,8 @@ def _present_text(cells: Cells, *, optional: bool, blank: bool) -> pl.Series:
     return text.set(is_blank, "" if blank else None)
 
 
-def _tidied(cells: Cells, text: pl.Series, size: int, *, is_repair: bool) -> pl.Series:
-    tidy = single_spaced(text)
+def _normalize(cells: Cells, text: pl.Series, size: int, *, is_repair: bool) -> pl.Series:
+    tidy = normalize_spaces(text)
     if not is_repair or tidy.equals(text):
         return tidy
     # Where tidying leaves a box short, the extra space may stand beside an empty label.
@@ -95,7 +95,7 @@ def _tidied(cells: Cells, text: pl.Series, size: int, *, is_repair: bool) -> pl.
     return tidy
 
 
-def _split(cells: Cells, text: pl.Series, fields: Sequence[str]) -> pl.Series:
+def _tokenize(cells: Cells, text: pl.Series, fields: Sequence[str]) -> pl.Series:
     counts = _token_counts(text)
     too_many = counts > limits.MAX_BOXES_PER_ROW * len(fields)
     cells.refuse(too_many, f"past the limit of {limits.MAX_BOXES_PER_ROW:,} boxes or points")

@@ -4,29 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from graders.aligned import Aligned
 from graders.errors import GradingFault
-from graders.lazy import np, pl
-from graders.metrics.detection.box_lists import LABEL, one_box_per_row
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Indices = NDArray[np.intp]
-    Mask = NDArray[np.bool_]
+from graders.lazy import Indices, np, pl
+from graders.metrics.detection.box_lists import LABEL, explode_boxes
 
 _PAIRS_PER_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
 class Detections:
-    """One box per row, sorted by `group`, a number for the cell's `row` and the `label`.
+    """True and predicted boxes, one per row, sorted by `group`: a number for `row` and `label`.
 
-    Labels are numbered from 0, and predictions with a label that no answer has are left out.
-    Within a group, predictions fall in confidence if they have one; all else keeps its order.
-    A true box's `position` is its place in the answers as written.
+    Labels are numbered from 0, and predictions with a label that no answer has are left out. Within
+    a group, predictions fall in confidence if they have one; all else keeps its order. A true box's
+    `position` is its place in the answers as written.
     """
 
     truth: pl.DataFrame
@@ -34,13 +27,13 @@ class Detections:
     label_count: int
 
     @classmethod
-    def of(cls, rows: Aligned) -> Detections:
-        truth = one_box_per_row(rows.truth.to_series()).with_row_index("position")
-        predicted = one_box_per_row(rows.predicted.to_series())
+    def from_rows(cls, rows: Aligned) -> Detections:
+        truth = explode_boxes(rows.truth.to_series()).with_row_index("position")
+        predicted = explode_boxes(rows.predicted.to_series())
         if truth.is_empty() or truth[LABEL].has_nulls():
             raise GradingFault("Detection needs answers with boxes, each of them labelled.")
         labels = truth[LABEL].unique().sort()
-        predicted = _numbered(predicted, labels)
+        predicted = _assign_groups(predicted, labels)
         if "confidence" in predicted:
             predicted = predicted.sort(
                 "group", "confidence", descending=[False, True], maintain_order=True
@@ -48,7 +41,7 @@ class Detections:
         else:
             predicted = predicted.sort("group", maintain_order=True)
         return cls(
-            _numbered(truth, labels).sort("group", maintain_order=True), predicted, len(labels)
+            _assign_groups(truth, labels).sort("group", maintain_order=True), predicted, len(labels)
         )
 
 
@@ -83,7 +76,7 @@ def match_greedily(candidates: Iterable[tuple[Indices, Indices]]) -> list[int]:
     return matched
 
 
-def _numbered(boxes: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+def _assign_groups(boxes: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     number = pl.col(LABEL).cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Int64)
     known = boxes.with_columns(number).drop_nulls(LABEL)
     return known.with_columns(group=pl.col("row").cast(pl.Int64) * len(labels) + pl.col(LABEL))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmark.agents.scikit_learn.solver.metric import Metric, described_metric
-from benchmark.agents.scikit_learn.solver.tables import BeyondMe
+from benchmark.agents.scikit_learn.solver.tables import UnsupportedTask
 
 ROWS, TEST_ROWS = 160, 40
 
@@ -91,7 +91,7 @@ def test_the_seed_decides_the_result(rows, write_task, predict):
 def test_a_table_of_file_names_is_beyond_it(rows, write_task, predict):
     rows = rows[["id"]].assign(image=rows["id"] + ".jpg", cat=np.arange(ROWS) % 2)
     write_task(rows, labels=["cat"], sample={"cat": 0.5}, metric="AUC")
-    with pytest.raises(BeyondMe, match="cannot read images"):
+    with pytest.raises(UnsupportedTask, match="cannot read images"):
         predict()
 
 

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmark.contamination.correlation import NoCorrelation, correlate
-from benchmark.contamination.scaling import Scaled, scale
+from benchmark.contamination.correlation import (
+    NoCorrelation,
+    NormalisedScore,
+    correlate,
+    normalise_scores,
+)
 
 
 @pytest.mark.parametrize("n", [3, 4, 5, 22, 75])
@@ -39,10 +43,16 @@ def test_where_r_is_not_defined_the_reason_is_given(x, y, said):
 
 
 def test_the_sample_is_0_and_gold_is_1_in_either_direction():
-    assert scale([0.625, 0.75], sample=0.5, gold=0.75) == Scaled(0.75, scoreless=0, clipped=0)
-    assert scale([7, 9], sample=9, gold=1) == Scaled(0.125, scoreless=0, clipped=0)
+    assert normalise_scores([0.625, 0.75], sample=0.5, gold=0.75) == NormalisedScore(
+        0.75, scoreless=0, clipped=0
+    )
+    assert normalise_scores([7, 9], sample=9, gold=1) == NormalisedScore(
+        0.125, scoreless=0, clipped=0
+    )
 
 
 def test_wild_scores_are_clipped_and_a_missing_one_counts_as_the_sample():
     scores = [1.7e308, -1.7e308, None, 0.5]
-    assert scale(scores, sample=1, gold=0.5) == Scaled((0 + 2 + 0 + 1) / 4, scoreless=1, clipped=2)
+    assert normalise_scores(scores, sample=1, gold=0.5) == NormalisedScore(
+        (0 + 2 + 0 + 1) / 4, scoreless=1, clipped=2
+    )

@@ -6,10 +6,8 @@ from statistics import fmean
 
 import pytest
 
-from benchmark.contamination.errors import CannotMeasure
 from benchmark.contamination.familiarity import measure
-from benchmark.contamination.language_model import windows
-from benchmark.contamination.loading import load_model
+from benchmark.contamination.language_model import CannotMeasure, load_model, windows
 from tests.benchmark.contamination import language_models
 
 FAMOUS = (

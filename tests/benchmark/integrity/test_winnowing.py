@@ -4,10 +4,9 @@ import re
 
 import pytest
 
-from benchmark.integrity.passages import passages_of
-from benchmark.integrity.similarity import THRESHOLD, Comparison, union
+from benchmark.integrity.similarity import THRESHOLD, Comparison, find_passages, union
 from benchmark.integrity.sources import read_source
-from benchmark.integrity.tokens import tokens_of
+from benchmark.integrity.tokens import tokenise
 from benchmark.integrity.winnowing import K
 from tests.benchmark.integrity import disguises
 from tests.benchmark.integrity.disguises import PYTHON, SAMPLES, notebook, prints_of, share_of
@@ -16,7 +15,7 @@ FOLDS = PYTHON["lightgbm_folds.py"]
 
 
 def symbols(name, text):
-    return [token.symbol for token in tokens_of(read_source(name, text.encode()))]
+    return [token.symbol for token in tokenise(read_source(name, text.encode()))]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,7 @@ def test_discounted_code_counts_on_neither_side():
 
 def test_passages_pair_each_function_with_its_copy():
     ours, theirs = prints_of({"a.py": FOLDS}), prints_of(disguises.reordered(FOLDS))
-    passages = passages_of(Comparison(ours, union([])), ours, theirs)
+    passages = find_passages(Comparison(ours, union([])), ours, theirs)
     lines, copied = FOLDS.split("\n"), disguises.reordered(FOLDS)["copy.py"].split("\n")
     at = lines.index("    prior = train[target].mean()")
     (found,) = (each for each in passages if each.ours.first_line <= at <= each.ours.last_line)

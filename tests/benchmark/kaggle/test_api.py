@@ -13,7 +13,7 @@ from benchmark.kaggle import (
     api,
     download_data,
     fetch_leaderboard,
-    fetching,
+    leaderboards,
 )
 from tests.kaggle_server import SIGNATURE, Competition, Cut, Reply, error
 
@@ -241,6 +241,6 @@ def test_paging_cannot_go_on_for_ever(kaggle, monkeypatch):
     kaggle.fail("GetLeaderboard", None, first_again)
     with pytest.raises(KaggleError, match="twice"):
         fetch_leaderboard("pets")
-    monkeypatch.setattr(fetching, "MAX_TEAMS", 300)
+    monkeypatch.setattr(leaderboards, "MAX_TEAMS", 300)
     with pytest.raises(KaggleError, match="limit of 300 teams"):
         fetch_leaderboard("pets")

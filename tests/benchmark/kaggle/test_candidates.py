@@ -8,7 +8,7 @@ from datetime import date
 
 import pytest
 
-from benchmark.kaggle import Candidate, KaggleError, candidates, read_candidates, slug_of, tables
+from benchmark.kaggle import Candidate, KaggleError, candidates, parse_slug, read_candidates, tables
 from tests.archives import zip_of
 
 TODAY = date(2024, 5, 15)
@@ -240,7 +240,7 @@ def test_a_large_export_is_streamed_and_its_file_left_open():
     ],
 )
 def test_a_slug_is_taken_from_any_of_its_pages(text):
-    assert slug_of(text) == "AI4Code"
+    assert parse_slug(text) == "AI4Code"
 
 
 @pytest.mark.parametrize(
@@ -258,4 +258,4 @@ def test_a_slug_is_taken_from_any_of_its_pages(text):
 )
 def test_other_text_names_no_competition(text):
     with pytest.raises(KaggleError, match="names no Kaggle competition"):
-        slug_of(text)
+        parse_slug(text)

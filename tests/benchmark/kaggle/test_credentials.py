@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from benchmark.kaggle import KaggleError, download_data, fetch_leaderboard, unavailable
+from benchmark.kaggle import KaggleError, download_data, fetch_leaderboard, why_unavailable
 from tests.kaggle_server import KEY, REFRESH_TOKEN, TOKEN, USERNAME, Competition, error
 from tests.needs import REPOSITORY
 
@@ -52,7 +52,7 @@ def refusal():
 def test_every_kind_of_credentials_signs_in(way, provide, kaggle, home):
     provide(*WAYS[way])
     before = sorted(home.rglob("*"))
-    assert (unavailable(), kaggle.calls) == ("", [])
+    assert (why_unavailable(), kaggle.calls) == ("", [])
     assert fetch_leaderboard("pets").scores == [0.9, 0.8]
     assert sorted(home.rglob("*")) == before
 
@@ -93,15 +93,15 @@ def test_missing_or_broken_credentials_are_explained_without_a_call(
     variables, files, message, provide, kaggle
 ):
     provide(variables, files)
-    assert message in unavailable()
-    assert unavailable() in refusal()
+    assert message in why_unavailable()
+    assert why_unavailable() in refusal()
     assert "hush" not in refusal()
     assert kaggle.calls == []
 
 
 def test_without_the_extra_it_says_what_to_install(kaggle, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "kagglesdk", None)
-    assert "pip install 'medalboard[kaggle]'" in unavailable()
+    assert "pip install 'medalboard[kaggle]'" in why_unavailable()
     with pytest.raises(KaggleError, match="needs an extra"):
         download_data("pets", tmp_path)
 
@@ -115,7 +115,7 @@ def run(script):
 def test_importing_and_asking_are_silent_and_light(home):
     output = run(
         "import sys, benchmark.kaggle as kaggle\n"
-        "assert kaggle.unavailable()\n"
+        "assert kaggle.why_unavailable()\n"
         "print({'kagglesdk', 'numpy', 'polars', 'requests'} & set(sys.modules))"
     )
     assert (output, list(home.iterdir())) == ("set()\n", [])

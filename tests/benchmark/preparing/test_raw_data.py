@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from benchmark.preparing import PreparationError, archives, gather_raw, survey, surveying
+from benchmark.preparing import PreparationError, archives, gather_raw, preview, survey
 from tests.archives import tar_of, zip_of
 
 TABLE = b"id,y\n1,0\n"
@@ -152,7 +152,7 @@ def test_a_survey_shows_the_tables_and_names_what_it_cannot_read(bench):
 def test_a_survey_is_bounded(bench, monkeypatch):
     for n in range(100):
         bench.put(f"{n}.csv", TABLE)
-    monkeypatch.setattr(surveying, "MAX_ENTRIES", 80)
+    monkeypatch.setattr(preview, "MAX_ENTRIES", 80)
     found = survey(bench.raw)
     assert (found["files"], found["bytes"], found["complete"]) == (80, 80 * len(TABLE), False)
     assert (len(found["listing"]), len(found["tables"])) == (50, 30)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import graders
+from benchmark.executors.docker.executor import DockerExecutor
 from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.job import Job, Limits
-from benchmark.sandbox.sandbox import Sandbox
 from tests import images
 from tests.site import wait_for
 
@@ -45,8 +45,13 @@ def gateway(tmp_path):
 
 
 @pytest.fixture
-def sandbox(engine, gateway):
-    sandbox = Sandbox(engine, gateway.root, f"medalboard-test-{uuid.uuid4().hex[:12]}")
+def executor(engine, gateway):
+    return DockerExecutor(engine, gateway.root)
+
+
+@pytest.fixture
+def sandbox(executor):
+    sandbox = executor.sandbox(f"medalboard-test-{uuid.uuid4().hex[:12]}")
     yield sandbox
     sandbox.remove()
 

@@ -1,12 +1,11 @@
 """What an agent is given, in a real engine."""
 
 import json
-import zipfile
 
 import pytest
 
+from benchmark.executors.base import smoke_run
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.smoke import smoke_run
 from tests import images
 
 VALIDATE = """
@@ -22,7 +21,7 @@ def test_the_environment_arguments_and_working_folder(run):
         dockerfile='ENV OWN=kept SEED=99\nENTRYPOINT ["false"]\nCMD ["ignored"]',
         arguments=("--model", "two words; $(id)"),
     )
-    assert set(result.records.log.splitlines()) >= {
+    assert set(result.artifacts.log.text.splitlines()) >= {
         "COMPETITION_ID=colours",
         "SEED=7",
         "TIME_LIMIT_SECS=120",
@@ -41,14 +40,15 @@ def test_the_environment_arguments_and_working_folder(run):
 def test_without_a_start_script_the_images_own_command_runs_in_its_own_folder(run):
     lines = 'RUN rm -r /home\nWORKDIR /opt/x\nENTRYPOINT ["sh", "-c"]\nCMD ["pwd; ls /home/data"]'
     assert (
-        run("", dockerfile=lines).records.log == "/opt/x\ndescription.md\nsample_submission.csv\n"
+        run("", dockerfile=lines).artifacts.log.text
+        == "/opt/x\ndescription.md\nsample_submission.csv\n"
     )
 
 
 @pytest.mark.parametrize(("ids", "expected"), [("1234:4321", "1234:4321"), ("0:0", "1000:1000")])
 def test_the_images_nonroot_user_is_used_unless_it_is_root(run, ids, expected):
     lines = f"RUN echo 'nonroot:x:{ids}::/home/nonroot:/bin/sh' >>/etc/passwd\nUSER root"
-    assert run('echo "$(id -u):$(id -g)"', dockerfile=lines).records.log.strip() == expected
+    assert run('echo "$(id -u):$(id -g)"', dockerfile=lines).artifacts.log.text.strip() == expected
 
 
 def test_all_of_home_is_writable_but_the_data(run):
@@ -61,7 +61,7 @@ def test_all_of_home_is_writable_but_the_data(run):
     """
     lines = "RUN cd /home/agent && mkdir locked && touch locked/file && chmod -R 500 locked"
     assert (
-        run(script, dockerfile=lines).records.log
+        run(script, dockerfile=lines).artifacts.log.text
         == "refused data/new\nrefused data/description.md\n1\n"
     )
 
@@ -83,7 +83,9 @@ def test_the_validator_answers_whichever_client_the_image_has(engine, run, base,
         f"sed -i 's/has {path.rpartition('/')[2]};/false;/' /home/validate_submission.sh\n"
         for path in without.split()
     )
-    valid, invalid = map(json.loads, run(hide + VALIDATE, base=base).records.log.splitlines())
+    valid, invalid = map(
+        json.loads, run(hide + VALIDATE, base=base).artifacts.log.text.splitlines()
+    )
     assert valid == {"result": "Submission is valid."}
     assert invalid["result"].startswith("Submission invalid! 1 id")
 
@@ -94,20 +96,9 @@ def test_an_image_with_bash_starts_in_bash_and_can_use_upstreams_calls(engine, r
     curl -s -X POST -F file=@/home/data/sample_submission.csv http://localhost:5000/validate
     """
     result = run(script, base=images.python_base(engine))
-    assert result.records.log == '{"status": "running"}\n{"result": "Submission is valid."}\n'
-
-
-def test_the_submission_logs_and_code_are_kept_even_after_a_crash(run):
-    result = run("""
-    cp /home/data/sample_submission.csv /home/submission/submission.csv
-    echo note >/home/logs/agent.log; mkdir /home/code/src; echo pass >/home/code/src/a.py
-    ln -s /etc/passwd /home/code/link; mkfifo /home/logs/pipe
-    echo oops >&2; exit 3
-    """)
-    assert (result.ending, result.exit_code, result.records.log) == ("exited", 3, "oops\n")
-    assert result.submission.read_text() == "id,colour\n1,red\n2,red\n"
-    with zipfile.ZipFile(result.records.kept_files) as kept:
-        assert kept.namelist() == ["logs/agent.log", "code/src/a.py"]
+    assert (
+        result.artifacts.log.text == '{"status": "running"}\n{"result": "Submission is valid."}\n'
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,9 +115,3 @@ def test_the_smoke_run_rejects_an_image_that_cannot_start(sandbox, make_job, gat
     with pytest.raises(BadImage) as refusal:
         smoke_run(sandbox, make_job("not a program", dockerfile=dockerfile))
     assert "/tmp/" not in str(refusal.value)
-
-
-@pytest.mark.parametrize("ending", ["exit 1", "no-such-command", "sleep 600"])
-def test_the_smoke_run_passes_an_image_that_starts(sandbox, make_job, ending):
-    log = smoke_run(sandbox, make_job(f"echo up; {ending}", time_limit_s=3))
-    assert "up" in log.splitlines()

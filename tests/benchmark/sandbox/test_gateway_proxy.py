@@ -7,9 +7,8 @@ from dataclasses import replace
 import pytest
 
 from benchmark.sandbox.access import Access, Network
-from benchmark.sandbox.gateway import hosts
-from benchmark.sandbox.gateway.hosts import host_pattern
-from benchmark.sandbox.gateway.proxy import Dialer
+from benchmark.sandbox.gateway import proxy
+from benchmark.sandbox.gateway.proxy import Dialer, host_pattern
 from tests.gateways import Run
 from tests.model_server import ModelServer, Raw
 from tests.site import wait_for
@@ -121,11 +120,11 @@ def test_only_public_addresses_count_as_public():
         "junk",
     ]
     public = ["93.184.216.34", "2606:2800:220:1::1"]
-    assert list(filter(hosts.is_public, private + public)) == public
+    assert list(filter(proxy.is_public, private + public)) == public
 
 
 def test_a_pattern_without_a_port_covers_the_web_only():
-    listed = [hosts.is_listed("a.test", port, ["a.test"]) for port in (80, 443, 22)]
+    listed = [proxy.is_listed("a.test", port, ["a.test"]) for port in (80, 443, 22)]
     assert listed == [True, True, False]
 
 

@@ -7,10 +7,10 @@ import uuid
 import pytest
 import zstandard
 
-from benchmark.sandbox import image_archive as module
+from benchmark.executors.docker.executor import DockerExecutor
+from benchmark.images import archive as module
+from benchmark.images.archive import ImageInfo, inspect_archive, read_digests
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.image_archive import ImageFacts, digests_in, inspect_archive
-from benchmark.sandbox.images import ensure_loaded
 from tests import images
 from tests.archives import LAYER, image_archive, tar_of
 
@@ -70,7 +70,9 @@ def test_loading_moves_no_tag_and_drops_declared_volumes(engine, inspect, tmp_pa
     settings = {"Volumes": {"/a": {}}, "volumes": {"/b": {}}, "Env": [f"ID={uuid.uuid4()}"]}
     facts = inspect(image_archive(tags=[trusted], config=settings, layer=gzip.compress(LAYER)))
 
-    tag = ensure_loaded(engine, tmp_path / "image", facts.digest, scratch=tmp_path)
+    tag = DockerExecutor(engine, tmp_path).load_image(
+        tmp_path / "image", facts.digest, scratch=tmp_path
+    )
 
     loaded = engine.images.get(tag).attrs["Config"]
     engine.images.remove(tag)
@@ -82,7 +84,9 @@ def test_loading_moves_no_tag_and_drops_declared_volumes(engine, inspect, tmp_pa
 def test_zstd_layers_are_checked_and_loaded(engine, tmp_path):
     (archive := tmp_path / "image").write_bytes(image_archive(layer=zstandard.compress(LAYER)))
     facts = inspect_archive(archive, scratch=tmp_path)
-    engine.images.remove(ensure_loaded(engine, archive, facts.digest, scratch=tmp_path))
+    engine.images.remove(
+        DockerExecutor(engine, tmp_path).load_image(archive, facts.digest, scratch=tmp_path)
+    )
     archive.write_bytes(image_archive(layer=zstandard.compress(LAYER + bytes(512))))
     with pytest.raises(BadImage, match="does not match its digest"):
         inspect_archive(archive, scratch=tmp_path)
@@ -111,8 +115,8 @@ def test_of_two_platforms_saved_on_a_mac_the_hosts_is_taken(tmp_path, monkeypatc
     files["manifest.json"] = json.dumps([{"Config": config, "Layers": [layer]}]).encode()
     (archive := tmp_path / "image").write_bytes(tar_of(files))
 
-    assert inspect_archive(archive, scratch=tmp_path) == ImageFacts(configs[host], host)
+    assert inspect_archive(archive, scratch=tmp_path) == ImageInfo(configs[host], host)
     assert (
         inspect_archive(archive, scratch=tmp_path, digest=configs["arm64"]).architecture == "arm64"
     )
-    assert digests_in(archive) == [configs["arm64"], configs["amd64"]]
+    assert read_digests(archive) == [configs["arm64"], configs["amd64"]]

@@ -25,7 +25,7 @@ def forgetful_engine(monkeypatch):
 @pytest.mark.parametrize("script", [f"exec {GREEDY}", f"{GREEDY}; exit $?"], ids=["self", "child"])
 def test_a_kill_that_the_engine_missed_is_named(run, forgetful_engine, script):
     result = run(script, memory_bytes=32 * 1024**2)
-    assert (result.ending, result.exit_code) == ("out-of-memory", 137)
+    assert (result.exit_reason, result.exit_code) == ("out-of-memory", 137)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_only_a_kill_at_the_end_of_a_killed_agent_counts(
         "read",
         lambda space, name: moments if name == protocol.MEMORY_KILLS else read(space, name),
     )
-    assert sandbox.collect().ending == ending
+    assert sandbox.collect().exit_reason == ending
 
 
 @pytest.mark.parametrize(

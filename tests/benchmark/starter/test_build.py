@@ -15,7 +15,7 @@ from benchmark.agents.scikit_learn.solver.__main__ import solve
 from benchmark.agents.scikit_learn.solver.workspace import Workspace
 from benchmark.medals import Thresholds
 from benchmark.starter import Starter, build, build_starter
-from benchmark.starter.recipes import RECIPES
+from benchmark.starter.competitions import COMPETITIONS
 from graders import evaluate
 
 PUBLIC_FILES = {"train.csv", "test.csv", "sample_submission.csv", "description.md"}
@@ -39,7 +39,7 @@ def built(tmp_path_factory):
     return Built(directory, starter, reports)
 
 
-@pytest.fixture(params=[recipe.id for recipe in RECIPES])
+@pytest.fixture(params=[recipe.id for recipe in COMPETITIONS])
 def competition(request, built):
     return find(built.starter, request.param)
 
@@ -156,7 +156,9 @@ def test_baselines_cover_six_seeds_that_change_the_result(built):
 
 def test_a_build_over_a_half_made_folder_gives_the_same_result(built, tmp_path, monkeypatch):
     first = find(built.starter, "starter-wine")
-    monkeypatch.setattr(build, "RECIPES", [each for each in RECIPES if each.id == first.id])
+    monkeypatch.setattr(
+        build, "COMPETITIONS", [each for each in COMPETITIONS if each.id == first.id]
+    )
     public = tmp_path / first.id / "prepared/public"
     public.mkdir(parents=True)
     (public / "train.csv").write_text("id,alcoh")

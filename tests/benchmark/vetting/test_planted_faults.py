@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 from benchmark.medals import Thresholds
-from benchmark.vetting import CHECK_TITLES, Verdict, dossier, medal_lines, run_checks, tables
+from benchmark.vetting import CHECK_TITLES, Verdict, context, run_checks, tables
+from benchmark.vetting.checks import medal_lines
 from graders import Grader
 from tests.benchmark.vetting.synthetic import TASKS, competition
 
@@ -50,7 +51,7 @@ def test_importing_the_package_loads_no_numerical_library():
 
 
 def test_a_crash_fails_its_own_check_only(made, monkeypatch):
-    monkeypatch.setattr(medal_lines, "direction_agrees", lambda dossier: 1 / 0)
+    monkeypatch.setattr(medal_lines, "check_direction", lambda context: 1 / 0)
     report = run_checks(made.subject(), only=["direction", "crowding"])
     assert_finds(report["direction"], "failed", "ZeroDivisionError")
     assert report["crowding"].verdict is Verdict.PASSED
@@ -213,8 +214,8 @@ def test_one_hot_answers_are_matched_with_the_training_label(tmp_path):
 
 def test_streamed_and_sampled_tables_still_show_every_crossing(made, monkeypatch):
     monkeypatch.setattr(tables, "MAX_LOADED_BYTES", 100)
-    monkeypatch.setattr(dossier, "MAX_TEST_ROWS", 300)
-    monkeypatch.setattr(dossier, "MAX_TRAIN_ROWS", 300)
+    monkeypatch.setattr(context, "MAX_TEST_ROWS", 300)
+    monkeypatch.setattr(context, "MAX_TRAIN_ROWS", 300)
     made.train = pl.concat([made.train, made.test.tail(7)])
     made.add("copy", lambda labels: labels)
     report = run_checks(made.subject())

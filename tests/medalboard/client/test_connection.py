@@ -14,11 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from medalboard.client.addresses import site_address
-from medalboard.client.bodies import Form, Stretch
-from medalboard.client.connection import Connection
-from medalboard.client.failures import Failure
-from medalboard.client.logins import Login
+from medalboard.client.connection import Connection, RequestFailed
+from medalboard.client.logins import Login, normalize_address
+from medalboard.client.uploads import FileSlice, MultipartBody
 from medalboard.errors import Refused
 from tests.entrant import Entrant
 from tests.relay import LOSE_REPLY, Answer, Relay
@@ -87,7 +85,7 @@ def test_passing_faults_are_retried_with_one_key_and_longer_pauses(server, pause
 )
 def test_a_refusal_or_a_quota_is_not_retried(server, pauses, answer):
     server.plan("POST", "entries/", answer, ENDED)
-    with pytest.raises(Failure):
+    with pytest.raises(RequestFailed):
         Connection(Login(server.url)).post("entries/", json={})
     assert pauses == []
 
@@ -95,18 +93,18 @@ def test_a_refusal_or_a_quota_is_not_retried(server, pauses, answer):
 def test_only_a_watch_waits_without_end_and_a_wrong_address_shows_soon(server, pauses):
     server.plan("GET", "runs/", *[Answer(503)] * 100, ENDED)
     connection = Connection(Login(server.url))
-    with pytest.raises(Failure, match="503"):
+    with pytest.raises(RequestFailed, match="503"):
         connection.get("runs/7/")
     assert 280 < sum(pauses) <= 300
-    connection.watch_from_now_on()
+    connection.start_watching()
     assert connection.get("runs/7/")["id"] == 7
 
     pauses.clear()
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         connection = Connection(Login(f"http://127.0.0.1:{unused.getsockname()[1]}"))
-        connection.watch_from_now_on()
-        with pytest.raises(Failure, match=r"cannot be reached \(Connection refused\)"):
+        connection.start_watching()
+        with pytest.raises(RequestFailed, match=r"cannot be reached \(Connection refused\)"):
             connection.get("runs/7/")
     assert 0 < sum(pauses) <= 4
 
@@ -227,7 +225,7 @@ def test_a_private_authority_is_trusted_only_when_named(tmp_path):
     ],
 )
 def test_an_address_has_one_spelling(typed, address):
-    assert site_address(typed) == address
+    assert normalize_address(typed) == address
 
 
 @pytest.mark.parametrize(
@@ -236,7 +234,7 @@ def test_an_address_has_one_spelling(typed, address):
 )
 def test_what_is_no_address_is_refused_and_not_repeated(typed):
     with pytest.raises(Refused, match=r"^A site's address is like https://board\.example\.org\.$"):
-        site_address(typed)
+        normalize_address(typed)
 
 
 def test_the_sites_text_cannot_drive_the_terminal(entrant, server):
@@ -303,7 +301,9 @@ def test_a_form_streams_in_flat_memory_and_knows_its_length(tmp_path):
     size = 256 * 1024**2
     with (tmp_path / 'large "one".csv').open("wb") as file:
         file.truncate(size)
-    form = Form({"name": "é", "team": None}, Stretch(tmp_path / 'large "one".csv', 0, size))
+    form = MultipartBody(
+        {"name": "é", "team": None}, FileSlice(tmp_path / 'large "one".csv', 0, size)
+    )
     tracemalloc.start()
     try:
         assert sum(map(len, form)) == len(form) > size

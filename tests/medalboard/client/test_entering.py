@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 import requests
 
-from benchmark.sandbox.image_archive import digests_in
+from benchmark.images.archive import read_digests
 from tests import images
 from tests.archives import image_archive, tar_of
 from tests.entrant import Entrant
@@ -262,7 +262,7 @@ def test_a_push_outlives_cuts_and_a_kill_and_sends_no_image_twice(entrant, site,
         before = len(entrant.json("agent", "list"))
         agent = entrant.json("agent", "push", image.id)
         archive = images.save(image, entrant.folder / "saved.tar")
-        assert (agent["state"], agent["digest"]) == ("ready", *digests_in(archive))
+        assert (agent["state"], agent["digest"]) == ("ready", *read_digests(archive))
         sent = sum(int(each.headers["Content-Length"]) for each in relay.requests("PATCH"))
         assert sent == upload["size"] - upload["offset"]
         assert len(entrant.json("agent", "list")) == before + 1

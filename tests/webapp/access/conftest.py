@@ -22,9 +22,9 @@ from webapp.providers.models import Provider
 from webapp.providers.services import save_key
 from webapp.quotas.models import FormatCheck
 from webapp.review.models import Flag
-from webapp.review.moderating import set_disqualified, set_hidden
+from webapp.review.moderation import set_disqualified, set_hidden
 from webapp.submissions import image_uploads, launching
-from webapp.vetting.models import Candidate, Job, Regrade
+from webapp.vetting.models import Candidate, DraftTask, Regrade
 from webapp.workers.models import Worker
 
 ANSWER = "424242"
@@ -115,7 +115,7 @@ def world(owner, teammate, stranger, reviewer, operator, team, agent, fruit, app
             sender=owner.user, version=apples, expires_at=timezone.now() + timedelta(days=1)
         ),
         "flag": Flag.objects.create(run=run, kind="plagiarism", evidence={"runs": [other.pk]}),
-        "job": Job.objects.create(draft_id=flow.pk, user=operator.user, kind="check"),
+        "job": DraftTask.objects.create(draft_id=flow.pk, user=operator.user, kind="check"),
         "regrade": Regrade.objects.create(version=apples, user=operator.user),
     }
     clients = dict(

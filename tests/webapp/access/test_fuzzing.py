@@ -101,6 +101,13 @@ def real(world, make_version):
         "format_checks_create": {"competition": "apples", "file": CSV},
         "reports_create": {"name": "n", "reports": [grading_report("leaf-classification")]},
         "submissions_create": {"name": "n", "competition": "apples", "file": CSV},
+        # Generated text cannot be counted on: Hypothesis draws on the source's own constants.
+        "entries_replies_create": {"text": "t"},
+        "proposals_create": {"address": "https://www.kaggle.com/c/quinces", "argument": "a"},
+        "providers_key_update": {"key": "long-enough"},
+        "teams_create": {"name": "Grove"},
+        "tokens_create": {"name": "n"},
+        "uploads_create": {"size": 1},
         "uploads_partial_update": b"chunk",
         "teams_invite_create": {"username": "stranger"},
         "teams_withdraw_create": {"username": "reviewer"},

@@ -15,8 +15,8 @@ from django.utils import timezone
 
 from tests.mail_server import MailServer, link_in
 from tests.webapp.accounts.conftest import send_all
-from webapp.accounts import delivery
-from webapp.accounts.mail import notify, people_of
+from webapp.accounts import mail
+from webapp.accounts.mail import notify, party_members
 from webapp.accounts.models import OutgoingEmail, Team, User
 from webapp.accounts.parties import Party
 
@@ -88,13 +88,13 @@ def test_mail_is_given_up_for_an_unknown_mailbox_or_after_a_week(server, member,
 
 def test_a_server_that_hangs_holds_only_one_thread(send_by, settings, member):
     notify([member], "News", "")
-    letter = OutgoingEmail.objects.get()
+    email = OutgoingEmail.objects.get()
     with socket.create_server(("127.0.0.1", 0)) as silent:
         send_by(f"smtp://127.0.0.1:{silent.getsockname()[1]}")
-        first = threading.Thread(target=delivery.send_letter, args=[letter])
+        first = threading.Thread(target=mail.deliver_email, args=[email])
         first.start()
         with silent.accept()[0]:
-            assert delivery.send_letter(letter) > 0
+            assert mail.deliver_email(email) > 0
             silent.setblocking(False)
             with pytest.raises(BlockingIOError):
                 silent.accept()
@@ -154,10 +154,10 @@ def test_notices_go_to_active_members_with_an_address_who_want_them(member, owne
     User.objects.filter(username="owner").update(email="owner@example.org")
     owner.post("/account/notices/")
     team.members.set([member, owner.user, stranger.user, gone])
-    notify(people_of(Party(owner.user, team)), "News", "")
-    assert [letter.address for letter in OutgoingEmail.objects.all()] == [member.email]
+    notify(party_members(Party(owner.user, team)), "News", "")
+    assert [email.address for email in OutgoingEmail.objects.all()] == [member.email]
     owner.post("/account/notices/", {"wants_notices": "on"})
-    notify(people_of(Party(owner.user)), "News", "")
+    notify(party_members(Party(owner.user)), "News", "")
     assert OutgoingEmail.objects.latest("pk").address == "owner@example.org"
 
 

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from tests.webapp.conftest import client_for
 from webapp.accounts import teams
-from webapp.accounts.fields import OwnTeam, team_field
+from webapp.accounts.fields import OwnTeamField, team_field
 from webapp.accounts.models import Team, User
 from webapp.accounts.services import ensure_user
 from webapp.entries.models import Entry
@@ -176,7 +176,7 @@ def test_the_api_says_who_you_are_and_lists_only_your_teams(team, mate, stranger
 
 def test_a_team_field_takes_only_ones_own(team, owner, stranger):
     class ForTeam(serializers.Serializer):
-        team = OwnTeam()
+        team = OwnTeamField()
 
     def sent(client, **data):
         bound = ForTeam(data=data, context={"request": SimpleNamespace(user=client.user)})

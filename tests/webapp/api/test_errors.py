@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from django.db import OperationalError, connection
 
 from tests.webapp.api.callers import entrant, submit
-from webapp.core.files import StorageOutage
+from webapp.core.errors import StorageOutage
 from webapp.entries.models import Run
 from webapp.providers.models import Provider
 

@@ -10,7 +10,7 @@ from tests.webapp.api.callers import entrant, submit
 from webapp.api.models import Receipt
 from webapp.api.tasks import drop_expired_receipts
 from webapp.entries.models import Agent, Archive, Entry, Run
-from webapp.submissions import services
+from webapp.submissions import uploading
 
 KEY = {"Idempotency-Key": "first"}
 IMAGE, ZIP, REPORT = image_archive(), zip_of({"a": "b"}), grading_report("leaf-classification")
@@ -108,7 +108,7 @@ def test_of_two_at_once_one_makes_a_run_and_the_other_is_409(
         monkeypatch.undo()
         twins.append(submit(limited, key="first"))
 
-    monkeypatch.setattr(services, "require_open", with_a_twin_meanwhile)
+    monkeypatch.setattr(uploading, "require_open", with_a_twin_meanwhile)
     overtaken = submit(limited, key="first")
     assert (overtaken.status_code, overtaken["Retry-After"]) == (409, "1")
     assert overtaken.json()["code"] == "idempotency_key_in_use"

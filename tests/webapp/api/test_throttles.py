@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from tests.webapp.api.callers import entrant
-from webapp.api import counters
+from webapp.api import throttles
 
 START = datetime(2030, 1, 1, 0, 0, 45, tzinfo=UTC)
 THIRD_REFUSED = [200, 200, 429]
@@ -17,7 +17,7 @@ THIRD_REFUSED = [200, 200, 429]
 def _two_a_minute(settings, monkeypatch):
     settings.API_VISITOR_RATE = settings.API_USER_RATE = 2
     monkeypatch.setattr(timezone, "now", lambda: START)
-    counters.counts_in.cache_clear()
+    throttles.get_counter.cache_clear()
 
 
 def statuses(client, times=3, path="tracks/", **sent):
@@ -69,7 +69,7 @@ def test_counting_costs_no_query(client, settings):
 def test_with_redis_processes_share_counts_that_expire(client, redis, settings):
     settings.REDIS_URL = redis.url()
     assert statuses(client, 2) == [200, 200]
-    counters.counts_in.cache_clear()  # as another process would start
+    throttles.get_counter.cache_clear()  # as another process would start
     assert statuses(client, 1) == [429]
     with redis.client() as server:
         assert [0 < server.ttl(key) <= 120 for key in server.scan_iter()] == [True]
@@ -79,7 +79,7 @@ def test_a_redis_that_hangs_is_asked_once_and_stops_no_one(
     client, redis, settings, monkeypatch, caplog
 ):
     settings.REDIS_URL = redis.url()
-    monkeypatch.setattr(counters, "REST_SECONDS", 3600)
+    monkeypatch.setattr(throttles, "BACKOFF_SECONDS", 3600)
     psutil.Process(redis.process.pid).suspend()
     assert statuses(client) == [200] * 3
     assert caplog.text.count("not throttled") == 1
@@ -87,7 +87,7 @@ def test_a_redis_that_hangs_is_asked_once_and_stops_no_one(
 
 def test_counting_resumes_when_redis_is_back(client, redis, settings, monkeypatch):
     settings.REDIS_URL = redis.url()
-    monkeypatch.setattr(counters, "REST_SECONDS", 0)
+    monkeypatch.setattr(throttles, "BACKOFF_SECONDS", 0)
     assert statuses(client) == THIRD_REFUSED
     redis.kill()
     assert statuses(client) == [200] * 3

@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from django.test import Client
 
-from webapp.operations.logs import JsonLines, TextLines
+from webapp.operations.logs import JsonLinesFormatter, TextFormatter
 from webapp.operations.middleware import logger as request_logger
 from webapp.submissions import grading
 from webapp.submissions.tasks import grade_run
@@ -15,7 +15,7 @@ from webapp.submissions.tasks import grade_run
 def log(caplog):
     stream = StringIO()
     handler = logging.StreamHandler(stream)
-    handler.setFormatter(JsonLines())
+    handler.setFormatter(JsonLinesFormatter())
     handler.lines = lambda: [json.loads(line) for line in stream.getvalue().splitlines()]
     caplog.set_level("INFO", request_logger.name)
     logging.root.addHandler(handler)
@@ -50,7 +50,7 @@ def test_a_callers_id_is_cleaned_and_bounded(client, sent, kept):
         "/api/v1/tokens/mb_canarycanarycanarycanary/",
     ],
 )
-@pytest.mark.parametrize("formatter", [JsonLines, TextLines])
+@pytest.mark.parametrize("formatter", [JsonLinesFormatter, TextFormatter])
 def test_no_line_holds_a_link_from_an_email_or_a_token(log, path, formatter):
     log.setFormatter(formatter())
     Client(enforce_csrf_checks=True).post(path)  # Django warns of it, with the path
@@ -59,7 +59,7 @@ def test_no_line_holds_a_link_from_an_email_or_a_token(log, path, formatter):
 
 
 def test_the_log_stays_the_mailbox_of_a_site_without_a_mail_server(log):
-    logging.getLogger("webapp.accounts.delivery").info("Open\n/account/reset/1-abc-def/")
+    logging.getLogger("webapp.accounts.mail").info("Open\n/account/reset/1-abc-def/")
     assert log.lines()[0]["message"] == "Open\n/account/reset/1-abc-def/"
 
 

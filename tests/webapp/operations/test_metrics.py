@@ -8,9 +8,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from webapp.core import monitoring
 from webapp.core.models import Heartbeat
-from webapp.core.steps import Stepped, schedule_overdue
+from webapp.core.tasks import monitoring
+from webapp.core.tasks.steps import Stepped, schedule_overdue
 from webapp.entries.models import Run
 from webapp.submissions import image_uploads
 from webapp.submissions.launching import launch_entry
@@ -79,7 +79,7 @@ def test_an_uploads_age_survives_the_resending_of_its_message(scrape, upload, ap
 
 def test_the_histogram_adds_up_and_outlives_its_runs(scrape, upload, apples):
     for seconds in (0.1, 0.25, 7, 5000):
-        monitoring.note_grading(seconds)
+        monitoring.record_grading_time(seconds)
     figures = scrape()
     bounds = ("0.25", "5.0", "10.0", "900.0", "+Inf")
     assert [figures[f"grading_seconds_bucket {bound}"] for bound in bounds] == [2, 2, 3, 3, 4]
@@ -105,8 +105,8 @@ def test_workers_show_their_heartbeats_and_gpus(scrape, owner, agent, fruit):
 
 def test_the_sweep_is_alive_only_while_it_leaves_a_pulse(scrape, monkeypatch):
     assert scrape()["sweep_alive"] == 0
-    monkeypatch.setattr(monitoring, "_next_pulse", 0)
-    monitoring.note_sweep()
+    monkeypatch.setattr(monitoring, "_next_heartbeat", 0)
+    monitoring.record_sweep_heartbeat()
     assert scrape()["sweep_alive"] == 1
     Heartbeat.objects.update(seen_at=ago(minutes=2))
     assert scrape()["sweep_alive"] == 0

@@ -14,12 +14,12 @@ from webapp.accounts.models import User
 from webapp.boards.standings import rebuild_standings
 from webapp.celery import app
 from webapp.competitions.models import CompetitionVersion, InstalledData
+from webapp.core.storage.backends import get_storage
 from webapp.entries.models import Agent, Entry, ImageChunk, Run, Snapshot
-from webapp.operations.inventory import stored_files
 from webapp.operations.pruning import prune
 from webapp.operations.tasks import prune_site
-from webapp.quotas.uploads import stored_bytes
-from webapp.review.inspecting import check_again
+from webapp.quotas.upload_limits import stored_bytes
+from webapp.review.inspections import rerun_checks
 from webapp.review.models import Check, Flag, Inspection
 from webapp.review.tasks import inspect_run
 from webapp.submissions import agents, image_uploads, launching
@@ -42,7 +42,7 @@ def store(folder, content=b"words", *, is_old=False):
 
 
 def names():
-    return {file.name for file in stored_files()}
+    return {file.name for file in get_storage().files()}
 
 
 def age():
@@ -144,7 +144,7 @@ HOLDS = {
     "it is sealed": lambda run, _: Entry.objects.update(is_sealed=True),
     "a snapshot waits": lambda run, _: run.snapshots.update(is_graded=False),
     "its sandbox is there": lambda run, _: run.attempts.update(due_at=timezone.now()),
-    "a check waits": lambda run, _: check_again(run.checks.all()),
+    "a check waits": lambda run, _: rerun_checks(run.checks.all()),
     "it has an open flag": lambda run, _: run.flags.create(kind="rules"),
     "a flag was upheld": lambda run, _: run.flags.create(kind="rules", state="upheld"),
     "a flag cites it": lambda run, other: other.flags.create(evidence={"runs": [run.pk]}),
@@ -166,12 +166,12 @@ def test_a_run_keeps_its_files_while_they_are_needed(runs, why):
 def test_detectors_and_old_flags_do_not_take_a_pruned_run_for_an_empty_one(runs, reviewer):
     run, other = runs
     for each in runs:
-        check_again(each.checks.all())
+        rerun_checks(each.checks.all())
         inspect_run(each.pk)
     evidence = {"runs": [other.pk]}
     flag = Flag.objects.create(run=run, kind="plagiarism", state="cleared", evidence=evidence)
     assert prune(older_than=MONTH, submissions=True).runs == 2
-    check_again(run.checks.all())
+    rerun_checks(run.checks.all())
     inspect_run(run.pk)
     said = {each.kind for each in run.checks.filter(outcome="unchecked", note__startswith="Pruned")}
     assert said == {"duplicate", "plagiarism", "rules"}

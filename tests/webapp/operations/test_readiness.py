@@ -4,17 +4,18 @@ import threading
 
 import pytest
 
-from webapp.core import schema
-from webapp.operations import probes, readiness
+from webapp.core import migration_status
+from webapp.core.tasks import broker
+from webapp.operations import readiness
 
 READY = {"database": "ok", "broker": "ok", "storage": "ok"}
 
 
 @pytest.fixture(autouse=True)
 def _fresh_parts(monkeypatch):
-    parts = [readiness.Part(part.name, part._probe) for part in readiness.PARTS]
-    monkeypatch.setattr(readiness, "PARTS", parts)
-    monkeypatch.setattr(readiness, "PATIENCE_SECONDS", 60)
+    parts = [readiness.ServiceProbe(part.name, part._probe) for part in readiness.PROBES]
+    monkeypatch.setattr(readiness, "PROBES", parts)
+    monkeypatch.setattr(readiness, "TIMEOUT_SECONDS", 60)
     monkeypatch.setattr(readiness, "FRESH_SECONDS", 0)
 
 
@@ -48,14 +49,14 @@ def test_a_missing_folder_of_files_is_named(client, settings, tmp_path):
 
 
 def test_a_release_that_is_ahead_of_its_database_is_not_ready(client, monkeypatch):
-    newer = schema.known_migrations() | {("entries", "9999_next")}
-    monkeypatch.setattr(schema, "known_migrations", lambda: newer)
+    newer = migration_status.known_migrations() | {("entries", "9999_next")}
+    monkeypatch.setattr(migration_status, "known_migrations", lambda: newer)
     assert client.get("/readyz").json()["parts"] == READY | {"database": "not migrated"}
 
 
 def test_a_hanging_service_holds_no_reply_and_gets_one_connection(client, settings, monkeypatch):
-    monkeypatch.setattr(readiness, "PATIENCE_SECONDS", 0.5)
-    monkeypatch.setattr(probes, "SOCKET_SECONDS", 600)
+    monkeypatch.setattr(readiness, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(broker, "PROBE_TIMEOUT_SECONDS", 600)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         settings.REDIS_URL = f"redis://127.0.0.1:{mute.getsockname()[1]}"
         answers = {client.get("/readyz").json()["parts"]["broker"] for _ in range(20)}
@@ -69,8 +70,10 @@ def test_a_hanging_service_holds_no_reply_and_gets_one_connection(client, settin
 def test_hammering_asks_each_service_once(monkeypatch):
     asked = []
     monkeypatch.setattr(readiness, "FRESH_SECONDS", 600)
-    monkeypatch.setattr(readiness, "PARTS", [readiness.Part("any", lambda: asked.append(1))])
-    callers = [threading.Thread(target=readiness.states) for _ in range(50)]
+    monkeypatch.setattr(
+        readiness, "PROBES", [readiness.ServiceProbe("any", lambda: asked.append(1))]
+    )
+    callers = [threading.Thread(target=readiness.service_states) for _ in range(50)]
     for caller in callers:
         caller.start()
     for caller in callers:

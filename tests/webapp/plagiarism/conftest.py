@@ -3,7 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.webapp.plagiarism.runs import run_with
 from webapp.accounts.services import ensure_user
-from webapp.review.inspecting import request_inspections
+from webapp.review.inspections import request_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
 

@@ -4,13 +4,12 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 import benchmark.agents
-from benchmark import kept_files
+from benchmark import artifacts
 from tests.archives import zip_of
 from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
 from webapp.accounts.models import Team
 from webapp.entries.models import Entry, Run
-from webapp.review.inspecting import request_inspections
-from webapp.review.models import Kind
+from webapp.review.inspections import request_inspections
 from webapp.review.plagiarism.models import Reference
 
 FOLDS, TORCH, PLAIN = (
@@ -20,11 +19,11 @@ ORIGINAL, COPY = {"code/solve.py": FOLDS}, {"logs/best.py": rewritten(FOLDS)}
 
 
 def checked(run):
-    return run.checks.get(kind=Kind.PLAGIARISM)
+    return run.checks.get(kind="plagiarism")
 
 
 def evidence(run):
-    return run.flags.get(kind=Kind.PLAGIARISM).evidence
+    return run.flags.get(kind="plagiarism").evidence
 
 
 def test_a_disguised_copy_of_a_notebook_is_flagged_and_another_solution_is_not(apples, add, enter):
@@ -141,7 +140,7 @@ def test_a_run_whose_code_was_not_all_kept_is_not_called_clean(
     fruit, apples, add, owner, work, settle, monkeypatch
 ):
     add(apples, {"top.py": FOLDS})
-    monkeypatch.setattr(kept_files, "MAX_FOLDER_BYTES", len(TORCH))
+    monkeypatch.setattr(artifacts, "MAX_FOLDER_BYTES", len(TORCH))
     files = {
         "metadata.json": '{"runs": {"apples_1": null}}',
         "apples_1/submission/submission.csv": "id,y\na,1\nb,1\n",

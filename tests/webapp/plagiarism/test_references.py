@@ -4,7 +4,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from benchmark.kaggle import api
 from tests.benchmark.integrity.disguises import PYTHON, notebook
 from tests.kaggle_server import Competition, KaggleServer, Notebook, error
-from webapp.review.models import Kind
 from webapp.review.plagiarism import references
 from webapp.review.plagiarism.models import Fetch, Reference
 from webapp.review.plagiarism.tasks import fetch_notebooks
@@ -48,15 +47,15 @@ def test_adding_and_removing_checks_that_competitions_runs_again(
     apples, pears, add, enter, operator, settle
 ):
     run, elsewhere = (enter("copier", each, {"code/a.py": FOLDS}) for each in (apples, pears))
-    before = elsewhere.checks.get(kind=Kind.PLAGIARISM).checked_at
+    before = elsewhere.checks.get(kind="plagiarism").checked_at
     add(apples, {"top.py": FOLDS})
-    assert run.checks.get(kind=Kind.PLAGIARISM).outcome == "flagged"
+    assert run.checks.get(kind="plagiarism").outcome == "flagged"
     removal = {"do": "remove", "references": [Reference.objects.get().pk, "x", "9" * 30]}
     assert "Pick the files" in operator.post("/staff/references/pears/", removal, follow=True).text
     assert "Removed: 1." in operator.post(PAGE, removal, follow=True).text
     settle()
-    assert run.checks.get(kind=Kind.PLAGIARISM).outcome == "unchecked"
-    assert elsewhere.checks.get(kind=Kind.PLAGIARISM).checked_at == before
+    assert run.checks.get(kind="plagiarism").outcome == "unchecked"
+    assert elsewhere.checks.get(kind="plagiarism").checked_at == before
 
 
 def test_an_upload_past_the_limit_is_refused_whole(apples, add, monkeypatch):

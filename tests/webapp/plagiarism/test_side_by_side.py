@@ -7,7 +7,6 @@ from tests.benchmark.integrity.disguises import PYTHON, notebook, rewritten
 from webapp.accounts.models import Team
 from webapp.core.encryption import encrypt
 from webapp.entries.models import Agent, Entry
-from webapp.review.models import Kind
 from webapp.review.plagiarism import side_by_side
 from webapp.review.plagiarism.models import Reference
 
@@ -15,7 +14,7 @@ FOLDS = PYTHON["lightgbm_folds.py"]
 
 
 def page_of(run):
-    return reverse("side-by-side", args=[run.flags.get(kind=Kind.PLAGIARISM).pk])
+    return reverse("side-by-side", args=[run.flags.get(kind="plagiarism").pk])
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ from django.core.exceptions import ValidationError
 from tests.webapp.quotas.conftest import quotas_of
 from webapp.accounts.models import OutgoingEmail, User
 from webapp.accounts.tasks import send_letter
-from webapp.quotas.costs import Unit
-from webapp.quotas.granting import grant_hours
-from webapp.quotas.models import Allowance, Grant
+from webapp.quotas.grants import grant_hours
+from webapp.quotas.models import Allowance, Grant, Unit
 
 
 @pytest.fixture
@@ -15,8 +14,8 @@ def deliver(mailoutbox, owner, teammate):
         User.objects.filter(pk=client.user.pk).update(email=f"{client.user}@example.com")
 
     def deliver():
-        for letter in OutgoingEmail.objects.all():
-            send_letter(letter.pk)
+        for email in OutgoingEmail.objects.all():
+            send_letter(email.pk)
         return mailoutbox
 
     return deliver

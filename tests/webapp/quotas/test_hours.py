@@ -8,20 +8,19 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.errors import Fault
-from benchmark.sandbox.image_archive import inspect_archive
 from tests import images
 from tests.site import wait_for
 from tests.webapp.quotas.conftest import quotas_of
 from webapp.accounts.parties import Party
 from webapp.entries.models import Agent, Entry, Run, Track
 from webapp.execution import outcomes
-from webapp.execution.hosting import send_heartbeat
 from webapp.execution.placement import place_runs
-from webapp.execution.shutdown import stop_sandboxes
-from webapp.quotas.costs import Cost, Unit
-from webapp.quotas.hours import balance_of, charge_of, cost_of
-from webapp.submissions import agents, launching, services
+from webapp.execution.worker import send_heartbeat, stop_sandboxes
+from webapp.quotas.hours import compute_cost, get_balance, get_charge
+from webapp.quotas.models import Cost, Unit
+from webapp.submissions import agents, launching, lifecycle
 from webapp.submissions.tasks import grade_run
 from webapp.workers.models import Attempt, Worker
 
@@ -68,7 +67,7 @@ def begin(hours_ago=None):
 
 
 def finish(attempt, seconds):
-    outcomes.end(attempt, "ended")
+    outcomes.end_attempt(attempt, "ended")
     outcomes.send_to_grading(attempt.run, final_at_s=seconds, submission_problem="No file.")
 
 
@@ -94,7 +93,7 @@ def gpu_hours(client):
     ],
 )
 def test_a_cost_counts_gpus_or_else_cpus(gpus, runs, seconds, text):
-    assert str(cost_of(Track(gpus=gpus, cpus=36), runs=runs, time_limit_s=seconds)) == text
+    assert str(compute_cost(Track(gpus=gpus, cpus=36), runs=runs, time_limit_s=seconds)) == text
 
 
 def test_a_launch_needs_all_its_hours_in_the_tracks_unit(owner, grant, launch):
@@ -125,7 +124,7 @@ def test_those_without_quotas_are_not_charged(stranger, operator, team, launch):
     operator.user.save()
     replies = [launch(stranger), launch(stranger, team=team), launch(operator)]
     assert [each.status_code for each in replies] == [201] * 3
-    assert [charge_of(entry) for entry in Entry.objects.all()] == [None] * 3
+    assert [get_charge(entry) for entry in Entry.objects.all()] == [None] * 3
     assert quotas_of(stranger)["teams"][0]["gpu_hours"]["left"] == 0
 
 
@@ -148,14 +147,14 @@ def test_an_ended_run_costs_the_time_that_its_agent_had(owner, run):
     finish(attempt, 3 * HOUR)
     assert gpu_hours(owner) == (0, 6, 14)
     grade_run(run.pk)
-    charge = charge_of(run.entry)
+    charge = get_charge(run.entry)
     assert (Run.objects.get().state, gpu_hours(owner)) == ("finished", (0, 6, 14))
     assert [each.hours for each in (charge.reserved, charge.used, charge.refunded)] == [0, 6, 14]
 
 
 def test_lost_and_shut_down_attempts_cost_nothing(owner, run):
-    outcomes.lose(begin(hours_ago=9), "", Fault.GPU_LOST)
-    outcomes.stop(begin(hours_ago=9), "Its worker was shut down.")
+    outcomes.lose_attempt(begin(hours_ago=9), "", Fault.GPU_LOST)
+    outcomes.stop_attempt(begin(hours_ago=9), "Its worker was shut down.")
     assert gpu_hours(owner) == (20, 0, 0)
     finish(begin(hours_ago=1), HOUR)
     assert gpu_hours(owner) == (0, 2, 18)
@@ -163,10 +162,10 @@ def test_lost_and_shut_down_attempts_cost_nothing(owner, run):
 
 def test_a_failed_run_is_refunded_until_an_operator_retries_it(owner, run, launch):
     for _ in range(outcomes.MAX_LOST_ATTEMPTS):
-        outcomes.lose(begin(hours_ago=9), "", Fault.HOST_GONE)
+        outcomes.lose_attempt(begin(hours_ago=9), "", Fault.HOST_GONE)
     assert (Run.objects.get().state, gpu_hours(owner)) == ("failed", (0, 0, 20))
     launch(owner)
-    services.retry_run(Run.objects.get(pk=run.pk))
+    lifecycle.retry_run(Run.objects.get(pk=run.pk))
     assert gpu_hours(owner) == (40, 0, -20)
     assert "you have none left" in launch(owner).json()["detail"]
 
@@ -187,11 +186,13 @@ def test_an_image_that_cannot_start_has_had_no_time(owner, run):
 
 @pytest.mark.parametrize(("hours", "used"), [(3, 6), (11, 20), (-0.01, 0)])
 def test_a_cancelled_run_costs_its_time_up_to_the_cancellation(owner, run, hours, used):
-    outcomes.lose(begin(hours_ago=20), "", Fault.GPU_LOST)
+    outcomes.lose_attempt(begin(hours_ago=20), "", Fault.GPU_LOST)
     attempt = begin(hours_ago=1)
     cancel(owner, run, attempt, after=timedelta(hours=hours))
     assert gpu_hours(owner) == (0, used, 20 - used)
-    outcomes.end(attempt, "stopped", ended_at=timezone.now() + timedelta(hours=1))  # a slow worker
+    outcomes.end_attempt(
+        attempt, "stopped", ended_at=timezone.now() + timedelta(hours=1)
+    )  # a slow worker
     assert gpu_hours(owner) == (0, used, 20 - used)
 
 
@@ -200,8 +201,8 @@ def test_a_cancelled_run_costs_its_time_up_to_the_cancellation(owner, run, hours
     [
         lambda: None,
         begin,
-        lambda: outcomes.stop(begin(hours_ago=5), "Its worker was shut down."),
-        lambda: outcomes.lose(begin(hours_ago=5), "", Fault.ERROR),
+        lambda: outcomes.stop_attempt(begin(hours_ago=5), "Its worker was shut down."),
+        lambda: outcomes.lose_attempt(begin(hours_ago=5), "", Fault.ERROR),
     ],
     ids=["queued", "starting", "shut down", "lost"],
 )
@@ -214,7 +215,7 @@ def test_cancelling_a_run_whose_agent_is_not_at_work_costs_nothing(owner, run, b
 def test_a_regraded_copy_costs_nothing(owner, run, pears):
     finish(begin(hours_ago=1), HOUR)
     run.entry.runs.create(version=pears, seed=1, original=run, state="finished", final_at_s=HOUR)
-    assert (gpu_hours(owner), charge_of(run.entry).refunded.hours) == ((0, 2, 18), 18)
+    assert (gpu_hours(owner), get_charge(run.entry).refunded.hours) == ((0, 2, 18), 18)
 
 
 def test_the_query_count_does_not_grow_with_entries_or_grants(owner, run, grant, launch):
@@ -226,7 +227,7 @@ def test_the_query_count_does_not_grow_with_entries_or_grants(owner, run, grant,
     few = queries()
     for _ in range(3):
         grant("owner", gpu_hours=200)
-        services.cancel_entry(Entry.objects.get(pk=launch(owner, 10).json()["id"]))
+        lifecycle.cancel_entry(Entry.objects.get(pk=launch(owner, 10).json()["id"]))
     assert queries() == few
 
 
@@ -251,6 +252,6 @@ def test_a_real_agent_pays_for_its_seconds(engine, owner, apples, grant, work, t
         wait_for(has_ended, "the run to end")
     finally:
         stop_sandboxes()
-    balance = balance_of(Party(owner.user), Unit.CPU)
+    balance = get_balance(Party(owner.user), Unit.CPU)
     assert 2 <= balance.used.seconds < Attempt.objects.get().seconds + 1
     assert balance.left == Cost(Unit.CPU, HOUR - balance.used.seconds)

@@ -8,7 +8,7 @@ from tests.archives import image_archive, zip_of
 from tests.webapp.quotas.conftest import csv_file, quotas_of
 from webapp.competitions.models import InstalledData
 from webapp.entries.models import Agent, Archive, Entry, Run
-from webapp.quotas import uploads
+from webapp.quotas import upload_limits
 from webapp.submissions.tasks import grade_run, unpack_archive
 
 pytestmark = pytest.mark.usefixtures("fruit")
@@ -179,7 +179,7 @@ def test_an_archive_counts_as_what_it_unpacks_to(owner, settings):
 
 
 def test_new_agents_have_a_daily_cap(owner, stranger, monkeypatch):
-    monkeypatch.setattr(uploads, "DAILY_AGENTS", 2)
+    monkeypatch.setattr(upload_limits, "DAILY_AGENTS", 2)
     assert [send_image(owner).status_code for _ in range(3)] == [201, 201, 429]
     assert [send_image(stranger).status_code for _ in range(3)] == [201] * 3
     Agent.objects.update(created_at=timezone.now() - timedelta(days=1))

@@ -22,7 +22,7 @@ from tests.inspections import (
 from webapp.accounts.models import Team
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Entry, Run
-from webapp.review.inspecting import request_inspections
+from webapp.review.inspections import request_inspections
 from webapp.review.models import Flag
 from webapp.review.tasks import inspect_run
 

@@ -1,7 +1,7 @@
 import pytest
 
 from webapp.competitions.models import Competition, CompetitionVersion
-from webapp.review.moderating import set_disqualified, set_hidden
+from webapp.review.moderation import set_disqualified, set_hidden
 
 API = "/api/v1"
 

@@ -10,7 +10,7 @@ from tests.webapp.conftest import client_for
 from webapp.accounts.models import Team
 from webapp.accounts.services import issue_token
 from webapp.competitions.models import Competition, Suite
-from webapp.core.filters import MAX_TEXT_CHARACTERS, Text
+from webapp.core.api import MAX_TEXT_CHARACTERS, TextFilter
 from webapp.entries.models import Agent, Archive, Entry, Run, Track
 from webapp.providers.models import AllowedHost, Provider
 from webapp.quotas.models import FormatCheck
@@ -106,7 +106,7 @@ def test_every_filter_refuses_a_bad_value_by_its_name(owner, upload, apples):
         url = "/" + route.replace("<int:pk>", str(run.pk if "runs/" in route else run.entry_id))
         for name, each in filters.base_filters.items():
             wrong = ["a\0b", "9" * (MAX_TEXT_CHARACTERS + 1)]
-            for value in wrong if isinstance(each, Text) else [*wrong, "maybe", "-1"]:
+            for value in wrong if isinstance(each, TextFilter) else [*wrong, "maybe", "-1"]:
                 reply = owner.get(url, {name: value})
                 assert (reply.status_code, list(reply.json()["errors"])) == (400, [name]), url
             tried += 1

@@ -9,7 +9,7 @@ from django.utils import timezone
 from benchmark.sandbox.gateway.model_call import transcript_line
 from tests.archives import zip_of
 from webapp.entries.models import Agent, Entry, Track
-from webapp.submissions import launching, services
+from webapp.submissions import launching, lifecycle
 from webapp.workers.models import Worker
 
 API = "/api/v1"
@@ -157,6 +157,6 @@ def test_earlier_files_and_medals_are_shown_once_the_entry_has_ended(owner, laun
     run = finish(launched.runs.first(), 0.5)
     run.snapshots.create(at_s=60, file="file", is_graded=True, has_medal=True)
     assert rows(owner, f"runs/{run.pk}/snapshots/") == rows(owner, "runs/?medal=gold") == []
-    services.cancel_entry(launched)
+    lifecycle.cancel_entry(launched)
     assert rows(owner, f"runs/{run.pk}/snapshots/", "at_s", "has_medal") == [(60, True)]
     assert rows(owner, "runs/?medal=gold&medal=silver", "id") == [(run.pk,)]

@@ -6,7 +6,7 @@ from django.test import override_settings
 
 from tests.services import free_port
 from webapp.competitions.models import InstalledData
-from webapp.core import bucket as backend
+from webapp.core.storage import bucket as bucket_module
 from webapp.datasets.models import Dataset
 from webapp.datasets.tasks import publish_dataset
 from webapp.workers.models import SiteMark
@@ -59,7 +59,7 @@ def bucket_variables(s3):
 
 @pytest.fixture
 def bucket(s3, bucket_variables, settings, settings_with, monkeypatch, tmp_path):
-    monkeypatch.setattr(backend, "TRIES", 1)  # spares the pauses between them
+    monkeypatch.setattr(bucket_module, "TRIES", 1)  # spares the pauses between them
     settings.STORAGES = settings_with(**bucket_variables)["STORAGES"]
     settings.SCRATCH_DIR = tmp_path / "scratch"
     settings.SCRATCH_DIR.mkdir()

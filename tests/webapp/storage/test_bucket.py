@@ -17,16 +17,20 @@ from benchmark import disk
 from tests.benchmark.integrity.disguises import PYTHON, rewritten
 from tests.webapp.plagiarism.runs import run_with
 from webapp.accounts.services import ensure_user
-from webapp.core import bucket as backend
-from webapp.core import files, ranged
-from webapp.core.moving import copy_files_to_bucket, has_files_elsewhere
-from webapp.core.uploads import stored
+from webapp.core import errors
+from webapp.core.storage import backends, files, scratch
+from webapp.core.storage import bucket as bucket_module
+from webapp.core.storage.files import (
+    copy_files_to_bucket,
+    has_files_elsewhere,
+    probe_storage,
+    store_file,
+)
+from webapp.core.tasks.threads import run_in_thread
 from webapp.entries.models import Run
-from webapp.operations.patience import in_background
-from webapp.operations.probes import touch_storage
 from webapp.quotas import format_checks
 from webapp.quotas.tasks import check_format
-from webapp.review.inspecting import request_inspections
+from webapp.review.inspections import request_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
 
@@ -68,13 +72,13 @@ def test_a_file_that_fills_the_disk_leaves_no_part_behind(settings, tmp_path):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     settings.MEDIA_ROOT = tmp_path / "files"
-    with pytest.raises(OSError, match="No space"), stored(TooLarge(b""), "kept"):
+    with pytest.raises(OSError, match="No space"), store_file(TooLarge(b""), "kept"):
         pass
     assert list((settings.MEDIA_ROOT / "kept").iterdir()) == []
 
 
 def test_a_probe_in_a_thread_of_its_own_uses_the_shared_client(bucket):
-    in_background(touch_storage).result()
+    run_in_thread(probe_storage).result()
     assert [name for name, *_ in bucket.requests] == ["ListObjectsV2"]
 
 
@@ -103,16 +107,16 @@ def test_a_format_check_leaves_no_file(owner, bucket, apples):
 def test_only_a_missing_file_is_no_outage(bucket):
     with pytest.raises(FileNotFoundError) as missing:
         default_storage.open("logs/none")
-    assert not files.is_storage_outage(missing.value)
+    assert not errors.is_outage(missing.value)
     for wrong in ({"bucket_name": "another"}, {"secret_key": "sesame"}):
-        with bucket.set_up_with(**wrong), pytest.raises(files.StorageOutage) as outage:
+        with bucket.set_up_with(**wrong), pytest.raises(errors.StorageOutage) as outage:
             default_storage.size("logs/none")
         assert "sesame" not in str(outage.value)
 
 
-@pytest.mark.parametrize("size", [0, 1, ranged.FIRST_WINDOW_BYTES, 700_001])
+@pytest.mark.parametrize("size", [0, 1, bucket_module.FIRST_WINDOW_BYTES, 700_001])
 def test_a_file_reads_like_one_on_disk(bucket, monkeypatch, size):
-    monkeypatch.setattr(files, "RANGE_BYTES", 100_000)
+    monkeypatch.setattr(backends, "RANGE_BYTES", 100_000)
     chance = random.Random(size)
     expected = io.BytesIO(chance.randbytes(size))
     name = default_storage.save("logs/a", ContentFile(expected.getvalue()))
@@ -133,9 +137,9 @@ def test_a_file_reads_like_one_on_disk(bucket, monkeypatch, size):
 def test_a_large_file_is_never_whole_in_memory(
     owner, bucket, apples, upload, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(backend, "SINGLE_PUT_BYTES", MIB)
-    monkeypatch.setattr(files, "RANGE_BYTES", MIB)
-    monkeypatch.setattr(ranged, "MAX_WINDOW_BYTES", MIB)
+    monkeypatch.setattr(bucket_module, "SINGLE_PUT_BYTES", MIB)
+    monkeypatch.setattr(backends, "RANGE_BYTES", MIB)
+    monkeypatch.setattr(bucket_module, "MAX_WINDOW_BYTES", MIB)
     default_storage.transfer_config.multipart_chunksize = 5 * MIB
     run, size = upload(apples, 1, graded=False), 96 * MIB
     owner.get(f"/runs/{run.pk}/submission/").getvalue()  # so that its imports are not counted
@@ -180,13 +184,13 @@ def test_copied_code_is_found_and_shown_side_by_side(reviewer, bucket, apples):
 
 def test_a_copy_needs_room_and_one_that_a_crash_left_is_removed(bucket, settings, monkeypatch):
     name = default_storage.save("images/a", ContentFile(b"12345"))
-    abandoned = settings.SCRATCH_DIR / f"{files.COPY_PREFIX}abandoned"
+    abandoned = settings.SCRATCH_DIR / f"{scratch.COPY_PREFIX}abandoned"
     with files.local_copy(name) as in_use:
         abandoned.touch()
         for each in (abandoned, in_use):
             os.utime(each, (0, 0))
         monkeypatch.setattr(disk, "room_in", lambda folder: 4)
-        with pytest.raises(files.NoRoomForCopy), files.local_copy(name):
+        with pytest.raises(errors.NoRoomForCopy), files.local_copy(name):
             pass
         assert list(settings.SCRATCH_DIR.iterdir()) == [in_use]
 
@@ -198,7 +202,7 @@ def test_a_site_that_gets_a_bucket_takes_its_files_along(
     settings.HOME, settings.MEDIA_ROOT = tmp_path, tmp_path / "files"
     run = upload(apples, 1, graded=False)
     bucket = request.getfixturevalue("bucket")
-    with bucket.down(), pytest.raises(files.StorageOutage):
+    with bucket.down(), pytest.raises(errors.StorageOutage):
         copy_files_to_bucket()
     assert has_files_elsewhere()
     copy_files_to_bucket()

@@ -11,9 +11,9 @@ from django.utils import timezone
 from tests.archives import image_archive
 from tests.webapp.test_agent_images import post, send, sha256
 from webapp.core.models import PendingDeletion
-from webapp.core.tasks import remove_leftover
+from webapp.core.storage.deletion import remove_leftover
 from webapp.entries.models import Agent, ImageChunk, ImageUpload
-from webapp.submissions import image_chunks, image_uploads
+from webapp.submissions import image_uploads
 from webapp.submissions.tasks import expire_upload
 
 pytestmark = pytest.mark.usefixtures("no_engine")
@@ -24,7 +24,7 @@ HALF = len(ARCHIVE) // 2
 
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
-    monkeypatch.setattr(image_chunks, "SMALL_CHUNK_BYTES", 1000)
+    monkeypatch.setattr(image_uploads, "SMALL_CHUNK_BYTES", 1000)
 
 
 @pytest.fixture
@@ -133,7 +133,7 @@ def test_an_upload_that_began_on_a_disk_ends_in_a_bucket(owner, begin, checked, 
 def test_an_upload_that_began_in_a_bucket_ends_on_a_disk(owner, bucket, begin, checked, settings):
     send(owner, upload := begin(sha256=sha256(ARCHIVE)), 0, ARCHIVE[:HALF])
     files = {name: default_storage.open(name) for name in bucket.sizes()}
-    on_disk = {"BACKEND": "django.core.files.storage.FileSystemStorage"}
+    on_disk = {"BACKEND": "webapp.core.storage.backends.DiskStorage"}
     settings.STORAGES = settings.STORAGES | {"default": on_disk}
     for name, file in files.items():
         default_storage.save(name, file)

@@ -13,13 +13,13 @@ from django.utils import timezone
 from benchmark import disk
 from tests.site import wait_for
 from webapp.competitions.models import InstalledData
-from webapp.core.files import NoRoomForCopy, StorageOutage
-from webapp.core.files import bucket as storage
-from webapp.datasets import background, blocks, cache, publishing
-from webapp.datasets.errors import DataPending
+from webapp.core.errors import NoRoomForCopy, StorageOutage
+from webapp.core.storage.backends import get_storage as storage
+from webapp.datasets import background, cache, manifest, mirror
 from webapp.datasets.models import Dataset
+from webapp.datasets.progress import DataPending
 from webapp.entries.models import Track
-from webapp.execution.data_cache import data_here, tend_data
+from webapp.execution.jobs import get_local_data, maintain_data_cache
 from webapp.submissions import launching
 from webapp.workers.models import SiteMark
 
@@ -28,7 +28,7 @@ BLOCK = 64 * 1024
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch, gpu_host, settings):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", BLOCK)
+    monkeypatch.setattr(manifest, "BLOCK_BYTES", BLOCK)
     monkeypatch.setattr(cache, "MIN_FREE_SHARE", 0)
     settings.SANDBOX_ROOT = gpu_host / "sandboxes"
 
@@ -59,7 +59,7 @@ def get(publish):
 
         def turn():
             try:
-                return data_here(version, **asked)
+                return get_local_data(version, **asked)
             except DataPending as pending:
                 get.said.append(str(pending))
                 publish()
@@ -116,8 +116,8 @@ def test_a_worker_with_the_sites_home_reads_in_place(bucket, apples, at_site, ge
 
 
 def test_publishing_goes_in_steps_that_repeat_nothing(bucket, apples, source, get, monkeypatch):
-    monkeypatch.setattr(publishing, "STEP_SECONDS", 0)
-    monkeypatch.setattr(publishing, "WORK_PER_LISTING", 0)
+    monkeypatch.setattr(mirror, "STEP_SECONDS", 0)
+    monkeypatch.setattr(mirror, "WORK_PER_LISTING", 0)
     shutil.rmtree(source / "public/images")
     assert content(get(apples)) == content(source)
     assert sorted(bucket.made("PutObject")) == sorted(bucket.sizes())
@@ -126,12 +126,12 @@ def test_publishing_goes_in_steps_that_repeat_nothing(bucket, apples, source, ge
 
 
 def test_runs_that_start_together_share_one_download(bucket, apples, source, publish, monkeypatch):
-    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0)
     launched = timezone.now()
 
     def ask(name):
         try:
-            return data_here(apples, sandbox_name=name, as_of=launched)
+            return get_local_data(apples, sandbox_name=name, as_of=launched)
         except DataPending:
             publish()
 
@@ -215,7 +215,7 @@ def test_data_that_the_site_has_lost_is_waited_for(apples, source, publish, get)
     away = source.rename(source.with_name("away"))
     for _ in range(2):
         with pytest.raises(DataPending) as pending:
-            data_here(apples, sandbox_name="a", as_of=timezone.now())
+            get_local_data(apples, sandbox_name="a", as_of=timezone.now())
         publish()
     assert "an operator has to install it" in str(pending.value)
     assert str(source) not in str(pending.value)
@@ -248,10 +248,10 @@ def test_the_least_recently_used_data_that_no_run_holds_is_evicted(
     assert [name for name, copy in copies.items() if copy.exists()] == ["held", "recent", "new"]
 
     monkeypatch.setattr(cache, "MIN_FREE_SHARE", 1)  # which makes any disk short
-    tend_data()
+    maintain_data_cache()
     assert [name for name, copy in copies.items() if copy.exists()] == ["held"]
     (settings.SANDBOX_ROOT / "running").rmdir()
-    tend_data()
+    maintain_data_cache()
     assert [each.name for each in cache.root().iterdir()] == ["lock"]
 
 
@@ -268,7 +268,7 @@ def test_data_for_waiting_runs_is_published_ahead(owner, agent, apples, pears, g
     get(apples)
     track = Track.objects.create(id="small", cpus=1, memory_mb=64, disk_mb=64, time_limit_s=300)
     launching.launch_entry(owner=owner.user, agent=agent, versions=[pears], seeds=[1], track=track)
-    tend_data()
+    maintain_data_cache()
     publish()
     assert Dataset.objects.get(location="pears").is_published
 

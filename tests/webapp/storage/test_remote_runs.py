@@ -3,16 +3,14 @@
 import pytest
 from django.core.files import File
 
-from benchmark.sandbox.engine import has_image
-from benchmark.sandbox.image_archive import local_tag
+from benchmark.images.archive import local_tag
 from tests import images
 from tests.archives import image_archive
 from tests.site import wait_for
 from webapp.entries.models import Agent, Run, Track
-from webapp.execution.hosting import send_heartbeat
 from webapp.execution.placement import place_runs
-from webapp.execution.shutdown import stop_sandboxes
 from webapp.execution.tasks import advance_attempt, check_agent
+from webapp.execution.worker import send_heartbeat, stop_sandboxes
 from webapp.submissions import agents, launching
 from webapp.submissions.tasks import grade_run
 from webapp.workers.models import Attempt
@@ -83,7 +81,7 @@ def test_a_run_gets_its_data_and_image_and_its_result_outlasts_an_outage(
     until(Run.objects.filter(reason_code="waiting-for-data").exists, publishing=False)
     assert Attempt.objects.get().started_at is None  # its clock is not running
     until(Attempt.objects.filter(state="running").exists)
-    assert has_image(engine, local_tag(agent.digest))
+    assert engine.images.list(local_tag(agent.digest))
 
     with bucket.down():
         until(Run.objects.filter(reason__contains="storage").exists)
@@ -131,4 +129,4 @@ def test_an_image_is_fetched_only_if_the_engine_lacks_it_and_loaded_only_if_unch
     run = launch()
     until(run.attempts.filter(state="lost").exists)  # our fault, not the agent's
     assert "no longer the image" in run.attempts.first().note
-    assert not has_image(engine, local_tag(agent.digest))
+    assert not engine.images.list(local_tag(agent.digest))

@@ -5,7 +5,7 @@ import pytest
 from graders.process import WorkFailed
 from tests.drafts import Flow
 from tests.webapp.conftest import client_for
-from webapp.vetting import job_steps
+from webapp.vetting import draft_tasks
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def _no_drafts_left(settings):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Does jobs' work without a child process, which would load scikit-learn for each."""
+    """Runs draft tasks without a child process, which would load scikit-learn for each."""
 
     def call(work, *, refusals, memory_bytes, on_progress):
         try:
@@ -25,7 +25,7 @@ def in_process(monkeypatch):
         except refusals as refusal:
             raise WorkFailed(str(refusal)) from None
 
-    monkeypatch.setattr(job_steps, "call_in_child", call)
+    monkeypatch.setattr(draft_tasks, "call_in_child", call)
 
 
 @pytest.fixture

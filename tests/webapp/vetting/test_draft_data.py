@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 import yaml
+from django.apps import apps
 from django.utils.html import escape
 
 from tests.archives import tar_of, zip_of
 from tests.drafts import RECIPE, SCORES, Flow, file_of, orchards
 from tests.kaggle_server import Competition, KaggleServer
 from webapp.accounts.models import AuditEvent
-from webapp.vetting.models import Draft, Job
+from webapp.operations.inventory import referenced_files
+from webapp.vetting.models import Draft, DraftTask
 from webapp.vetting.tasks import work_on_draft
 
 FORM = {"id": "id", "targets": ["crop"], "method": "random", "test_percent": 10, "seed": 0}
@@ -49,7 +51,7 @@ def test_a_bad_upload_is_explained_and_changes_nothing(flow, settings, name, con
     before = state_of(flow, settings)
     page = flow.upload(content, name)
     assert "failed, and nothing was changed" in page
-    assert said in Job.objects.last().problem
+    assert said in DraftTask.objects.last().problem
     assert state_of(flow, settings) == before
 
 
@@ -92,10 +94,10 @@ def test_too_many_files_are_refused_by_their_number(flow, operator):
 def test_replaced_files_are_deleted(flow, settings):
     flow.fill()
     flow.prepare(RECIPE + "split: {seed: 1}")
-    assert len(list(flow.draft.own_folder.iterdir())) == 2
+    assert len(list(flow.draft.folder.iterdir())) == 2
     flow.upload(zip_of({"wrapped/train.csv": orchards()}), "all.zip")
     assert flow.draft.data is None
-    assert [path.name for path in flow.draft.own_folder.rglob("*.csv")] == ["train.csv"]
+    assert [path.name for path in flow.draft.folder.rglob("*.csv")] == ["train.csv"]
     assert list(settings.HOME.glob("files/raw/*")) == []
 
 
@@ -132,7 +134,7 @@ def test_a_secret_seed_is_repeatable_differs_between_drafts_and_is_never_shown(
     seed = flow.draft.secret_seed
     assert int(seed) > 2**64
     shown = flow.page("recipe") + flow.page("review") + operator.get("/staff/audit/").text
-    files = "".join(path.read_text() for path in flow.draft.own_folder.rglob("*.*"))
+    files = "".join(path.read_text() for path in flow.draft.folder.rglob("*.*"))
     assert seed not in shown + files
 
 
@@ -147,7 +149,7 @@ def test_a_folder_is_read_in_place_if_it_lies_where_the_operator_allows(flow, se
         assert "Give a folder of raw data under" in flow.send("data", do="folder", folder=folder)
     assert "There is no folder" in flow.send("data", do="folder", folder=allowed / "none")
     assert "cannot be read" in flow.send("data", do="folder", folder="x" * 900)
-    assert not flow.draft.jobs.exists()
+    assert not flow.draft.tasks.exists()
 
     flow.send("data", do="folder", folder=allowed / "set")
     assert "540</strong> training rows" in flow.prepare()
@@ -190,30 +192,35 @@ def test_bad_leaderboards_and_lines_are_refused(flow):
     assert (flow.draft.field_scores, flow.draft.chosen_lines) == (SCORES, None)
 
 
-def test_a_running_job_holds_the_draft_until_it_is_cancelled(flow, operator, work, settings):
+def test_a_running_task_holds_the_draft_until_it_is_cancelled(flow, operator, work, settings):
     flow.fill()
     before = state_of(flow, settings)
     assert "<progress" in flow.upload(orchards(leaky=True), wait=False)
     assert "must end first" in flow.send("grader", metric="rmse", wait=False)
     assert "must end first" in flow.upload("a,b", wait=False)
-    operator.post(f"/staff/jobs/{Job.objects.last().pk}/cancel/")
+    operator.post(f"/staff/jobs/{DraftTask.objects.last().pk}/cancel/")
     work()
     assert "was cancelled" in flow.page("data")
     assert state_of(flow, settings) == before
 
 
-def test_a_jobs_end_reloads_only_its_own_step(flow, operator):
+def test_backups_and_pruning_know_of_an_upload_that_waits_to_be_unpacked(flow):
+    flow.upload(orchards(), wait=False)
+    assert DraftTask.objects.get().inputs["files"]["train.csv"] in referenced_files(apps)
+
+
+def test_the_end_of_a_task_reloads_only_its_own_section(flow, operator):
     flow.upload(orchards())
-    url = f"/staff/jobs/{Job.objects.get().pk}/?step="
+    url = f"/staff/jobs/{DraftTask.objects.get().pk}/?step="
     assert operator.get(url + "data")["HX-Redirect"] == f"/staff/drafts/{flow.pk}/data/"
     assert "HX-Redirect" not in operator.get(url + "description")
 
 
-def test_jobs_take_turns_so_that_uploads_are_still_graded(operator, work, in_process):
+def test_tasks_take_turns_so_that_uploads_are_still_graded(operator, work, in_process):
     flows = [Flow(operator, work, competition_id=name) for name in "abc"]
     for flow in flows:
         flow.upload(orchards(), wait=False)
-    work_on_draft(Job.objects.last().pk)
+    work_on_draft(DraftTask.objects.last().pk)
     assert "Waiting for other drafts" in flows[2].page("data")
     work()
     assert all(flow.draft.raw_location for flow in flows)
@@ -230,7 +237,7 @@ def test_data_and_leaderboard_come_from_kaggle(operator, work, monkeypatch, tmp_
         monkeypatch.delenv(name, raising=False)
     flow = Flow(operator, work)
     assert "KAGGLE_API_TOKEN" in flow.send("data", do="kaggle", address="orchards")
-    assert not flow.draft.jobs.exists()
+    assert not flow.draft.tasks.exists()
 
     archive = zip_of({"train.csv": orchards()})
     listed = {
@@ -245,4 +252,4 @@ def test_data_and_leaderboard_come_from_kaggle(operator, work, monkeypatch, tmp_
         assert "train.csv" in flow.send("data", do="kaggle", address=address)
         flow.send("field", do="kaggle", address="orchards")
     assert flow.draft.field_scores == SCORES
-    assert [path.name for path in flow.draft.own_folder.rglob("*.*")] == ["train.csv"]
+    assert [path.name for path in flow.draft.folder.rglob("*.*")] == ["train.csv"]

@@ -8,8 +8,8 @@ from webapp.boards.models import CompetitionStanding, Standing
 from webapp.boards.standings import rebuild_standings
 from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
 from webapp.entries.models import Entry, Grade, Run
-from webapp.review.moderating import set_disqualified
-from webapp.submissions import launching, services
+from webapp.review.moderation import set_disqualified
+from webapp.submissions import launching, lifecycle, uploading
 from webapp.vetting import regrading, suites
 from webapp.vetting.models import Regrade
 
@@ -94,7 +94,7 @@ def test_applying_adds_grades_and_the_old_ones_and_their_boards_stay(
 def test_a_new_grader_reads_the_stored_files_again(apples, later, owner, work, regrade):
     for content in ("id,y\na,0\nb,4\n", "id,y\na,-1\nb,-1\n", "id,y\na,1\n"):
         file = file_of("s.csv", content)
-        services.submit_file(owner=owner.user, name="mine", version=apples, file=file)
+        uploading.submit_file(owner=owner.user, name="mine", version=apples, file=file)
     work()
     Run.objects.update(is_counted=True)  # as the invalid one would in a run group
     grader = SQUARED["declared_grader"] | {"cells": {"name": "number", "minimum": 0}}
@@ -118,11 +118,11 @@ def test_an_entry_moves_whole_with_its_cancelled_runs_or_not_at_all(
 ):
     entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[4, 7])
     first, other = entry.runs.all()
-    services.cancel_run(first)
+    lifecycle.cancel_run(first)
     second = later(**STRICTER)
     assert regrading.UNFINISHED in regrade(second).text
     assert not second.runs.exists()
-    services.cancel_run(other)
+    lifecycle.cancel_run(other)
     regrade(second)
     assert results(second) == [(4, None, None), (7, None, None)]
     for run in second.runs.all():

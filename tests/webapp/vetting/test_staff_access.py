@@ -31,9 +31,9 @@ def test_proposing_needs_an_account(client, stranger):
     )
 
 
-def test_each_step_of_an_empty_draft_says_what_to_do(flow, operator):
-    steps = [url for url in routes(urls.urlpatterns) if url.startswith("/staff/drafts/1/")]
-    assert len(steps) == 9
-    for url in steps:
+def test_each_section_of_an_empty_draft_says_what_to_do(flow, operator):
+    sections = [url for url in routes(urls.urlpatterns) if url.startswith("/staff/drafts/1/")]
+    assert len(sections) == 9
+    for url in sections:
         page = operator.get(url.replace("/1/", f"/{flow.pk}/"), follow=True)
         assert 'aria-current="step"' in page.text

@@ -78,7 +78,7 @@ def test_a_new_version_can_go_back_to_its_bases_data(first, next_flow):
     assert "Go back to the data" in next_flow.upload("id,crop\na,1\n")
     next_flow.send("data", do="keep")
     assert next_flow.draft.data.digest == first.data_digest
-    assert list(next_flow.draft.own_folder.iterdir()) == []
+    assert list(next_flow.draft.folder.iterdir()) == []
 
 
 def test_approving_a_version_does_not_undo_a_correction_made_meanwhile(
@@ -113,7 +113,7 @@ def test_discarding_a_new_version_leaves_its_bases_files(first, next_flow):
     next_flow.send("review", do="reject", reason="No.")
     next_flow.send("review", do="clear")
     assert first.data.answers_path.is_file()
-    assert list(first.draft.own_folder.glob("*/raw/train.csv"))
+    assert list(first.draft.folder.glob("*/raw/train.csv"))
 
 
 def test_chosen_lines_are_declared_to_visitors(next_flow, reviewer, client):

@@ -9,7 +9,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AlterModelTable("letter", "accounts_letter"),
-        migrations.RenameModel("Letter", "OutgoingEmail"),
+        # In state alone, or Django would rewrite the stored content type.
+        migrations.SeparateDatabaseAndState(
+            state_operations=[migrations.RenameModel("Letter", "OutgoingEmail")]
+        ),
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.CreateModel(

@@ -67,7 +67,7 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
 
 
 def by_complexity(comparison: Comparison) -> Figure | None:
-    """The board's own figures, for which an imported entry's seeds are counted in each part."""
+    """Plots the board's own rates, which count an imported entry's seeds in each complexity."""
     sizes = Counter(row.version.competition.complexity for row in comparison.competitions)
     groups = [
         Group(name, sizes[name], [each.rates[name]["mean"] for each in comparison.standings])
@@ -94,7 +94,7 @@ def category_groups(comparison: Comparison) -> list[Group]:
 
 
 def _dot_plot(groups: Sequence[Group], standings: Sequence[Standing]) -> Figure | None:
-    """None for a single group, which would only repeat the board."""
+    """A dot for each entry and group. None for a single group, which would repeat the board."""
     if len(groups) < 2:
         return None
     count = len(standings)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from benchmark.placing import field_rank
+from benchmark.medals import field_rank
 from webapp.boards.charts.style import (
     COLOURS,
     MAX_SERIES,
-    METALS,
+    MEDAL_COLOURS,
     NEUTRAL,
     Figure,
     axis_title,
@@ -18,16 +18,16 @@ from webapp.competitions.models import CompetitionVersion
 
 SHOWN_SHARE = 0.75  # the tail of a leaderboard holds wild scores, which would flatten the rest
 # A field has up to 9,000 teams, more than a chart has pixels. Only its steep head needs them all.
-EXACT_PLACES = 150
+UNTHINNED_PLACES = 150
 CURVE_POINTS = 500
-OTHERS = {"color": COLOURS[0], "symbol": "circle-open", "size": 8}
+OTHERS_MARKER = {"color": COLOURS[0], "symbol": "circle-open", "size": 8}
 
 
 def field_curve(version: CompetitionVersion) -> list[tuple[int, float]]:
-    """Places and their scores."""
+    """Places and their scores, thinned below the head of a large field."""
     scores, teams = version.field_scores, version.field_size
     step = len(scores) // CURVE_POINTS + 1
-    drawn = [i for i in range(len(scores)) if i < EXACT_PLACES or i % step == 0]
+    drawn = [i for i in range(len(scores)) if i < UNTHINNED_PLACES or i % step == 0]
     if drawn[-1] != len(scores) - 1:
         drawn.append(len(scores) - 1)
     return [(field_rank(index, len(scores), teams), scores[index]) for index in drawn]
@@ -56,7 +56,7 @@ def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStan
             "hoverinfo": "skip",
         }
         for (name, colour), dash in zip(
-            METALS.items(), ("solid", "dash", "dashdot", "dot"), strict=True
+            MEDAL_COLOURS.items(), ("solid", "dash", "dashdot", "dot"), strict=True
         )
     ]
 
@@ -77,7 +77,7 @@ def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStan
             "y": [min(score, cutoff, key=version.merit) for _, score in group],
             "text": [f"<b>{label(name)}</b><br>{score:.5f}" for name, score in group],
             "hovertemplate": "%{text}, place %{x}<extra></extra>",
-            "marker": marker(number, size=11) if len(group) == 1 else OTHERS,
+            "marker": marker(number, size=11) if len(group) == 1 else OTHERS_MARKER,
             "cliponaxis": False,
         }
         for number, group in enumerate(series)

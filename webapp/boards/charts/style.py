@@ -11,7 +11,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8
 MARKERS = ("circle", "square", "diamond", "triangle-up", "x", "star", "cross", "triangle-down")
 MAX_SERIES = len(COLOURS)
 NEUTRAL = "#8b8f98"
-METALS = {"gold": "#d9a00b", "silver": "#98a0ab", "bronze": "#b06a35", "median": NEUTRAL}
+MEDAL_COLOURS = {"gold": "#d9a00b", "silver": "#98a0ab", "bronze": "#b06a35", "median": NEUTRAL}
 LABEL_CHARACTERS = 32
 
 
@@ -22,7 +22,7 @@ def label(text: str, *, width: int = LABEL_CHARACTERS) -> str:
 
 
 def short_label(text: str, width: int) -> str:
-    """On one line, for an axis. Its middle goes, as related names often differ only at the end."""
+    """A one-line label for an axis. The middle is cut, as names often differ only at the end."""
     tail = (width - 1) // 3
     clipped = text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
     return html.escape(clipped, quote=False)
@@ -41,7 +41,7 @@ def percent_axis(title: str) -> dict[str, Any]:
 
 
 def time_axis(longest_s: float) -> tuple[dict[str, Any], int]:
-    """In a unit that suits the span. Also gives the seconds in that unit."""
+    """An axis in a unit that suits the span, and the number of seconds in that unit."""
     units = (("Hours", 3600), ("Minutes", 60))
     unit, seconds = next((each for each in units if longest_s >= 3 * each[1]), ("Seconds", 1))
     return {"title": {"text": f"{unit} since the start"}, "rangemode": "tozero"}, seconds

@@ -45,7 +45,10 @@ def by_cost(standings: Sequence[Standing]) -> Figure | None:
 
 
 def _scatter(
-    standings: Sequence[Standing], x_of: Callable[[Entry], Any], x_axis: dict[str, Any], shown: str
+    standings: Sequence[Standing],
+    get_x: Callable[[Entry], Any],
+    x_axis: dict[str, Any],
+    x_format: str,
 ) -> Figure | None:
     """An entry that lacks the value is left out, never drawn at zero."""
     traces = []
@@ -53,7 +56,7 @@ def _scatter(
         known = [
             each
             for each in standings
-            if each.entry.provenance == provenance and x_of(each.entry) is not None
+            if each.entry.provenance == provenance and get_x(each.entry) is not None
         ]
         if known:
             traces.append(
@@ -61,12 +64,12 @@ def _scatter(
                     "type": "scatter",
                     "mode": "markers",
                     "name": name,
-                    "x": [x_of(each.entry) for each in known],
+                    "x": [get_x(each.entry) for each in known],
                     "y": [each.any_medal for each in known],
                     "text": [label(each.entry.name) for each in known],
                     "marker": {**marker(series), "opacity": 0.85},
                     "cliponaxis": False,
-                    "hovertemplate": f"<b>%{{text}}</b><br>%{{y:.1f}}%, {shown}<extra></extra>",
+                    "hovertemplate": f"<b>%{{text}}</b><br>%{{y:.1f}}%, {x_format}<extra></extra>",
                 }
             )
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom"}

@@ -58,7 +58,7 @@ def provenance_badge(entry: Entry) -> SafeString:
 
 @register.simple_tag
 def rate_cells(standing: Standing, keys: Iterable[str], decimals: int = 1) -> SafeString:
-    """They hold only formatted numbers, so there is nothing to escape."""
+    """The cells hold only formatted numbers, so there is nothing to escape."""
     return SafeString("".join(_cell(standing, key, decimals) for key in keys))
 
 
@@ -83,7 +83,7 @@ def medal_bar(standing: Standing) -> SafeString:
 
 @register.simple_tag
 def difference_bar(difference: Interval, all_differences: Iterable[Interval]) -> SafeString:
-    """On a scale that all the differences share, with zero in the middle."""
+    """An interval drawn on a scale that all the differences share, with zero in the middle."""
     reach = max(abs(end) for each in all_differences for end in each) or 1
     mean, low, high = (50 + 48 * value / reach for value in difference)
     return format_html(

@@ -8,7 +8,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AlterModelTable("leftover", "core_leftover"),
-        migrations.RenameModel("Leftover", "PendingDeletion"),
+        # In state alone, or Django would rewrite the stored content type.
+        migrations.SeparateDatabaseAndState(
+            state_operations=[migrations.RenameModel("Leftover", "PendingDeletion")]
+        ),
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.CreateModel(

@@ -1,6 +1,8 @@
+"""Agents, and the uploads that bring their images."""
+
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.core.validators import URLValidator
+from django.core.validators import RegexValidator, URLValidator
 from django.db import models
 from django.urls import reverse
 
@@ -8,9 +10,10 @@ from benchmark.sandbox.agent_settings import AgentSettings
 from benchmark.sandbox.masking import mask_secrets
 from webapp.accounts.models import Team, User
 from webapp.core.encryption import decrypt
-from webapp.core.steps import Stepped
+from webapp.core.tasks.steps import Stepped
 
-web_address = URLValidator(["https", "http"])
+validate_web_url = URLValidator(["https", "http"])
+validate_sha256 = RegexValidator(r"\A[0-9a-fA-F]{64}\Z", "Give 64 hex digits, as sha256sum prints.")
 
 
 class AgentState(models.TextChoices):
@@ -29,7 +32,7 @@ class Agent(Stepped):
     name = models.CharField(max_length=100)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
-    source_url = models.URLField("link to the source", blank=True, validators=[web_address])
+    source_url = models.URLField("link to the source", blank=True, validators=[validate_web_url])
     arguments = models.JSONField(default=list, blank=True)
     variables = models.JSONField(default=dict, blank=True)
     encrypted_secrets = models.JSONField(default=dict, editable=False)  # by name
@@ -37,7 +40,7 @@ class Agent(Stepped):
     notices = models.JSONField(default=list, blank=True)  # what was left out of its config.yaml
 
     archive = models.FileField(blank=True)  # shared with agents made from this one
-    uploaded_bytes = models.PositiveBigIntegerField(default=0)  # only one sharer counts them
+    uploaded_bytes = models.PositiveBigIntegerField(default=0)  # counted for one sharer only
     declared_sha256 = models.CharField(max_length=64, blank=True)  # of the archive
     reference = models.TextField(blank=True)  # in a registry; the check adds the digest
     digest = models.CharField(max_length=71, blank=True)  # set once the archive is checked
@@ -64,8 +67,8 @@ class Agent(Stepped):
     @property
     def is_needed(self) -> bool:
         """Whether a run may still start its image, or a reviewer want to see it."""
-        unsettled = models.Q(runs__state__in=["queued", "running", "grading", "failed"])
-        return self.entries.filter(unsettled | models.Q(runs__flags__state="open")).exists()
+        is_unsettled = models.Q(runs__state__in=["queued", "running", "grading", "failed"])
+        return self.entries.filter(is_unsettled | models.Q(runs__flags__state="open")).exists()
 
     def is_removable_by(self, user: User) -> bool:
         return user.is_staff or self.owner_id == user.pk
@@ -75,15 +78,56 @@ class Agent(Stepped):
             raise PermissionDenied("Only the user who uploaded an image may remove it.")
 
     def secrets(self) -> dict[str, str]:
-        """Raises `Undecryptable`. Never show or log the values."""
+        """The decrypted secrets, which must never be shown or logged. Raises `Undecryptable`."""
         return {name: decrypt(token) for name, token in self.encrypted_secrets.items()}
 
     def environment(self) -> dict[str, str]:
         return {**self.variables, **self.secrets()}
 
     def hidden_values(self) -> list[str]:
-        """What is masked wherever it is printed. Raises `Undecryptable`."""
+        """The values to mask in anything that the agent prints. Raises `Undecryptable`."""
         return AgentSettings(tuple(self.arguments), self.variables, self.secrets()).hidden_values()
 
     def masked(self, log: str) -> str:
         return mask_secrets(log, self.hidden_values())
+
+
+class ImageUpload(Stepped):
+    """An image archive that is arriving in chunks. The agent made from it takes over its file."""
+
+    task_name = "expire_upload"
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=255, blank=True, help_text="Of the file.")
+    fingerprint = models.CharField(
+        max_length=100, blank=True, help_text="Any text by which a client knows the file again."
+    )
+    size = models.PositiveBigIntegerField()
+    sha256 = models.CharField(max_length=64, blank=True, validators=[validate_sha256])
+    offset = models.PositiveBigIntegerField(default=0, help_text="Bytes that are safely stored.")
+    file = models.FileField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name or f"upload {self.pk}"
+
+
+class ImageChunk(models.Model):
+    """Part of an image that was uploaded to a bucket, until the image has been checked."""
+
+    image = models.CharField(max_length=100)  # the file's name, which passes from upload to agent
+    offset = models.PositiveBigIntegerField()
+    size = models.PositiveBigIntegerField()
+    file = models.FileField()
+
+    class Meta:
+        ordering = ["offset"]
+        constraints = [
+            models.UniqueConstraint(fields=["image", "offset"], name="one_chunk_per_offset")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.image} from byte {self.offset}"

@@ -1,3 +1,5 @@
+"""Entries, and the uploaded archives that become entries."""
+
 from typing import Self
 
 from django.conf import settings
@@ -9,12 +11,13 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmark.scheduling import Needs
+from benchmark.scheduling import ResourceRequest
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party, belonging_to
 from webapp.competitions.models import Suite
-from webapp.core.templatetags.formatting import duration
-from webapp.entries.models.agent import Agent, web_address
+from webapp.core.formatting import duration
+from webapp.core.tasks.steps import Stepped
+from webapp.entries.models.agent import Agent, validate_web_url
 from webapp.entries.models.track import Track
 
 
@@ -24,12 +27,12 @@ class Provenance(models.TextChoices):
     IMPORTED = "imported"  # someone's grading report
 
 
-DISCLOSURES = ("models_used", "internet_use", "outside_data", "prior_solutions")
-SHARING = ("shares_code", "shares_logs", "shares_transcripts")
+DISCLOSURE_FIELDS = ("models_used", "internet_use", "outside_data", "prior_solutions")
+SHARING_FIELDS = ("shares_code", "shares_logs", "shares_transcripts")
 MAX_DISCLOSURE_CHARACTERS = 1000
 
 
-def _disclosure(title: str, help_text: str) -> "models.TextField[str, str]":
+def _disclosure_field(title: str, help_text: str) -> "models.TextField[str, str]":
     limit = MAX_DISCLOSURE_CHARACTERS
     return models.TextField(title, blank=True, max_length=limit, help_text=help_text)
 
@@ -67,7 +70,7 @@ class Entry(models.Model):
     hardware = models.CharField(max_length=200, blank=True)
     scaffold = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=100, blank=True)
-    source_url = models.URLField("link to the source", blank=True, validators=[web_address])
+    source_url = models.URLField("link to the source", blank=True, validators=[validate_web_url])
     cost_usd = models.FloatField(
         "model cost of a run (USD)", null=True, blank=True, validators=[MinValueValidator(0)]
     )
@@ -84,10 +87,12 @@ class Entry(models.Model):
     shares_logs = models.BooleanField("logs are public", default=False)
     shares_transcripts = models.BooleanField("transcripts are public", default=False)
 
-    models_used = _disclosure("models", "Every model that it calls or ships with.")
-    internet_use = _disclosure("internet use", "What it fetched or searched, if anything.")
-    outside_data = _disclosure("outside data", "Data or weights beyond the competitions' own.")
-    prior_solutions = _disclosure(
+    models_used = _disclosure_field("models", "Every model that it calls or ships with.")
+    internet_use = _disclosure_field("internet use", "What it fetched or searched, if anything.")
+    outside_data = _disclosure_field(
+        "outside data", "Data or weights beyond the competitions' own."
+    )
+    prior_solutions = _disclosure_field(
         "prior solutions", "Others' solutions in its prompts, code or training."
     )
 
@@ -135,7 +140,7 @@ class Entry(models.Model):
         return None if self.time_limit_s is None else self.time_limit_s / 3600
 
     @property
-    def needs(self) -> Needs:
+    def needs(self) -> ResourceRequest:
         assert self.track is not None, "only verified entries are placed"
         assert self.agent is not None
         return self.track.needs(self.agent.architecture)
@@ -146,13 +151,13 @@ class Entry(models.Model):
 
     @property
     def payer(self) -> User | None:
-        """Whose keys pay for its model calls: its launcher's, while they can see and cancel it."""
+        """The user whose keys pay for model calls: its launcher, while they can still cancel it."""
         owner = self.owner
         return owner if owner and owner.is_active and self.belongs_to(owner) else None
 
     @property
     def spent_usd(self) -> float | None:
-        """By all its attempts so far, lost and cancelled ones too."""
+        """The model cost of all its attempts so far, including lost and cancelled ones."""
         if self.is_unpriced or not self.agent_id:
             return None
         spent: float | None = self.runs.aggregate(usd=models.Sum("attempts__cost_usd"))["usd"]
@@ -179,18 +184,18 @@ class Entry(models.Model):
 
     @property
     def disclosures(self) -> list[tuple[str, str]]:
-        return [(self.title_of(name), getattr(self, name)) for name in DISCLOSURES]
+        return [(self.field_title(name), getattr(self, name)) for name in DISCLOSURE_FIELDS]
 
     @property
     def shared_records(self) -> list[str]:
-        return [name.removeprefix("shares_") for name in SHARING if getattr(self, name)]
+        return [name.removeprefix("shares_") for name in SHARING_FIELDS if getattr(self, name)]
 
     @classmethod
-    def title_of(cls, name: str) -> str:
+    def field_title(cls, name: str) -> str:
         return next(str(each.verbose_name) for each in cls._meta.fields if each.name == name)
 
     def is_managed_by(self, user: User | AnonymousUser) -> bool:
-        """Who may cancel its runs."""
+        """Whether the user may cancel its runs."""
         return user.is_staff or self.belongs_to(user)
 
     def require_manager(self, user: User | AnonymousUser) -> None:
@@ -203,12 +208,12 @@ class Entry(models.Model):
         return self.team_id in user.team_ids if self.team_id else user.pk == self.owner_id
 
     def require_team(self, user: User | AnonymousUser) -> None:
-        """For speaking in the team's name, which not even an operator may."""
+        """Guard an action taken in the team's name, which not even an operator may take."""
         if not self.belongs_to(user):
             raise PermissionDenied("Only the entry's own team may do this.")
 
     def is_open_to(self, user: User | AnonymousUser) -> bool:
-        """Who may see it when it is private or hidden, and read what it does not share."""
+        """Whether the user may see it while it is unlisted, and read its unshared records."""
         return user.is_authenticated and (user.can_review or self.belongs_to(user))
 
 
@@ -218,3 +223,35 @@ def visible_to(user: User | AnonymousUser, prefix: str = "") -> Q:
     if not user.is_authenticated:
         return listed
     return Q() if user.can_review else listed | belonging_to(user, prefix)
+
+
+class ArchiveState(models.TextChoices):
+    UNPACKING = "unpacking"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+class Archive(Stepped):
+    """An upload of run groups or submission lists, which is unpacked into one entry."""
+
+    task_name = "unpack_archive"
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="archives")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="archives")
+    is_private = models.BooleanField(default=False)
+    name = models.CharField(max_length=100)
+    file = models.FileField(blank=True)  # removed once its runs hold all of it
+    uploaded_bytes = models.PositiveBigIntegerField(default=0)
+    state = models.CharField(max_length=10, choices=ArchiveState, default=ArchiveState.UNPACKING)
+    reason = models.TextField(blank=True)
+    entry = models.OneToOneField(Entry, models.PROTECT, null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("archive", args=[self.pk])

@@ -1,15 +1,18 @@
+"""Runs, and the grades, snapshots and prunings that belong to them."""
+
 from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils.formats import date_format
 from django.utils.functional import cached_property  # the one that Prefetch recognises
+from django.utils.text import get_text_list
 
-from benchmark.medals import Medal
-from benchmark.placing import Placing
+from benchmark.medals import Medal, Placing
 from graders.digest import Digest
 from webapp.competitions.models import CompetitionVersion
-from webapp.core.steps import Stepped
+from webapp.core.tasks.steps import Stepped
 from webapp.entries.models.entry import Entry
 
 
@@ -17,17 +20,17 @@ class RunState(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
     GRADING = "grading"
-    FINISHED = "finished"  # judged, with or without a score
+    FINISHED = "finished"  # graded, with or without a score
     FAILED = "failed"  # our fault
     CANCELLED = "cancelled"
 
 
 FINAL_STATES = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
-NOT_ALL_KEPT = "Some of its logs or code were past the size limit, and were not kept."
+LOST_RECORDS_MESSAGE = "Some of its logs or code were past the size limit, and were not kept."
 
 
 class Reason(models.TextChoices):
-    """Why a run waits or ended, for programs. `Run.reason` says it in a sentence."""
+    """A code for why a run waits or ended. `Run.reason` says the same in a sentence."""
 
     WAITING_FOR_ENGINE = "waiting-for-engine"
     WAITING_FOR_IMAGE = "waiting-for-image"
@@ -80,7 +83,7 @@ class Run(Stepped):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="runs")
     version = models.ForeignKey(CompetitionVersion, models.PROTECT, related_name="runs")
     seed = models.PositiveIntegerField()
-    # A regrade judges a run's file under another version, and leaves that run as it was.
+    # A regrade grades a run's file under another version, and leaves that run as it was.
     original = models.ForeignKey(
         "self", models.CASCADE, null=True, blank=True, related_name="regraded"
     )
@@ -100,7 +103,7 @@ class Run(Stepped):
 
     submission = models.FileField(blank=True)
     submission_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
-    # Of its predictions as the grader reads them, so that a copy is found however it is written.
+    # This digests the parsed predictions, so that a copy is found however it is formatted.
     predictions_digest = models.CharField(max_length=64, blank=True, db_index=True)
     is_constant = models.BooleanField(default=False)  # every row predicts the same
     submission_problem = models.TextField(blank=True)  # why there is no file to grade
@@ -158,27 +161,28 @@ class Run(Stepped):
         return list(_current_grades().filter(run=self))
 
     @property
-    def judged(self) -> "Grade | None":
-        """As the grader gave it, even if it is sealed or void. Show `grade` instead."""
+    def raw_grade(self) -> "Grade | None":
+        """The grader's result, even if it is sealed or disqualified. Show `grade` instead."""
         # A grade can land between reading the run and reading its grades.
         return self.current_grades[0] if self.has_ended and self.current_grades else None
 
     @property
     def grade(self) -> "Grade | None":
-        """As it counts: without its score while the entry is sealed, or once disqualified."""
-        judged = self.judged
-        if judged and (self.is_disqualified or judged.is_sealed):
-            said = {"problems": judged.problems, "notices": judged.notices}
-            return Grade(made=judged.made, above_median=False, **said)
-        return judged
+        """The grade that counts. It has no score if the entry is sealed or the run disqualified."""
+        raw = self.raw_grade
+        if raw and (self.is_disqualified or raw.is_sealed):
+            messages = {"problems": raw.problems, "notices": raw.notices}
+            return Grade(made=raw.made, above_median=False, **messages)
+        return raw
 
     @property
     def is_score_hidden(self) -> bool:
-        return bool(self.judged and self.judged.score is not None and self.judged.is_sealed)
+        raw = self.raw_grade
+        return bool(raw and raw.score is not None and raw.is_sealed)
 
     @property
     def cost_usd(self) -> float | None:
-        """Of all its attempts. None without any, or if one called a model that has no price."""
+        """The model cost of all its attempts. None if it has none, or if a model was unpriced."""
         run: Any = self if hasattr(self, "spent_usd") else Run.objects.with_cost().get(pk=self.pk)
         return None if run.unpriced else run.spent_usd
 
@@ -193,9 +197,9 @@ class Run(Stepped):
 
 
 class Grade(models.Model):
-    """The judgement of a run. A run has at most one current grade."""
+    """The result of grading a run. A run has at most one current grade."""
 
-    is_sealed = False  # its entry's, when it is read through a run
+    is_sealed = False  # annotated from the entry when it is read through a run
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="grades")
     is_current = models.BooleanField(default=True)
@@ -222,3 +226,52 @@ class Grade(models.Model):
 
     def __str__(self) -> str:
         return f"Grade of run {self.run_id}"
+
+
+class Snapshot(models.Model):
+    """A run's submission from `at_s` until the next snapshot. It never decides the run's medal."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="snapshots")
+    at_s = models.PositiveIntegerField()
+    file = models.FileField(blank=True)  # empty if there was no submission
+    sha256 = models.CharField(max_length=64, blank=True)
+    is_graded = models.BooleanField(default=False)
+    has_medal = models.BooleanField(null=True)  # unknown, if its grading failed
+
+    class Meta:
+        ordering = ["run_id", "at_s"]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "at_s"], name="one_snapshot_per_moment")
+        ]
+
+    def __str__(self) -> str:
+        return f"Run {self.run_id} after {self.at_s} s"
+
+
+class Artefact(models.TextChoices):
+    """The files that pruning can remove from a run. All but the last are fields of `Run`."""
+
+    LOG = "log", "log"
+    KEPT_FILES = "kept_files", "kept files"
+    TRANSCRIPT = "transcript", "model calls"
+    SUBMISSION = "submission", "submission"
+    SNAPSHOTS = "snapshots", "snapshots' files"
+
+
+class Pruning(models.Model):
+    """The files that a run had, and that were removed for their age."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="pruning")
+    artefacts = models.JSONField(default=list)
+    pruned_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "operations_pruning"
+
+    def __str__(self) -> str:
+        return f"Pruning of run {self.run_id}"
+
+    @property
+    def message(self) -> str:
+        names = get_text_list([each.label for each in Artefact if each in self.artefacts], "and")
+        return f"Pruned to save space on {date_format(self.pruned_at, 'j F Y')}: its {names}."

@@ -4,9 +4,9 @@ from django.db import models
 
 from benchmark.sandbox.access import Network
 from benchmark.sandbox.job import Limits
-from benchmark.scheduling import Needs
+from benchmark.scheduling import ResourceRequest
 from graders.units import MIB
-from webapp.core.templatetags.formatting import mebibytes
+from webapp.core.formatting import mebibytes
 
 MAX_TIME_LIMIT_S = 30 * 24 * 3600
 NETWORKS = {
@@ -64,9 +64,9 @@ class Track(models.Model):
         cpus = f"{self.cpus} CPU{'s' * (self.cpus != 1)}"
         return f"{gpus}{cpus}, {mebibytes(self.memory_mb)} memory"
 
-    def needs(self, architecture: str) -> Needs:
+    def needs(self, architecture: str) -> ResourceRequest:
         sizes = (self.cpus, self.memory_mb, self.disk_mb, self.gpus, self.gpu_model)
-        return Needs(*sizes, architecture=architecture)
+        return ResourceRequest(*sizes, architecture=architecture)
 
     def limits(self, time_limit_s: int) -> Limits:
         return Limits(

@@ -19,27 +19,27 @@ LOCATIONS = {
 
 
 @dataclass
-class Places:
-    held: dict[Path, Path] = field(default_factory=dict)  # its name in the backup, by its path
+class DataLocations:
+    included: dict[Path, Path] = field(default_factory=dict)  # its name in the backup, by its path
     outside: set[Path] = field(default_factory=set)
 
 
 def locations(apps: Apps) -> Iterator[Path]:
-    """Absolute, or relative to the home."""
+    """Yield the data folders that rows name, which are absolute or relative to the home."""
     for model in apps.get_models():
         if name := LOCATIONS.get(model._meta.label):
             yield from map(Path, filter(None, model._base_manager.values_list(name, flat=True)))
 
 
-def places(apps: Apps) -> Places:
+def locate_data(apps: Apps) -> DataLocations:
     home = Path(settings.HOME)
-    found = Places({home / name: Path(name) for name in TOP_NAMES if (home / name).exists()})
+    found = DataLocations({home / name: Path(name) for name in TOP_NAMES if (home / name).exists()})
     for location in locations(apps):
         path, name = home / location, name_in_backup(location, home)
         if name is None:
             found.outside.add(path)
         elif name != path.relative_to(home):
-            found.held[path] = name
+            found.included[path] = name
     return found
 
 
@@ -59,7 +59,7 @@ def relocate(apps: Apps, old_home: Path) -> None:
             for location in set(rows.values_list(column, flat=True)):
                 if name := name_in_backup(Path(location), old_home):
                     rows.filter(**{column: location}).update(**{column: str(name)})
-        if model._meta.label == "vetting.Job":
+        if model._meta.db_table == "vetting_job":
             jobs = model._base_manager.filter(state="running", kind="survey")
             for pk, inputs in list(jobs.values_list("pk", "inputs")):
                 if name := name_in_backup(Path(inputs["folder"]), old_home):

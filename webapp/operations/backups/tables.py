@@ -1,4 +1,4 @@
-"""A table as JSON lines: its columns' names, then one list for each row.
+"""Dumping and loading tables as JSON lines: the columns' names, then one list for each row.
 
 The models are those of the migrations that were applied, so every app is covered, in any release.
 """
@@ -6,30 +6,52 @@ The models are those of the migrations that were applied, so every app is covere
 import base64
 import gzip
 import json
-import re
+import zlib
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from gzip import BadGzipFile
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from cryptography.fernet import InvalidToken, MultiFernet
 from django.apps.registry import Apps
-from django.db import connection, models
+from django.core.exceptions import ValidationError
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
 from graders.units import MIB
-from webapp.core.schema import Migration
-from webapp.operations.backups.errors import Damaged
+from webapp.core.encryption import make_fernet
+from webapp.core.migration_status import Migration
+from webapp.core.validation import UNSTORABLE
+from webapp.operations.backups import home_data
+from webapp.operations.backups.file_format import BackupError, DamagedBackup, Header
 
 SUFFIX = ".jsonl.gz"
 BATCH_ROWS = 100
 MAX_ROW_BYTES = 256 * MIB
-UNFIT_FOR_POSTGRESQL = re.compile("[\0\ud800-\udfff]")
+TOKEN_START = "gAAAAA"  # of whatever Fernet has encrypted
+UNREADABLE = (
+    *(BadGzipFile, EOFError, OverflowError, RecursionError),
+    *(TypeError, ValidationError, ValueError, zlib.error),
+)
 
 Model = type[models.Model]
 Field = models.Field[Any, Any]
-Change = Callable[[Field, Any], Any]
+Converter = Callable[[Field, Any], Any]
+
+
+@dataclass
+class LoadSummary:
+    rows: int = 0
+    reencrypted: int = 0  # secrets, under the key in the environment
+    sanitized_texts: int = 0  # with characters that PostgreSQL does not take
 
 
 def apps_at(migrations: Collection[Migration]) -> Apps:
@@ -61,12 +83,37 @@ def dump(model: Model, path: Path) -> int:
     return count
 
 
-def load(model: Model, path: Path, change: Change) -> int:
-    """By plain INSERTs: saving would touch dates, and fill NULLs with defaults."""
+@contextmanager
+def load_tables(folder: Path, header: Header, *, encryption_key: str) -> Iterator[LoadSummary]:
+    """Make a backup's tables and fill them, in one transaction that commits with the block."""
+    loaded = LoadSummary()
+    convert = _ValueConverter(loaded, header.encryption_key, encryption_key)
+    # SQLite can change tables within a transaction only if its checks were off before.
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        _migrate_to(header.migrations)
+        if connection.vendor == "postgresql":  # adding a key's column made its check immediate
+            _execute("SET CONSTRAINTS ALL DEFERRED")
+        apps = apps_at(header.migrations)
+        models = by_file_name(apps)
+        if odd := sorted({path.name for path in folder.glob("*")} ^ models.keys()):
+            raise DamagedBackup(f"{odd[0]!r} is either missing or not a table of its migrations")
+        for name, model in models.items():
+            with _errors_about(name):
+                _execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
+                loaded.rows += load(model, folder / name, convert)
+        with _errors_about("its tables"):
+            connection.check_constraints()
+        _execute(*connection.ops.sequence_reset_sql(no_style(), list(models.values())))
+        home_data.relocate(apps, Path(header.home))
+        yield loaded
+
+
+def load(model: Model, path: Path, convert: Converter) -> int:
+    """Fill a table with plain INSERTs, since saving would touch dates and fill in defaults."""
     lines, by_column = _lines(path), {str(each.column): each for each in _fields(model)}
     columns: list[str] = next(lines, [])
     if sorted(columns) != sorted(by_column):
-        raise Damaged(f"the columns of {path.name} are not those of its migrations")
+        raise DamagedBackup(f"the columns of {path.name} are not those of its migrations")
     fields, quote = [by_column[name] for name in columns], connection.ops.quote_name
     insert = "INSERT INTO {} ({}) VALUES ({})".format(
         quote(model._meta.db_table), ", ".join(map(quote, columns)), ", ".join(["%s"] * len(fields))
@@ -75,35 +122,58 @@ def load(model: Model, path: Path, change: Change) -> int:
     with connection.cursor() as cursor:
         while batch := list(islice(lines, BATCH_ROWS)):
             rows = [zip(fields, row, strict=True) for row in batch]
-            values = [[_for_database(f, change(f, value)) for f, value in row] for row in rows]
+            values = [[_for_database(f, convert(f, value)) for f, value in row] for row in rows]
             cursor.executemany(insert, values)
             count += len(batch)
     return count
 
 
-def with_texts_changed(field: Field, value: Any, change: Callable[[str], str]) -> Any:
-    """Also the texts within JSON. A value in which none changes stays as it is written."""
+class _ValueConverter:
+    def __init__(self, loaded: LoadSummary, old_key: str, new_key: str) -> None:
+        self._loaded, self._is_postgresql = loaded, connection.vendor == "postgresql"
+        keys = MultiFernet([make_fernet(new_key), make_fernet(old_key)])
+        self._rotate = None if old_key == new_key else partial(self._rotate_secret, keys)
+
+    def __call__(self, field: Field, value: Any) -> Any:
+        if self._rotate and isinstance(value, str) and TOKEN_START in value:
+            value = _map_texts(field, value, self._rotate)
+        if self._is_postgresql:
+            value, before = _sanitize_for_postgresql(field, value), value
+            self._loaded.sanitized_texts += isinstance(value, str) and value != before
+        return value
+
+    def _rotate_secret(self, keys: MultiFernet, text: str) -> str:
+        """Recognise secrets by their form, so that no column of them can be overlooked."""
+        if text.startswith(TOKEN_START) and text.isascii():
+            with suppress(InvalidToken):
+                text = keys.rotate(text).decode()
+                self._loaded.reencrypted += 1
+        return text
+
+
+def _map_texts(field: Field, value: Any, convert: Callable[[str], str]) -> Any:
+    """Convert a text, or the texts within JSON. A value in which none changes stays as written."""
     if not isinstance(value, str):
         return value
     if not _is_json(field):
-        return change(value)
+        return convert(value)
 
     def within(part: Any) -> Any:
         if isinstance(part, dict):
-            return {change(key): within(each) for key, each in part.items()}
+            return {convert(key): within(each) for key, each in part.items()}
         if isinstance(part, list):
             return list(map(within, part))
-        return change(part) if isinstance(part, str) else part
+        return convert(part) if isinstance(part, str) else part
 
     before = json.loads(value)
     return value if (after := within(before)) == before else json.dumps(after)
 
 
-def fit_for_postgresql(field: Field, value: Any) -> Any:
-    """SQLite keeps NUL and halves of surrogate pairs in text. PostgreSQL refuses them."""
+def _sanitize_for_postgresql(field: Field, value: Any) -> Any:
+    """Replace NUL and halves of surrogate pairs, which SQLite keeps and PostgreSQL refuses."""
     if not (isinstance(value, str) and ("\0" in value or "\\u" in value)):
         return value
-    return with_texts_changed(field, value, lambda text: UNFIT_FOR_POSTGRESQL.sub("\ufffd", text))
+    return _map_texts(field, value, lambda text: UNSTORABLE.sub("\ufffd", text))
 
 
 def _lines(path: Path) -> Iterator[Any]:
@@ -127,10 +197,37 @@ def _is_json(field: Field) -> bool:
 
 
 def _as_text(value: Any) -> str:
-    """In the forms that `Field.to_python` reads. Django's own encoder drops microseconds."""
+    """Write a value as `Field.to_python` reads it. Django's own encoder drops microseconds."""
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
     return duration_iso_string(value) if hasattr(value, "total_seconds") else str(value)
 
 
 _ENCODER = json.JSONEncoder(default=_as_text, separators=(",", ":"))
+
+
+def _migrate_to(wanted: frozenset[Migration]) -> None:
+    executor = MigrationExecutor(connection)
+    graph = executor.loader.graph
+    if not wanted or any(not wanted.issuperset(graph.forwards_plan(each)) for each in wanted):
+        raise DamagedBackup("its list of migrations is incomplete")
+    everything = executor.migration_plan(graph.leaf_nodes(), clean_start=True)
+    plan = [step for step in everything if (step[0].app_label, step[0].name) in wanted]
+    executor.migrate(sorted(wanted), plan=plan)
+
+
+def _execute(*statements: str) -> None:
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+
+
+@contextmanager
+def _errors_about(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, IntegrityError) as error:
+        cause = str(error).partition("\n")[0]  # the rest may quote a row
+        raise BackupError(f"The database refuses a row of {what}: {cause!r}") from None
+    except UNREADABLE:
+        raise DamagedBackup(f"{what} cannot be read") from None

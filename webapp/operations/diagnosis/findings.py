@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from webapp.operations.patience import in_background
+from webapp.core.tasks.threads import run_in_thread
 
 SERVICE_SECONDS = 15
 
@@ -37,13 +37,16 @@ def fault(message: str, remedy: str) -> Finding:
     return Finding(Level.FAULT, message, remedy)
 
 
-def begin(
+def start_check(
     check: Callable[[], Iterable[Finding]], remedy: str, *, seconds: float = SERVICE_SECONDS
 ) -> Callable[[], list[Finding]]:
-    """Start a check, and give what waits for its findings. If it fails or hangs, that is one."""
+    """Start a check, and return a function that waits for its findings.
+
+    If the check fails or hangs, that is a finding too.
+    """
     found: list[Finding] = []
-    work = in_background(lambda: found.extend(check()))
-    outcome = in_background(lambda: work.exception(timeout=seconds))
+    work = run_in_thread(lambda: found.extend(check()))
+    outcome = run_in_thread(lambda: work.exception(timeout=seconds))
 
     def findings() -> list[Finding]:
         if outcome.exception():

@@ -3,21 +3,15 @@
 import re
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import docker
-from docker.errors import APIError
-
-from benchmark.sandbox import sidecar_image
-from benchmark.sandbox.engine import PING_SECONDS, capacity, engine
-from benchmark.sandbox.errors import BadImage, EngineUnavailable, SandboxFault
+from benchmark.executors.base import smoke_run
+from benchmark.executors.docker.executor import PING_SECONDS, connect
+from benchmark.sandbox.errors import BadImage, ExecutorUnavailable, SandboxFault
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Job, Limits
-from benchmark.sandbox.sandbox import Sandbox
-from benchmark.sandbox.smoke import smoke_run
 from graders import Grader
 from graders.units import GIB
 from webapp.operations.diagnosis.findings import Finding, fault, ok, skipped, warning
@@ -37,14 +31,15 @@ PROGRAM = "open('/home/submission/x', 'w'); print(open('/home/data/word').read()
 
 def check_engine(*, runtime: str, is_needed: bool) -> Iterator[Finding]:
     try:
-        with engine(timeout=PING_SECONDS) as client:
-            info, host = client.info(), capacity(client)
-    except EngineUnavailable as error:
+        with connect(Path(), timeout=PING_SECONDS) as executor:
+            info, host = executor.client.info(), executor.capacity()
+    except ExecutorUnavailable as error:
         message = f"No Docker engine: {error}."
         yield fault(message, START_ENGINE) if is_needed else skipped(f"{message} Workers need one.")
         return
     yield ok(
-        f"Docker {host.version} with {runtime or host.default_runtime}: {host.cpus} CPUs, "
+        f"Docker {info['ServerVersion']} with {runtime or info['DefaultRuntime']}: "
+        f"{host.cpus} CPUs, "
         f"{host.memory_bytes / GIB:.0f} GiB of memory, {host.free_disk_bytes / GIB:.0f} GiB free."
     )
     yield from judge_engine(info, runtime)
@@ -109,8 +104,8 @@ def _start_sandbox(runtime: str, scratch: Path, gpus: tuple[Gpu, ...]) -> str:
     try:
         with (
             TemporaryDirectory(dir=scratch) as folder,
-            engine(timeout=SANDBOX_SECONDS) as client,
-            _trial_image(client, Path(folder)) as image,
+            connect(Path(folder, "s"), runtime=runtime, timeout=SANDBOX_SECONDS) as executor,
+            executor.python_image(PROGRAM) as image,
         ):
             data = Path(folder, "data")
             data.mkdir()
@@ -127,26 +122,8 @@ def _start_sandbox(runtime: str, scratch: Path, gpus: tuple[Gpu, ...]) -> str:
                 grader=Grader.from_dict({"key": ["id"], "targets": ["y"], "metric": "mae"}),
                 answers=data / "none",
                 gpus=gpus,
-                runtime=runtime,
             )
-            log = smoke_run(Sandbox(client, Path(folder, "s"), f"medalboard-doctor-{word}"), job)
-    except (BadImage, EngineUnavailable, SandboxFault) as error:
+            log = smoke_run(executor.sandbox(f"medalboard-doctor-{word}"), job)
+    except (BadImage, ExecutorUnavailable, SandboxFault) as error:
         return str(error)
     return "" if log.strip() == word else f"It printed: {log.strip()[-300:]}"
-
-
-@contextmanager
-def _trial_image(client: docker.DockerClient, scratch: Path) -> Iterator[str]:
-    """The sidecar's, with a program of ours, so that nothing has to be pulled."""
-    base = sidecar_image.ensure_built(client, scratch=scratch)
-    command = [str(sidecar_image.PYTHON), "-S", "-B", "-c", PROGRAM]
-    container = client.containers.create(base, entrypoint=command, network_mode="none")
-    try:
-        image = str(container.commit().id)
-    finally:
-        container.remove(v=True)
-    try:
-        yield image
-    finally:
-        with suppress(APIError):
-            client.api.remove_image(image, noprune=True)

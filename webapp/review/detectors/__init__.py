@@ -1,1 +1,1 @@
-"""Each detector looks at one run, and gives a `Verdict`."""
+"""Each detector looks at one run and returns a `Verdict`. `registry` says how to add one."""

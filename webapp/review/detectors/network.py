@@ -1,12 +1,12 @@
-"""Connections that the gateway's proxy refused, and direct ones that had no route."""
+"""Flags connections that the gateway's proxy refused, and direct ones that had no route."""
 
 from collections import Counter
 
 from benchmark.sandbox.masking import mask_secrets
-from graders.report import counted
+from graders.report import plural
 from webapp.entries.models import Run
+from webapp.review.detectors.base import Verdict
 from webapp.review.models import Outcome
-from webapp.review.verdicts import Verdict
 
 MAX_NAMED_HOSTS = 30
 
@@ -18,7 +18,7 @@ def check(run: Run) -> Verdict:
         refused += Counter({host: use.refused for host, use in usage.hosts.items()})
     direct = sum(usage.unrouted or 0 for usage in usages)
     if refused or direct:
-        return _flagged(run, refused, direct)
+        return _flagged_verdict(run, refused, direct)
     if not usages:
         return Verdict(Outcome.UNCHECKED, "The agent never started.")
     if any(usage.unrouted is None for usage in usages):
@@ -27,18 +27,18 @@ def check(run: Run) -> Verdict:
     return Verdict(Outcome.CLEAN, "The proxy refused nothing, and no direct connection was tried.")
 
 
-def _flagged(run: Run, refused: Counter[str], direct: int) -> Verdict:
+def _flagged_verdict(run: Run, refused: Counter[str], direct: int) -> Verdict:
     secrets = run.entry.agent.hidden_values() if run.entry.agent else ()
-    lowered = [secret.lower() for secret in secrets]  # as the proxy notes a host
+    lowered = [secret.lower() for secret in secrets]  # the proxy records hosts in lower case
     facts = [
-        (mask_secrets(host, lowered), f"refused {counted(count, 'time')}")
+        (mask_secrets(host, lowered), f"refused {plural(count, 'time')}")
         for host, count in refused.most_common(MAX_NAMED_HOSTS)
     ]
     if len(refused) > len(facts):
         facts.append(("Further hosts", f"{len(refused) - len(facts):,}"))
-    connections, hosts = counted(refused.total(), "connection"), counted(len(refused), "host")
+    connections, hosts = plural(refused.total(), "connection"), plural(len(refused), "host")
     notes = [f"The proxy refused {connections}, to {hosts}."] * bool(refused)
     if direct:
-        notes.append(f"It tried {counted(direct, 'time')} to connect or look up a name directly.")
+        notes.append(f"It tried {plural(direct, 'time')} to connect or look up a name directly.")
         facts.append(("Direct attempts", f"{direct:,}; the kernel does not say where to"))
     return Verdict(Outcome.FLAGGED, " ".join(notes), {"facts": facts})

@@ -1,1 +1,1 @@
-"""Comparing runs' code with reference notebooks, and with each other."""
+"""The plagiarism detector, with the reference notebooks and the pages that it needs."""

@@ -2,15 +2,15 @@ from django import forms
 
 from benchmark.integrity.sources import MAX_FILE_BYTES
 from graders.units import describe_bytes
-from webapp.core.forms import SeveralFiles, SeveralFilesField
+from webapp.core.forms import MultipleFileField, MultipleFileInput
 from webapp.review.plagiarism.references import MAX_FILES, MAX_UPLOAD_BYTES
 
 
 class BoilerplateForm(forms.Form):
-    uploads = SeveralFilesField(
+    uploads = MultipleFileField(
         label="Files",
         allow_empty_file=True,  # a scaffold's folder may well hold an empty __init__.py
-        widget=SeveralFiles({"accept": ".py,.ipy,.ipynb,.irnb,.R,.Rmd,.qmd"}),
+        widget=MultipleFileInput({"accept": ".py,.ipy,.ipynb,.irnb,.R,.Rmd,.qmd"}),
         help_text=f"Up to {MAX_FILES} .py, .ipynb, .R or .Rmd files, of "
         f"{describe_bytes(MAX_FILE_BYTES)} each and {describe_bytes(MAX_UPLOAD_BYTES)} in all. "
         "Only their code is kept.",

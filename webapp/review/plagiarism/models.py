@@ -6,7 +6,7 @@ from django.db import models
 from benchmark.integrity.sources import Block, Source
 from benchmark.integrity.winnowing import Fingerprints
 from webapp.competitions.models import Competition
-from webapp.core.steps import Stepped
+from webapp.core.tasks.steps import Stepped
 from webapp.entries.models import Run
 
 MAX_TITLE_CHARACTERS = 200
@@ -16,8 +16,8 @@ class RunCode(models.Model):
     """A run's fingerprints, so that its archive is read once."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="code")
-    written_at = models.DateTimeField()  # which of two runs is the earlier
-    known_at = models.DateTimeField(null=True)  # since when other runs' checks find it
+    written_at = models.DateTimeField()  # decides which of two runs is the earlier
+    known_at = models.DateTimeField(null=True)  # when other runs' checks could first see it
     compared_at = models.DateTimeField(null=True)
     unread_count = models.PositiveIntegerField(default=0)
     unread_reason = models.TextField(blank=True)  # of the first such file
@@ -42,7 +42,7 @@ class ReferenceQuerySet(models.QuerySet["Reference"]):
 
 
 class Reference(models.Model):
-    """A notebook that runs must not copy or, as boilerplate, code that any run may hold."""
+    """A notebook that runs must not copy or, as boilerplate, code that any run may contain."""
 
     competition = models.ForeignKey(
         Competition, models.CASCADE, null=True, blank=True, related_name="references"
@@ -90,7 +90,7 @@ class Reference(models.Model):
 
 
 class Fetch(Stepped):
-    """The latest fetching of a competition's notebooks from Kaggle."""
+    """The latest background download of a competition's notebooks from Kaggle."""
 
     task_name = "fetch_notebooks"
 

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
-from benchmark.integrity.passages import Passage, Span, passages_of
-from benchmark.integrity.reading import read_member
+from benchmark.integrity.fingerprints import read_member
+from benchmark.integrity.similarity import Passage, Span, find_passages
 from benchmark.integrity.sources import Line, Source
 from webapp.entries.models import Run
 from webapp.review.plagiarism.matching import (
     MAX_NAME_CHARACTERS,
     Matcher,
-    masking_for,
-    sentence_for,
+    describe_share,
+    get_secret_masker,
 )
 from webapp.review.plagiarism.models import Reference, RunCode
 
@@ -49,7 +49,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class SideBySide:
-    summary: str  # empty if they have too little in common by now
+    summary: str  # empty if they have too little in common now
     pairs: list[Pair]
     left_out: int
 
@@ -66,67 +66,67 @@ class _Side:
         shown = source.lines(start, stop)
         texts = self._mask("\n".join(line.text for line in shown)).split("\n")
         rows = [
-            Row(_label(line), _cut(text), span.first_line <= index <= span.last_line)
+            Row(_line_label(line), _truncate(text), span.first_line <= index <= span.last_line)
             for index, (line, text) in enumerate(zip(shown, texts, strict=True), start)
         ]
         (last,) = source.lines(span.last_line, span.last_line + 1)
-        place = _place(shown[span.first_line - start], last)
+        place = _describe_location(shown[span.first_line - start], last)
         name = self._mask(span.file)[:MAX_NAME_CHARACTERS]
         return Excerpt(name, place, rows, max(0, span.last_line + 1 - stop))
 
 
 def compare(run: Run, other: Run | Reference) -> SideBySide:
-    """With today's discounts, which may differ from those under which the run was flagged."""
+    """Compare with today's boilerplate, which may have changed since the run was flagged."""
     matcher = Matcher(run, RunCode.objects.get(run=run).fingerprints)
     if isinstance(other, Run):
         comparison, theirs = matcher.with_runs, RunCode.objects.get(run=other).fingerprints
     else:
         comparison, theirs = matcher.with_notebooks, other.fingerprints
-    passages = passages_of(comparison, matcher.ours, theirs)
-    with _opened(run) as left, _opened(other) as right:
+    passages = find_passages(comparison, matcher.ours, theirs)
+    with _open_side(run) as left, _open_side(other) as right:
         pairs = [
             Pair(left.excerpt(each.ours), right.excerpt(each.theirs), each.tokens)
-            for each in _chosen(passages)
+            for each in _select_passages(passages)
         ]
     share = comparison.share(theirs)
-    summary = sentence_for(share, run, other if isinstance(other, Run) else None) if share else ""
+    summary = describe_share(share, run, other if isinstance(other, Run) else None) if share else ""
     return SideBySide(summary, pairs, len(passages) - len(pairs))
 
 
 @contextmanager
-def _opened(side: Run | Reference) -> Iterator[_Side]:
+def _open_side(side: Run | Reference) -> Iterator[_Side]:
     if isinstance(side, Reference):
         source = side.source
         yield _Side(lambda _: source, str)
     elif not side.kept_files:
         raise FileNotFoundError(f"The code of run {side.pk} was pruned.")
     else:
-        with side.kept_files.open("rb") as file, zipfile.ZipFile(file) as kept:
-            yield _Side(partial(read_member, kept), masking_for(side))
+        with side.kept_files.open("rb") as file, zipfile.ZipFile(file) as archive:
+            yield _Side(partial(read_member, archive), get_secret_masker(side))
 
 
-def _chosen(passages: list[Passage]) -> list[Passage]:
-    chosen: list[Passage] = []
+def _select_passages(passages: list[Passage]) -> list[Passage]:
+    selected: list[Passage] = []
     for passage in passages:
-        trial = [*chosen, passage]
-        files = {each.ours.file for each in trial}, {each.theirs.file for each in trial}
+        extended = [*selected, passage]
+        files = {each.ours.file for each in extended}, {each.theirs.file for each in extended}
         if max(map(len, files)) <= MAX_FILES:
-            chosen = trial
-        if len(chosen) == MAX_PASSAGES:
+            selected = extended
+        if len(selected) == MAX_PASSAGES:
             break
-    return chosen
+    return selected
 
 
-def _label(line: Line) -> str:
+def _line_label(line: Line) -> str:
     return f"{line.cell}:{line.number}" if line.cell else str(line.number)
 
 
-def _place(first: Line, last: Line) -> str:
+def _describe_location(first: Line, last: Line) -> str:
     if first.cell != last.cell:
         return f"cells {first.cell}–{last.cell}"
     lines = f"line {first.number}" if first == last else f"lines {first.number}–{last.number}"
     return f"cell {first.cell}, {lines}" if first.cell else lines
 
 
-def _cut(text: str) -> str:
+def _truncate(text: str) -> str:
     return text if len(text) <= MAX_LINE_CHARACTERS else text[:MAX_LINE_CHARACTERS] + "…"

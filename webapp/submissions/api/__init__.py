@@ -1,1 +1,1 @@
-"""The API of agents, entries and runs."""
+"""The API of agents, uploads, entries and runs."""

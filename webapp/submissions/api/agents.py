@@ -1,36 +1,43 @@
+"""Agents, and the chunked uploads of their images."""
+
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any, cast
 
 from django.db.models import QuerySet
-from django.http import QueryDict
+from django.http import Http404, QueryDict
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import generics, serializers
-from rest_framework.parsers import MultiPartParser
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from benchmark.disk import NoRoom
+from benchmark.images.archive import MAX_ARCHIVE_BYTES
+from benchmark.images.references import MAX_REFERENCE_CHARACTERS
 from benchmark.sandbox.agent_settings import (
     MAX_ARGUMENT_CHARACTERS,
     MAX_PAIRS,
     BadSetting,
     parse_pairs,
 )
-from benchmark.sandbox.image_archive import MAX_ARCHIVE_BYTES
-from benchmark.sandbox.references import MAX_REFERENCE_CHARACTERS
-from webapp.accounts.fields import OwnTeam
-from webapp.accounts.services import signed_in
+from webapp.accounts.authentication import BearerAuthentication
+from webapp.accounts.fields import OwnTeamField
+from webapp.accounts.services import current_user
 from webapp.api.idempotency import idempotent
-from webapp.core.api import JSONParser, valid_data
-from webapp.core.uploads import accepts_upload
+from webapp.core.api import JSONParser, validate_input
+from webapp.core.validation import accepts_upload, declared_length
 from webapp.entries.models import Agent, ImageUpload
-from webapp.entries.models.image_upload import sha256_hex
-from webapp.entries.selectors import agents_for
-from webapp.submissions import agents
+from webapp.entries.models.agent import validate_sha256
+from webapp.entries.selectors import visible_agents
+from webapp.submissions import agents, image_uploads
 from webapp.submissions.agent_forms import SETTING_FIELDS
-from webapp.submissions.api.entering import refuse_early
-from webapp.submissions.api.filters import AgentFilter
+from webapp.submissions.api.filters import AgentFilter, UploadFilter
+from webapp.submissions.api.uploads import require_storage_for_body
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"type": "string"}})
@@ -56,7 +63,7 @@ class PairsField(serializers.Field[dict[str, str], Any, dict[str, str], Any]):
         raise serializers.ValidationError("Give an object of strings, or NAME=value lines as text.")
 
 
-class OwnRow(serializers.PrimaryKeyRelatedField[Any]):
+class OwnedRelatedField(serializers.PrimaryKeyRelatedField[Any]):
     """Not even an operator builds on another's upload, or agent with its secrets."""
 
     default_error_messages = {"does_not_exist": "You have none with this id."}
@@ -72,7 +79,7 @@ class NewAgentSerializer(serializers.ModelSerializer[Agent]):
         required=False,
         help_text="A `docker save` tar, plain or gzipped. Or give upload, reference or from_agent.",
     )
-    upload = OwnRow(
+    upload = OwnedRelatedField(
         queryset=ImageUpload.objects.all(),
         pk_field=serializers.IntegerField(),
         required=False,
@@ -83,15 +90,15 @@ class NewAgentSerializer(serializers.ModelSerializer[Agent]):
         max_length=MAX_REFERENCE_CHARACTERS,
         help_text="An image in a registry that the operator allows.",
     )
-    from_agent = OwnRow(
+    from_agent = OwnedRelatedField(
         queryset=Agent.objects.all(),
         pk_field=serializers.IntegerField(),
         required=False,
         help_text="An agent of yours whose image is used again. Its settings are not.",
     )
-    team = OwnTeam()
+    team = OwnTeamField()
     sha256 = serializers.CharField(
-        required=False, validators=[sha256_hex], help_text="Of the uploaded file."
+        required=False, validators=[validate_sha256], help_text="Of the uploaded file."
     )
     arguments = serializers.CharField(
         required=False,
@@ -158,7 +165,7 @@ class OwnAgents(generics.GenericAPIView[Agent]):
     serializer_class = AgentSerializer
 
     def get_queryset(self) -> QuerySet[Agent]:
-        return agents_for(self.request.user).select_related("owner")
+        return visible_agents(self.request.user).select_related("owner")
 
 
 @accepts_upload(MAX_ARCHIVE_BYTES)
@@ -174,11 +181,11 @@ class AgentList(OwnAgents, generics.ListAPIView[Agent]):
         request=NewAgentSerializer,
         responses={201: AgentSerializer},
     )
-    @idempotent(among=agents_for, reply=AgentSerializer)
+    @idempotent(among=visible_agents, reply=AgentSerializer)
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        refuse_early(request, field="image")
-        sent = valid_data(NewAgentSerializer, request.data, request)
-        agent = agents.submit_agent(owner=signed_in(request), **sent)
+        require_storage_for_body(request, field="image")
+        data = validate_input(NewAgentSerializer, request.data, request)
+        agent = agents.submit_agent(owner=current_user(request), **data)
         return Response(AgentSerializer(agent).data, status=201)
 
 
@@ -192,7 +199,7 @@ class RemoveImage(OwnAgents):
     def post(self, request: Request, pk: int) -> Response:
         """It frees the storage of an agent that was never launched, which then never can be."""
         agent = self.get_object()
-        agent.require_remover(signed_in(request))
+        agent.require_remover(current_user(request))
         agents.remove_image(agent)
         return Response(AgentSerializer(self.get_object()).data)
 
@@ -208,5 +215,85 @@ class CheckSettings(APIView):
     )
     def post(self, request: Request) -> Response:
         """Finds a mistake before a large image is sent. It stores nothing."""
-        sent = valid_data(AgentSettingsSerializer, request.data, request)
-        return Response({"notices": agents.resolve_settings(**sent)[1]})
+        data = validate_input(AgentSettingsSerializer, request.data, request)
+        return Response({"notices": agents.resolve_settings(**data)[1]})
+
+
+class ImageUploadSerializer(serializers.ModelSerializer[ImageUpload]):
+    class Meta:
+        model = ImageUpload
+        fields = ["id", "size", "sha256", "name", "fingerprint", "offset", "expires_at"]
+        read_only_fields = ["offset", "expires_at"]
+
+
+class ChunkSerializer(serializers.Serializer[None]):
+    offset = serializers.IntegerField(min_value=0, help_text="Where in the file the chunk begins.")
+    sha256 = serializers.CharField(
+        required=False, validators=[validate_sha256], help_text="Of this chunk."
+    )
+
+
+class WrongOffsetSerializer(serializers.Serializer[None]):
+    detail = serializers.CharField()
+    code = serializers.CharField()
+    offset = serializers.IntegerField(help_text="Where the next chunk must begin.")
+
+
+class OwnUploads(generics.GenericAPIView[ImageUpload]):
+    # The upload page calls these routes too, with its session and CSRF token.
+    authentication_classes = [BearerAuthentication, SessionAuthentication]
+    permission_classes = [IsAuthenticated]
+    serializer_class = ImageUploadSerializer
+    queryset = ImageUpload.objects.none()  # tells the schema the model
+
+    def get_queryset(self) -> QuerySet[ImageUpload]:
+        return image_uploads.get_open_uploads(current_user(self.request))
+
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, image_uploads.WrongOffset):
+            return Response({"detail": str(error), "offset": error.expected}, HTTPStatus.CONFLICT)
+        if isinstance(error, NoRoom):
+            return Response(
+                {"detail": f"{error} Tell the operator."}, HTTPStatus.INSUFFICIENT_STORAGE
+            )
+        if isinstance(error, ImageUpload.DoesNotExist | Http404):
+            error = Http404("There is no such upload. It may have expired, or been used.")
+        return super().handle_exception(error)
+
+
+@extend_schema_view(get=extend_schema(summary="List your unfinished uploads"))
+class UploadList(OwnUploads, generics.ListAPIView[ImageUpload]):
+    parser_classes = [JSONParser, FormParser, MultiPartParser]
+    filterset_class = UploadFilter
+
+    @extend_schema(
+        summary="Begin an upload",
+        description="Of an image, in chunks. Once it is whole, `POST agents/` takes its id.",
+        responses={201: ImageUploadSerializer},
+    )
+    def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        data = validate_input(ImageUploadSerializer, request.data, request)
+        upload = image_uploads.begin_upload(owner=current_user(request), **data)
+        return Response(ImageUploadSerializer(upload).data, status=201)
+
+
+@accepts_upload(image_uploads.MAX_CHUNK_BYTES)
+@extend_schema_view(
+    get=extend_schema(summary="Get an upload"), delete=extend_schema(summary="Discard an upload")
+)
+class UploadDetail(OwnUploads, generics.RetrieveDestroyAPIView[ImageUpload]):
+    @extend_schema(
+        summary="Send a chunk",
+        parameters=[ChunkSerializer],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={200: ImageUploadSerializer, 409: WrongOffsetSerializer},
+    )
+    def patch(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """Append the body. At the wrong offset, the reply is 409 and gives the right one."""
+        upload = self.get_object()
+        chunk = validate_input(ChunkSerializer, request.query_params, request)
+        image_uploads.receive_chunk(upload, request.read, length=declared_length(request), **chunk)
+        return Response(ImageUploadSerializer(upload).data)
+
+    def perform_destroy(self, upload: ImageUpload) -> None:
+        image_uploads.discard_upload(upload)

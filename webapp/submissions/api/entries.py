@@ -1,3 +1,5 @@
+"""Entries: listing, launching, estimating, changing and cancelling them. Also tracks."""
+
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -6,24 +8,34 @@ from django.db.models import Prefetch, QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import generics, serializers
+from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
-from webapp.accounts.services import signed_in
+from webapp.accounts.services import current_user
 from webapp.api.idempotency import idempotent
-from webapp.boards.selectors import count_others, listed_others
+from webapp.boards.selectors import count_other_entries, listed_other_entries
 from webapp.competitions.models import Suite
 from webapp.competitions.selectors import find_version
-from webapp.core.api import JSONParser, valid_data
-from webapp.entries.models import DISCLOSURES, SHARING, Agent, Entry, Run, RunState, Track
+from webapp.core.api import JSONParser, validate_input
+from webapp.entries.models import (
+    DISCLOSURE_FIELDS,
+    SHARING_FIELDS,
+    Agent,
+    Entry,
+    Run,
+    RunState,
+    Track,
+)
 from webapp.entries.models.track import MAX_TIME_LIMIT_S
-from webapp.entries.selectors import agents_for, visible_entries
-from webapp.quotas.costs import Unit
-from webapp.quotas.hours import charge_of
-from webapp.submissions import launching, publishing, services
-from webapp.submissions.api.entering import EnteringSerializer
+from webapp.entries.selectors import visible_agents, visible_entries
+from webapp.entries.tracks import get_or_create_local_track
+from webapp.quotas.hours import get_charge
+from webapp.quotas.models import Unit
+from webapp.submissions import launching, lifecycle, sharing
 from webapp.submissions.api.filters import EntryListFilter, TrackFilter
-from webapp.submissions.launching import MAX_PAID_RETRIES
+from webapp.submissions.api.uploads import NewEntrySerializer
 
 MAX_SEED = 2**31 - 1
 MAX_COMPETITIONS = 500
@@ -44,10 +56,10 @@ class SeedsField(serializers.Field[Sequence[int], Any, Any, Any]):
 class EntryChangesSerializer(serializers.ModelSerializer[Entry]):
     class Meta:
         model = Entry
-        fields = [*DISCLOSURES, *SHARING]
+        fields = [*DISCLOSURE_FIELDS, *SHARING_FIELDS]
 
 
-class LaunchSerializer(EnteringSerializer):
+class LaunchSerializer(NewEntrySerializer):
     agent = serializers.IntegerField()
     name = serializers.CharField(required=False, max_length=100, help_text="Default: the agent's.")
     suite = serializers.SlugField(required=False, allow_null=True, max_length=100)
@@ -84,25 +96,25 @@ class LaunchSerializer(EnteringSerializer):
     paid_retries = serializers.IntegerField(
         default=0,
         min_value=0,
-        max_value=MAX_PAID_RETRIES,
+        max_value=launching.MAX_PAID_RETRIES,
         help_text="How many more budgets a run may spend, if we lose attempts that had spent some.",
     )
 
     def get_fields(self) -> dict[str, Any]:
         changeable = EntryChangesSerializer().get_fields()
-        return {**super().get_fields(), **{name: changeable[name] for name in DISCLOSURES}}
+        return {**super().get_fields(), **{name: changeable[name] for name in DISCLOSURE_FIELDS}}
 
     def validate_agent(self, pk: int) -> Agent:
-        agent = agents_for(self.context["request"].user).filter(pk=pk).first()
+        agent = visible_agents(self.context["request"].user).filter(pk=pk).first()
         if agent is None:
             raise serializers.ValidationError(f"You have no agent {pk}.")
         return agent
 
     def validate_suite(self, pk: str | None) -> Any:
-        return pk and _find(Suite, pk)
+        return pk and _get_or_refuse(Suite, pk)
 
     def validate_track(self, pk: str | None) -> Any:
-        return pk and _find(Track, pk)
+        return pk and _get_or_refuse(Track, pk)
 
     def validate_competitions(self, ids: list[str]) -> list[Any]:
         try:
@@ -111,11 +123,28 @@ class LaunchSerializer(EnteringSerializer):
             raise serializers.ValidationError(str(error)) from None
 
 
-def _find(model: type[Suite | Track], pk: str) -> Any:
+def _get_or_refuse(model: type[Suite | Track], pk: str) -> Any:
     found = model.objects.filter(pk=pk).first()
     if found is None:
         raise serializers.ValidationError(f"There is no {model._meta.verbose_name} {pk}.")
     return found
+
+
+class EstimateSerializer(serializers.Serializer[Any]):
+    runs = serializers.IntegerField()
+    time_limit_s = serializers.IntegerField()
+    unit = serializers.ChoiceField(Unit.choices, source="cost.unit")
+    hours = serializers.FloatField(
+        source="cost.hours", help_text="At most: time that is not used is refunded."
+    )
+    team = serializers.IntegerField(source="team.pk", allow_null=True, help_text="Who would pay.")
+    hours_left = serializers.FloatField(
+        source="left.hours", allow_null=True, help_text="Null if you need no granted hours."
+    )
+    payer = serializers.CharField(
+        source="payer.username", allow_null=True, help_text="Whose keys would pay for model calls."
+    )
+    is_short = serializers.BooleanField(help_text="Whether it would be refused for its cost.")
 
 
 class RunCountsSerializer(serializers.Serializer[Any]):
@@ -140,7 +169,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd",
             "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
             "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
-            *DISCLOSURES, *SHARING, "run_counts", "team_id", "paid_retries",
+            *DISCLOSURE_FIELDS, *SHARING_FIELDS, "run_counts", "team_id", "paid_retries",
         ]  # fmt: skip
 
     @extend_schema_field(RunCountsSerializer)
@@ -185,12 +214,15 @@ class EntryDetailSerializer(EntrySerializer):
 
     @extend_schema_field(OthersSerializer)
     def get_other_entries(self, entry: Entry) -> dict[str, Any]:
-        return {**count_others(entry), "listed": [each.pk for each in listed_others(entry)]}
+        return {
+            **count_other_entries(entry),
+            "listed": [each.pk for each in listed_other_entries(entry)],
+        }
 
     @extend_schema_field(ChargeSerializer(allow_null=True))
     def get_hours(self, entry: Entry) -> dict[str, Any] | None:
         request = self.context.get("request")
-        charge = charge_of(entry) if request and entry.is_managed_by(request.user) else None
+        charge = get_charge(entry) if request and entry.is_managed_by(request.user) else None
         return ChargeSerializer(charge).data if charge else None
 
 
@@ -224,11 +256,38 @@ class EntryList(VisibleEntries, generics.ListAPIView[Entry]):
     )
     @idempotent(among=visible_entries)
     def post(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        sent = valid_data(LaunchSerializer, request.data, request)
-        versions = sent.pop("competitions")
-        sent["disclosures"] = {name: sent.pop(name, "") for name in DISCLOSURES}
-        entry = launching.launch_entry(owner=signed_in(request), versions=versions, **sent)
+        data = validate_input(LaunchSerializer, request.data, request)
+        versions = data.pop("competitions")
+        data["disclosures"] = {name: data.pop(name, "") for name in DISCLOSURE_FIELDS}
+        entry = launching.launch_entry(owner=current_user(request), versions=versions, **data)
         return Response(EntrySerializer(entry).data, status=201)
+
+
+class LaunchEstimate(APIView):
+    permission_classes = [IsAuthenticated]
+    parser_classes = [JSONParser]
+
+    @extend_schema(
+        summary="Preview the cost of a launch",
+        request=LaunchSerializer,
+        responses=EstimateSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        """Takes what `POST entries/` takes, and launches nothing."""
+        data, owner = validate_input(LaunchSerializer, request.data, request), current_user(request)
+        seeds, time_limit_s = data["seeds"], data.get("time_limit_s")
+        versions = launching.versions_to_run(
+            owner, seeds, data.get("suite"), data["competitions"], time_limit_s
+        )
+        estimate = launching.estimate_launch(
+            owner=owner,
+            agent=data["agent"],
+            runs=len(versions) * len(seeds),
+            track=data.get("track") or get_or_create_local_track(),
+            time_limit_s=time_limit_s,
+            team=data.get("team"),
+        )
+        return Response(EstimateSerializer(estimate).data)
 
 
 @extend_schema_view(get=extend_schema(summary="Get an entry"))
@@ -238,8 +297,11 @@ class EntryDetail(VisibleEntries, generics.RetrieveAPIView[Entry]):
     @extend_schema(summary="Change an entry", request=EntryChangesSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         """Its disclosures, or what it shares. For its team."""
-        entry, sent = self.get_object(), valid_data(EntryChangesSerializer, request.data, request)
-        publishing.update_entry(user=signed_in(request), entry=entry, **sent)
+        entry, data = (
+            self.get_object(),
+            validate_input(EntryChangesSerializer, request.data, request),
+        )
+        sharing.update_entry(user=current_user(request), entry=entry, **data)
         return self.get(request)
 
 
@@ -247,7 +309,7 @@ class EntryPublish(VisibleEntries):
     @extend_schema(summary="Publish an entry", request=None, responses=EntryDetailSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Put a private entry on the boards, for good."""
-        publishing.publish_entry(user=signed_in(request), entry=self.get_object())
+        sharing.publish_entry(user=current_user(request), entry=self.get_object())
         return Response(EntryDetailSerializer(self.get_object(), context={"request": request}).data)
 
 
@@ -260,7 +322,7 @@ class EntryCancel(VisibleEntries):
         """
         entry = self.get_object()
         entry.require_manager(request.user)
-        services.cancel_entry(entry)
+        lifecycle.cancel_entry(entry)
         return Response(EntryDetailSerializer(self.get_object(), context={"request": request}).data)
 
 

@@ -1,3 +1,5 @@
+"""Importing grading reports, and getting an entry's."""
+
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -10,10 +12,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from webapp.api.idempotency import idempotent
-from webapp.core.api import valid_data
-from webapp.core.uploads import accepts_upload
+from webapp.core.api import validate_input
+from webapp.core.validation import accepts_upload
 from webapp.entries.selectors import visible_entries
-from webapp.submissions import services
+from webapp.submissions import reports
 from webapp.submissions.reports import entry_report
 
 
@@ -58,7 +60,7 @@ class ReportSerializer(serializers.Serializer[Any]):
     competition_reports = ReportedRunSerializer(many=True)
 
 
-@accepts_upload(services.MAX_REPORTS_BYTES)
+@accepts_upload(reports.MAX_REPORTS_BYTES)
 class ReportsUpload(APIView):
     parser_classes = [MultiPartParser]
     permission_classes = [IsAdminUser]
@@ -71,8 +73,8 @@ class ReportsUpload(APIView):
     )
     @idempotent()
     def post(self, request: Request) -> Response:
-        sent = valid_data(ReportsUploadSerializer, request.data, request)
-        entry, remarks = services.submit_reports(**sent)
+        data = validate_input(ReportsUploadSerializer, request.data, request)
+        entry, remarks = reports.submit_reports(**data)
         return Response({"entry": entry.pk, "remarks": remarks}, status=201)
 
 

@@ -1,35 +1,23 @@
+"""Runs: listing, getting and cancelling them."""
+
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
-from django.http import StreamingHttpResponse
-from django.http.response import HttpResponseBase
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
-from rest_framework.parsers import MultiPartParser
-from rest_framework.permissions import BasePermission, IsAuthenticated
+from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from graders.limits import MAX_SUBMISSION_BYTES
-from webapp.accounts.services import signed_in
-from webapp.api.idempotency import idempotent
-from webapp.competitions.api import pop_version
 from webapp.competitions.models import CompetitionVersion
-from webapp.core.api import valid_data
-from webapp.core.file_views import BYTES, ErrorsAsJson, as_bytes
-from webapp.core.uploads import accepts_upload
 from webapp.entries.models import Run
 from webapp.entries.models.entry import visible_to
-from webapp.entries.models.pruning import pruned_of
-from webapp.entries.reading import Reader, Record
-from webapp.entries.selectors import graded_elsewhere, visible_runs
-from webapp.submissions import browsing, downloads, services
-from webapp.submissions.api.entering import EnteringSerializer, refuse_early
+from webapp.entries.selectors import pruned_artefacts, runs_on_other_versions, visible_runs
+from webapp.submissions import lifecycle
 from webapp.submissions.api.filters import RunFilter
+from webapp.submissions.records import Reader, Record
 from webapp.workers.queue import position_of
-
-SHARED = "For its team, reviewers and operators, or for anyone if its entry shares it."
 
 
 class PlacingSerializer(serializers.Serializer[Any]):
@@ -105,13 +93,13 @@ class RunDetailSerializer(RunSerializer):
 
     def get_disqualified_score(self, run: Run) -> float | None:
         is_shown = run.is_disqualified and not run.is_score_hidden
-        return run.judged.score if is_shown and run.judged else None
+        return run.raw_grade.score if is_shown and run.raw_grade else None
 
     def get_pruned(self, run: Run) -> list[str]:
-        return pruned_of(run)
+        return pruned_artefacts(run)
 
     def get_other_versions(self, run: Run) -> list[int]:
-        return [each.pk for each in graded_elsewhere(run)]
+        return [each.pk for each in runs_on_other_versions(run)]
 
     @extend_schema_field(serializers.ListField(child=serializers.ChoiceField([*map(str, Record)])))
     def get_records(self, run: Run) -> list[str]:
@@ -121,51 +109,11 @@ class RunDetailSerializer(RunSerializer):
         return position_of(run)
 
 
-class SubmissionSerializer(EnteringSerializer):
-    name = serializers.CharField(max_length=100, help_text="The entry's name.")
-    competition = serializers.SlugField(max_length=100)
-    version = serializers.IntegerField(required=False, min_value=1, max_value=1000)
-    # An empty file is a submission like any other, which the grader refuses with its reason.
-    file = serializers.FileField(allow_empty_file=True)
-
-
-class ManagesTheRun(IsAuthenticated):
+class CanManageRun(IsAuthenticated):
     message = "Only the entry's team and operators may do this."
 
     def has_object_permission(self, request: Request, view: APIView, run: Run) -> bool:
         return run.entry.is_managed_by(request.user)
-
-
-class ReadsTheRecord(BasePermission):
-    message = "The entry's team has not made this public."
-
-    def has_object_permission(self, request: Request, view: Any, run: Run) -> bool:
-        if Record.SUBMISSION in view.records:
-            self.message = (
-                "A submission is for the entry's team alone, once all of its runs have ended."
-            )
-        return Reader(run.entry, request.user).may_read(*view.records)
-
-
-@accepts_upload(MAX_SUBMISSION_BYTES)
-class SubmissionUpload(APIView):
-    parser_classes = [MultiPartParser]
-
-    @extend_schema(
-        summary="Upload a submission",
-        description="Each upload under one name is a further seed of one entry, unless its "
-        "format is refused. It is graded in the background. Past the daily limit for a "
-        "competition, the reply is 429.",
-        request=SubmissionSerializer,
-        responses={201: RunSerializer},
-    )
-    @idempotent(among=visible_runs, reply=RunSerializer)
-    def post(self, request: Request) -> Response:
-        refuse_early(request, field="file")
-        sent = valid_data(SubmissionSerializer, request.data, request)
-        version = pop_version(sent)
-        run = services.submit_file(owner=signed_in(request), version=version, **sent)
-        return Response(RunSerializer(run).data, status=201)
 
 
 class VisibleRuns(generics.GenericAPIView[Run]):
@@ -193,67 +141,11 @@ class RunDetail(VisibleRuns, generics.RetrieveAPIView[Run]):
     serializer_class = RunDetailSerializer
 
 
-class RunRecord(VisibleRuns):
-    records: tuple[Record, ...]  # any of them lets a user in
-    permission_classes = [ReadsTheRecord]
-    content_negotiation_class = ErrorsAsJson
-
-
-class RunSubmission(RunRecord):
-    records = (Record.SUBMISSION,)
-
-    @extend_schema(summary="Download a run's submission", responses={(200, BYTES): bytes})
-    def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """As it was sent: a CSV, plain, gzipped or zipped, as its file name says.
-
-        For its team, reviewers and operators, and only once the entry's scores are shown.
-        """
-        run = self.get_object()
-        return as_bytes(downloads.submission(run, Reader(run.entry, request.user)))
-
-
-class RunFiles(RunRecord):
-    records = (Record.CODE, Record.LOGS)
-
-    @extend_schema(
-        summary="Download a run's logs and code",
-        description=SHARED,
-        responses={(200, "application/zip"): bytes},
-    )
-    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        run = self.get_object()
-        return downloads.kept_files(run, Reader(run.entry, request.user))
-
-
-class RunTranscript(RunRecord):
-    records = (Record.TRANSCRIPTS,)
-
-    @extend_schema(
-        summary="Download a run's transcript",
-        description=SHARED,
-        responses={(200, "application/jsonl"): bytes},
-    )
-    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        run = self.get_object()
-        return downloads.transcript(run, Reader(run.entry, request.user))
-
-
-class RunLog(RunRecord):
-    records = (Record.LOGS,)
-
-    @extend_schema(
-        summary="Get a run's log", description=SHARED, responses={(200, "text/plain"): str}
-    )
-    def get(self, request: Request, pk: int) -> HttpResponseBase:
-        run = self.get_object()
-        return browsing.whole_log(run, Reader(run.entry, request.user))
-
-
 class RunCancel(VisibleRuns):
-    permission_classes = [ManagesTheRun]
+    permission_classes = [CanManageRun]
 
     @extend_schema(summary="Cancel a run", request=None, responses=RunSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """For its team and operators. It counts as no medal."""
-        services.cancel_run(self.get_object())
+        lifecycle.cancel_run(self.get_object())
         return Response(RunSerializer(self.get_object()).data)

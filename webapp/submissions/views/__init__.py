@@ -1,1 +1,1 @@
-"""The pages of agents, entries and runs."""
+"""The pages of agents, uploads, entries and runs."""

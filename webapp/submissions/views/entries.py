@@ -1,5 +1,8 @@
+"""An entry's page, and what its team does there."""
+
 from itertools import groupby
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
@@ -7,31 +10,37 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from webapp.accounts.parties import belonging_to
-from webapp.accounts.services import signed_in
-from webapp.boards.charts.pass_at_k import pass_at_k_chart
-from webapp.boards.charts.timeline import timeline_chart
-from webapp.boards.curves import entry_curves
-from webapp.boards.selectors import count_others, listed_others
-from webapp.boards.suite_board import FIGURES, RATES, rows_of
-from webapp.boards.timelines import timeline_of
-from webapp.core.exports import Row, export
+from webapp.accounts.services import current_user
+from webapp.boards.charts.curves import pass_at_k_chart, timeline_chart
+from webapp.boards.curves import entry_curves, entry_timeline
+from webapp.boards.leaderboards import FIGURES, RATES, entry_suite_rows
+from webapp.boards.selectors import count_other_entries, listed_other_entries
+from webapp.core.forms import bind_form, errors_as_messages, errors_on_form
+from webapp.core.listing import Row, export_table, json_download
 from webapp.entries.models import FINAL_STATES, Agent, Entry, Run, Snapshot
-from webapp.entries.selectors import LARGE_VERSION_FIELDS, detailed_entries, visible_entries
-from webapp.quotas.hours import charge_of
-from webapp.review.selectors import history_of, review_of_entry
-from webapp.submissions import services
+from webapp.entries.selectors import (
+    LARGE_VERSION_FIELDS,
+    detailed_entries,
+    get_own_entry_or_404,
+    visible_entries,
+)
+from webapp.quotas.hours import get_charge
+from webapp.review.selectors import entry_review_context, get_entry_history
+from webapp.submissions import lifecycle, sharing
+from webapp.submissions.forms import DisclosuresForm
+from webapp.submissions.reports import entry_report
 
 
 @login_required
 @require_safe
 def my_entries(request: HttpRequest) -> HttpResponse:
-    user = signed_in(request)
+    user = current_user(request)
     entries = Entry.objects.filter(belonging_to(user)).select_related("team").order_by("-pk")
     entries = entries.annotate(
         run_count=Count("runs"), ended_count=Count("runs", filter=Q(runs__state__in=FINAL_STATES))
     )
     agents = Agent.objects.filter(belonging_to(user)).select_related("team")
-    return render(request, "entries/mine.html", {"entries": entries, "agents": agents})
+    return render(request, "submissions/mine.html", {"entries": entries, "agents": agents})
 
 
 @require_safe
@@ -40,9 +49,8 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     if not (entry.is_listed or entry.is_open_to(request.user)):
         if entry.is_private:
             raise Http404
-        return render(
-            request, "entries/hidden.html", {"entry": entry, "history": history_of(entry)}
-        )
+        history = get_entry_history(entry)
+        return render(request, "submissions/hidden.html", {"entry": entry, "history": history})
     runs = list(
         entry.runs.select_related("version__competition")
         .defer(*LARGE_VERSION_FIELDS)
@@ -50,7 +58,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         .with_grades()
         .with_cost()
     )
-    if file := export(request, f"entry-{pk}-runs", lambda: map(_exported, runs)):
+    if file := export_table(request, f"entry-{pk}-runs", lambda: map(_export_row, runs)):
         return file
     is_manager = entry.is_managed_by(request.user)
     curves = entry_curves(entry)
@@ -58,7 +66,7 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
     ungraded = Snapshot.objects.filter(run__entry=entry, is_graded=False)
     context = {
         "entry": entry,
-        "suite_rows": rows_of(entry),
+        "suite_rows": entry_suite_rows(entry),
         "columns": {key: FIGURES[key] for key in (*RATES, "percentile")},
         "entry_url": request.build_absolute_uri(entry.get_absolute_url()),
         "by_version": [(key, list(group)) for key, group in groupby(runs, lambda run: run.version)],
@@ -68,17 +76,17 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
         "waiting_for": sorted({run.reason for run in unfinished if run.is_waiting}),
         "can_cancel": is_manager and any(run.can_be_cancelled for run in runs),
         "is_own": entry.belongs_to(request.user),
-        "charge": charge_of(entry) if is_manager else None,
+        "charge": get_charge(entry) if is_manager else None,
         "spent_usd": entry.spent_usd,
-        "others": count_others(entry),
-        "listed_others": listed_others(entry),
-        **review_of_entry(entry, request.user),
+        "others": count_other_entries(entry),
+        "listed_others": listed_other_entries(entry),
+        **entry_review_context(entry, request.user),
         "curves": curves,
         "chart": pass_at_k_chart(curves),
-        "timeline": None if unfinished else timeline_chart([timeline_of(entry)]),
+        "timeline": None if unfinished else timeline_chart([entry_timeline(entry)]),
         "is_live": unfinished or (entry.agent and ungraded.exists()),
     }
-    return render(request, "entries/entry.html", context)
+    return render(request, "submissions/entry.html", context)
 
 
 @login_required
@@ -86,11 +94,39 @@ def entry_page(request: HttpRequest, pk: int) -> HttpResponse:
 def cancel_entry(request: HttpRequest, pk: int) -> HttpResponse:
     entry = get_object_or_404(visible_entries(request.user), pk=pk)
     entry.require_manager(request.user)
-    services.cancel_entry(entry)
+    lifecycle.cancel_entry(entry)
     return redirect(entry)
 
 
-def _exported(run: Run) -> Row:
+@login_required
+def edit_disclosures(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_own_entry_or_404(request, pk)
+    form = bind_form(request, DisclosuresForm, instance=entry)
+    if form.is_valid():
+        with errors_on_form(form):
+            sharing.update_entry(user=current_user(request), entry=entry, **form.edits())
+            messages.success(request, "Your changes were saved.")
+            return redirect(entry)
+    return render(request, "submissions/disclosures.html", {"entry": entry, "form": form})
+
+
+@login_required
+@require_POST
+def publish_entry(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = get_own_entry_or_404(request, pk)
+    with errors_as_messages(request):
+        sharing.publish_entry(user=current_user(request), entry=entry)
+        messages.success(request, "The entry was published.")
+    return redirect(entry)
+
+
+@require_safe
+def download_report(request: HttpRequest, pk: int) -> HttpResponse:
+    report = entry_report(get_object_or_404(visible_entries(request.user), pk=pk))
+    return json_download(report, f"entry-{pk}_grading_report")
+
+
+def _export_row(run: Run) -> Row:
     grade = run.grade
     return {
         "run": run.pk,

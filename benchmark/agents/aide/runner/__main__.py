@@ -12,21 +12,31 @@ def probability(text: str) -> float:
     return float(text)
 
 
-def read_options() -> argparse.Namespace:
-    parser = contract.model_options("aide")
+def parse_options() -> argparse.Namespace:
+    parser = contract.make_parser("aide")
     add = parser.add_argument
     add("--review-model", help="reads each script's output; default: --model")
-    add("--script-seconds", type=contract.positive, help="default: a quarter of the time limit")
+    add("--script-seconds", type=contract.positive_int, help="default: a quarter of the time limit")
     # AIDE's own defaults.
-    add("--drafts", type=contract.positive, default=5, help="first drafts, before any is improved")
-    add("--debug-depth", type=contract.positive, default=3, help="repairs of one script in a row")
+    add(
+        "--drafts",
+        type=contract.positive_int,
+        default=5,
+        help="first drafts, before any is improved",
+    )
+    add(
+        "--debug-depth",
+        type=contract.positive_int,
+        default=3,
+        help="repairs of one script in a row",
+    )
     add("--debug-probability", type=probability, default=0.5)
-    add("--folds", type=contract.positive, default=5, help="1 asks for no cross-validation")
+    add("--folds", type=contract.positive_int, default=5, help="1 asks for no cross-validation")
     return parser.parse_args()
 
 
 def main() -> int:
-    options = read_options()
+    options = parse_options()
 
     def work(run: contract.Run) -> str:
         machine.prepare_environment(run.seed)

@@ -9,11 +9,11 @@ from aide.journal import Journal, Node
 from aide.utils.config import _load_cfg
 
 from . import contract, machine
-from .models import Models
+from .models import ModelClient
 from .reviews import UNREADABLE, read_review
 
 REVIEW_TRIES = 3
-REMEMBERED = 40  # of the best solutions, and as many of the latest
+SUMMARISED_SOLUTIONS = 40  # of the best solutions, and as many of the latest
 SCRIPT_SUBMISSION = "./working/submission.csv"  # where AIDE's prompts ask for it
 
 
@@ -32,14 +32,14 @@ class LongJournal(Journal):  # type: ignore[misc]
     def generate_summary(self, include_code: bool = False) -> str:
         """This goes into every prompt, which hundreds of solutions would overflow."""
         good = self.good_nodes
-        best = sorted(good, key=lambda node: node.metric, reverse=True)[:REMEMBERED]
-        remembered = sorted({*best, *good[-REMEMBERED:]}, key=lambda node: node.step)
+        best = sorted(good, key=lambda node: node.metric, reverse=True)[:SUMMARISED_SOLUTIONS]
+        remembered = sorted({*best, *good[-SUMMARISED_SOLUTIONS:]}, key=lambda node: node.step)
         return str(Journal(remembered).generate_summary(include_code))
 
 
 class Agent(aide.agent.Agent):  # type: ignore[misc]
     def __init__(self, run: contract.Run, options: argparse.Namespace, preview: str) -> None:
-        instructions, description = contract.task_text()
+        instructions, description = contract.read_task()
         task = {
             # Only the best script's file may go to the real path.
             "Instructions": instructions.replace(str(contract.SUBMISSION), SCRIPT_SUBMISSION),
@@ -48,11 +48,11 @@ class Agent(aide.agent.Agent):  # type: ignore[misc]
         super().__init__(task, _configuration(options), LongJournal())
         self.data_preview = preview
         self._machine = machine.describe(run.seed)
-        self._models = Models(options)
+        self._models = ModelClient(options)
         aide.agent.query = self._query  # AIDE has no setting for this
 
     def update_data_preview(self) -> None:
-        """It was made beforehand."""
+        """Do nothing: the preview was made beforehand."""
 
     @property
     def _prompt_environment(self) -> dict[str, Any]:

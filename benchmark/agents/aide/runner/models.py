@@ -19,11 +19,11 @@ CALL_TIMEOUT_S = 1800
 ANTHROPIC_MAX_TOKENS = 16_000  # its API has no default
 
 
-class Refused(Exception):
+class CallRefused(Exception):
     """The provider or the gateway turned down this call, and would do so again."""
 
 
-class Models:
+class ModelClient:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._openai = openai.OpenAI(max_retries=0, timeout=CALL_TIMEOUT_S)
@@ -32,7 +32,7 @@ class Models:
     def ask(self, model: str, prompt: Any, tool: FunctionSpec | None = None) -> str:
         """The model's text or, when it calls the tool, its arguments as JSON."""
         calls = {"chat": self._chat, "responses": self._responses, "anthropic": self._messages}
-        call = calls[contract.api_of(model, self._options)]
+        call = calls[contract.choose_api(model, self._options)]
         messages = [{"role": "user", "content": compile_prompt_to_md(prompt)}]
         for failures in itertools.count():
             try:
@@ -40,17 +40,17 @@ class Models:
             except (openai.APIStatusError, anthropic.APIStatusError) as error:
                 if contract.budget_is_spent(error):
                     raise contract.Stop("the budget is spent") from error
-                if not contract.may_pass(error.status_code):
-                    raise Refused(str(error)) from error
+                if not contract.is_transient(error.status_code):
+                    raise CallRefused(str(error)) from error
                 contract.log.warning("The call will be repeated: %s", error)
             except (openai.APIConnectionError, anthropic.APIConnectionError) as error:
                 contract.log.warning("The call will be repeated: %s", error)
-            contract.pause(failures)
+            contract.back_off(failures)
         raise AssertionError
 
     def _chat(self, request: dict[str, Any], messages: Any, tool: FunctionSpec | None) -> str:
         options = self._options
-        request |= _given(
+        request |= _without_none(
             temperature=options.temperature,
             reasoning_effort=options.reasoning_effort,
             max_completion_tokens=options.max_tokens,
@@ -66,7 +66,7 @@ class Models:
 
     def _responses(self, request: dict[str, Any], messages: Any, tool: FunctionSpec | None) -> str:
         options = self._options
-        request |= _given(
+        request |= _without_none(
             temperature=options.temperature,
             reasoning=options.reasoning_effort and {"effort": options.reasoning_effort},
             max_output_tokens=options.max_tokens,
@@ -80,8 +80,8 @@ class Models:
 
     def _messages(self, request: dict[str, Any], messages: Any, tool: FunctionSpec | None) -> str:
         options = self._options
-        request |= _given(
-            extra_body=_given(temperature=options.temperature),
+        request |= _without_none(
+            extra_body=_without_none(temperature=options.temperature),
             output_config=options.reasoning_effort and {"effort": options.reasoning_effort},
             max_tokens=options.max_tokens or ANTHROPIC_MAX_TOKENS,
             # The tool is not forced, which a model that thinks first would refuse.
@@ -93,5 +93,5 @@ class Models:
         return next(called, "".join(block.text for block in blocks if block.type == "text"))
 
 
-def _given(**parameters: Any) -> dict[str, Any]:
+def _without_none(**parameters: Any) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value is not None}

@@ -13,7 +13,7 @@ UNREADABLE = {
 
 
 def read_review(reply: str) -> dict[str, Any] | None:
-    """From a tool call's arguments, or from JSON in the text of a model that calls no tools."""
+    """Parse a tool call's arguments, or JSON in the text of a model that calls no tools."""
     try:
         review = json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
     except ValueError:

@@ -39,11 +39,11 @@ def run_script(code: str, folder: Path, seconds: float) -> ExecutionResult:
         process.wait()
     took = time.monotonic() - started
 
-    failure, ending = _ending(status, took, seconds)
-    return ExecutionResult([_both_ends(output), f"\n{ending}"], took, failure)
+    failure, ending = _describe_exit(status, took, seconds)
+    return ExecutionResult([_head_and_tail(output), f"\n{ending}"], took, failure)
 
 
-def _ending(status: int | None, took: float, allowed: float) -> tuple[str | None, str]:
+def _describe_exit(status: int | None, took: float, allowed: float) -> tuple[str | None, str]:
     if status is None:
         return "TimeoutError", f"TimeoutError: the script ran past its {allowed:.0f} seconds."
     if status == -signal.SIGKILL:
@@ -53,7 +53,7 @@ def _ending(status: int | None, took: float, allowed: float) -> tuple[str | None
     return None, f"Execution time: {took:.0f} seconds (the limit is {allowed:.0f})."
 
 
-def _both_ends(output: Path) -> str:
+def _head_and_tail(output: Path) -> str:
     with output.open("rb") as file:
         head = file.read(KEPT_OUTPUT_BYTES)
         skipped = max(0, output.stat().st_size - 2 * KEPT_OUTPUT_BYTES)

@@ -10,7 +10,7 @@ from aide.utils import tree_export
 
 from . import contract, data
 from .agent import Agent
-from .models import Refused
+from .models import CallRefused
 from .scripts import run_script
 from .submissions import Submissions
 
@@ -38,9 +38,9 @@ def search(run: contract.Run, options: argparse.Namespace) -> str:
         submissions.clear()
         result = run_script(code, WORKSPACE, script_seconds())
         if result.exc_type is None:
-            verdict = submissions.check()
-            result.term_out.append(f"\n{verdict.message}")
-            if verdict.valid is False:
+            validation = submissions.check()
+            result.term_out.append(f"\n{validation.message}")
+            if validation.valid is False:
                 result.exc_type = "InvalidSubmission"  # AIDE then counts the script as buggy
         return result
 
@@ -50,7 +50,7 @@ def search(run: contract.Run, options: argparse.Namespace) -> str:
             agent.cfg.exec.timeout = script_seconds()
             try:
                 agent.step(execute)
-            except Refused as error:
+            except CallRefused as error:
                 contract.log.warning("A call was refused: %s", error)
                 refusals += 1
                 if refusals == MAX_REFUSALS_IN_A_ROW:

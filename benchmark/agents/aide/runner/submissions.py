@@ -8,7 +8,7 @@ from aide.journal import Journal, Node
 from . import contract
 from .agent import SCRIPT_SUBMISSION
 
-NOT_WRITTEN = contract.Verdict(False, f"The script did not write {SCRIPT_SUBMISSION}.")
+NOT_WRITTEN = contract.Validation(False, f"The script did not write {SCRIPT_SUBMISSION}.")
 
 
 class Submissions:
@@ -25,13 +25,13 @@ class Submissions:
         self._written.parent.mkdir(exist_ok=True)
         self._written.unlink(missing_ok=True)
 
-    def check(self) -> contract.Verdict:
+    def check(self) -> contract.Validation:
         """Judge the file of the script that just ran. A first valid one goes in unreviewed."""
         self.restore()
-        verdict = contract.validate(self._written) if self._written.is_file() else NOT_WRITTEN
-        if verdict.valid is not False and not self._handed_in.exists():
+        validation = contract.validate(self._written) if self._written.is_file() else NOT_WRITTEN
+        if validation.valid is not False and not self._handed_in.exists():
             self._hand_in(self._written)
-        return verdict
+        return validation
 
     def restore(self) -> None:
         """Undo the work of a script that wrote to the real path."""
@@ -59,4 +59,4 @@ class Submissions:
 
     def _hand_in(self, file: Path) -> None:
         contract.hand_in(file)
-        contract.copy_whole(file, self._handed_in)
+        contract.copy_atomically(file, self._handed_in)

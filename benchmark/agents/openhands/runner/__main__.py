@@ -15,11 +15,15 @@ LIBRARY_SETTINGS = {
 }
 
 
-def read_options() -> argparse.Namespace:
-    parser = contract.model_options("openhands")
+def parse_options() -> argparse.Namespace:
+    parser = contract.make_parser("openhands")
     add = parser.add_argument
     add("--like", help="the model behind an alias, by which OpenHands chooses its features")
-    add("--context-tokens", type=contract.positive, help="summarise the history to stay below this")
+    add(
+        "--context-tokens",
+        type=contract.positive_int,
+        help="summarise the history to stay below this",
+    )
     add(
         "--until",
         choices=["finished", "limit"],
@@ -30,7 +34,7 @@ def read_options() -> argparse.Namespace:
 
 
 def main() -> int:
-    options = read_options()
+    options = parse_options()
 
     def work(run: contract.Run) -> str:
         machine.prepare_environment(run.seed)

@@ -23,7 +23,7 @@ def build_agent(options: argparse.Namespace) -> Agent:
 
 
 def _model(options: argparse.Namespace, usage: str) -> LLM:
-    api = contract.api_of(options.like or options.model, options)
+    api = contract.choose_api(options.like or options.model, options)
     provider = "anthropic" if api == "anthropic" else "openai"
     return LLM(
         usage_id=usage,

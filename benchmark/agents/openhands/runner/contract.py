@@ -51,30 +51,30 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validation:
     valid: bool | None  # None when the validator did not answer
     message: str
 
 
-def positive(text: str) -> int:
+def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
 
 
-def model_options(scaffold: str) -> argparse.ArgumentParser:
+def make_parser(scaffold: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=scaffold, allow_abbrev=False)
     add = parser.add_argument
     add("--model", required=True, help="a model that the site lists, or an alias of one")
     add("--api", choices=["chat", "responses", "anthropic"], help="default: by the model's name")
     add("--temperature", type=float, help="default: the provider's")
     add("--reasoning-effort", help="such as low or high; default: the provider's")
-    add("--max-tokens", type=positive, help="the most output tokens of one call")
-    add("--steps", type=positive, help="default: STEP_LIMIT")
+    add("--max-tokens", type=positive_int, help="the most output tokens of one call")
+    add("--steps", type=positive_int, help="default: STEP_LIMIT")
     return parser
 
 
-def api_of(model: str, options: argparse.Namespace) -> str:
+def choose_api(model: str, options: argparse.Namespace) -> str:
     return str(options.api or ("anthropic" if model.startswith("claude") else "chat"))
 
 
@@ -93,8 +93,8 @@ def supervise(work: Callable[[Run], str], options: argparse.Namespace) -> int:
         # Without the gateway's address, the SDKs would try the providers' own.
         if "OPENAI_BASE_URL" not in os.environ:
             raise Stop("this track gives no access to models", status=1)
-        signal.signal(signal.SIGALRM, _time_is_up)
-        signal.signal(signal.SIGTERM, _time_is_up)
+        signal.signal(signal.SIGALRM, _raise_time_is_up)
+        signal.signal(signal.SIGTERM, _raise_time_is_up)
         # It repeats, because an exception that is raised inside a finalizer is lost.
         signal.setitimer(signal.ITIMER_REAL, seconds, 5)
         try:
@@ -107,8 +107,8 @@ def supervise(work: Callable[[Run], str], options: argparse.Namespace) -> int:
     return status
 
 
-def task_text() -> tuple[str, str]:
-    """The instructions and the description."""
+def read_task() -> tuple[str, str]:
+    """Return the instructions and the description."""
     instructions, description = (
         path.read_text(encoding="utf-8", errors="replace")
         for path in (INSTRUCTIONS, DATA / "description.md")
@@ -116,7 +116,7 @@ def task_text() -> tuple[str, str]:
     return instructions, description
 
 
-def validate(file: Path) -> Verdict:
+def validate(file: Path) -> Validation:
     """Ask the validator, and wait for it if it is busy or its worker is restarting."""
     for tries in range(VALIDATOR_TRIES):
         connection = http.client.HTTPConnection("localhost", 5000, timeout=VALIDATOR_TIMEOUT_S)
@@ -126,43 +126,43 @@ def validate(file: Path) -> Verdict:
                 connection.request("POST", "/validate", body, length)
             reply = connection.getresponse()
             text = reply.read().decode(errors="replace")
-            if not may_pass(reply.status):
+            if not is_transient(reply.status):
                 message = json.loads(text).get("result", text)
-                return Verdict(message == "Submission is valid.", message)
+                return Validation(message == "Submission is valid.", message)
         except (OSError, ValueError, http.client.HTTPException) as error:
             text = str(error)
         finally:
             connection.close()
         log.warning("The validator did not answer: %s", text)
-        pause(tries)
-    return Verdict(None, "The validator did not answer, so the file is unchecked.")
+        back_off(tries)
+    return Validation(None, "The validator did not answer, so the file is unchecked.")
 
 
 def hand_in(file: Path) -> None:
-    """The submission can be copied out at any moment, so it must never be half written."""
-    copy_whole(file, SUBMISSION)
+    """Replace the submission atomically, since it can be copied out at any moment."""
+    copy_atomically(file, SUBMISSION)
 
 
-def copy_whole(source: Path, target: Path) -> None:
-    draft = target.with_suffix(f".{os.getpid()}.draft")
+def copy_atomically(source: Path, target: Path) -> None:
+    partial = target.with_suffix(f".{os.getpid()}.draft")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        shutil.copyfile(source, draft)
-        draft.replace(target)
+        shutil.copyfile(source, partial)
+        partial.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def budget_is_spent(error: BaseException) -> bool:
     return getattr(error, "status_code", None) == BUDGET_SPENT
 
 
-def may_pass(status: int) -> bool:
+def is_transient(status: int) -> bool:
     """Whether a call that got this HTTP status is worth repeating."""
     return status in (408, 409, 429) or status >= 500
 
 
-def pause(failures: int) -> None:
+def back_off(failures: int) -> None:
     time.sleep(min(2**failures, MAX_PAUSE_SECONDS))
 
 
@@ -177,5 +177,5 @@ def _start_log() -> None:
     log.propagate = False
 
 
-def _time_is_up(_signal: int, _frame: object) -> NoReturn:
+def _raise_time_is_up(_signal: int, _frame: object) -> NoReturn:
     raise Stop("the time is up")

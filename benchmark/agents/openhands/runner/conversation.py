@@ -72,11 +72,11 @@ def _run_turn(conversation: Conversation, run: contract.Run) -> None:
             failures = refusals = 0
         if any(map(contract.budget_is_spent, _causes(error))):
             raise contract.Stop("the budget is spent")
-        refusals += not any(map(_may_pass, _causes(error)))
+        refusals += not any(map(_is_transient_error, _causes(error)))
         if refusals == MAX_REFUSALS_IN_A_ROW:
             raise contract.Stop(f"calls are refused: {error}", status=1)
         contract.log.warning("The call will be repeated: %s", error)
-        contract.pause(failures)
+        contract.back_off(failures)
         failures += 1
 
 
@@ -86,10 +86,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient_error(error: BaseException) -> bool:
     status = getattr(error, "status_code", None)  # LiteLLM gives a lost connection 500
     return isinstance(error, LLMNoResponseError) or (
-        isinstance(status, int) and contract.may_pass(status)
+        isinstance(status, int) and contract.is_transient(status)
     )
 
 
@@ -101,12 +101,12 @@ def _steps(conversation: Conversation) -> int:
 def _problem_with_submission() -> str | None:
     if not contract.SUBMISSION.is_file() or contract.SUBMISSION.is_symlink():
         return f"There is no regular file at {contract.SUBMISSION}."
-    verdict = contract.validate(contract.SUBMISSION)
-    return verdict.message if verdict.valid is False else None
+    validation = contract.validate(contract.SUBMISSION)
+    return validation.message if validation.valid is False else None
 
 
 def _task(run: contract.Run) -> str:
-    instructions, description = contract.task_text()
+    instructions, description = contract.read_task()
     ends = datetime.now(UTC) + timedelta(seconds=run.seconds_left)
     notes = [
         *machine.describe(run.seed),

@@ -1,4 +1,4 @@
-"""What the model's code has to work with. Both scaffolds' build contexts hold this file."""
+"""What the model's code has to work with."""
 
 import json
 import math
@@ -25,8 +25,8 @@ def prepare_environment(seed: int) -> None:
 
 
 def describe(seed: int) -> list[str]:
-    """Sentences for the prompt."""
-    gpus = "; ".join(_output(GPU_QUERY).splitlines())
+    """Describe the machine in sentences for the prompt."""
+    gpus = "; ".join(_command_output(GPU_QUERY).splitlines())
     return [
         f"The machine has {_cpus()} CPU cores, {_memory_bytes() / 2**30:.1f} GiB of memory and "
         + (f"these GPUs: {gpus}." if gpus else "no GPU."),
@@ -44,17 +44,25 @@ def _has_proxy() -> bool:
 
 def _cpus() -> int:
     cores = len(os.sched_getaffinity(0))
-    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    quota = _read_cgroup_numbers("cpu.max") or _read_cgroup_numbers(
+        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
+    )
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 
 
 def _memory_bytes() -> int:
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
+    return min(
+        [
+            physical,
+            *_read_cgroup_numbers("memory.max"),
+            *_read_cgroup_numbers("memory/memory.limit_in_bytes"),
+        ]
+    )
 
 
-def _numbers(*files: str) -> list[int]:
-    """Empty when there is no limit, or the files belong to the other version of cgroups."""
+def _read_cgroup_numbers(*files: str) -> list[int]:
+    """The files' numbers, or none if there is no limit or cgroups are of the other version."""
     try:
         words = [word for file in files for word in (CGROUP / file).read_text().split()]
     except OSError:
@@ -64,7 +72,7 @@ def _numbers(*files: str) -> list[int]:
 
 def _packages() -> list[str]:
     wanted = set(re.findall(r"^[\w.-]+", ML_PACKAGES.read_text().lower(), re.MULTILINE))
-    listed = _output(
+    listed = _command_output(
         ["python3", "-m", "pip", "list", "--format=json", "--disable-pip-version-check"]
     )
     return [
@@ -74,7 +82,7 @@ def _packages() -> list[str]:
     ]
 
 
-def _output(command: list[str]) -> str:
+def _command_output(command: list[str]) -> str:
     try:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=60)
     except (OSError, subprocess.SubprocessError):

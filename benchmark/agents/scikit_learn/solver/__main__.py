@@ -9,8 +9,8 @@ import pandas as pd
 from .features import build_features
 from .models import candidates
 from .selection import blend_and_predict
-from .tables import BeyondMe, read_tables
-from .task import work_out_task
+from .tables import UnsupportedTask, read_tables
+from .task import infer_task
 from .workspace import Workspace
 
 # The rest of the time limit is kept for training the chosen models on all rows.
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def solve(workspace: Workspace) -> pd.DataFrame:
     search_ends = time.monotonic() + workspace.time_limit_s * SEARCH_SHARE_OF_TIME
     tables = read_tables(workspace.data_dir, seed=workspace.seed)
-    task = work_out_task(tables)
+    task = infer_task(tables)
     features = build_features(tables.train[task.inputs], tables.test[task.inputs])
     submission = tables.sample.copy()
     for position, target in enumerate(task.targets):
@@ -47,7 +47,7 @@ def main() -> int:
     workspace.keep_code()
     try:
         submission = solve(workspace)
-    except BeyondMe as reason:
+    except UnsupportedTask as reason:
         log.error("This task is beyond me: %s. I hand in nothing.", reason)
         return 1
     workspace.hand_in(submission)

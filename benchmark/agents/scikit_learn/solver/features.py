@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import minmax_scale
 
 from .metric import Array
-from .tables import BeyondMe, as_numbers
+from .tables import UnsupportedTask, as_numbers
 
 MAX_CATEGORIES = 50
 MIN_WORDS_IN_PROSE = 4
@@ -99,4 +99,6 @@ def _joined(plain: list[Array], prose: list[sparse.csr_matrix]) -> Matrix:
         return sparse.hstack(prose + scaled, format="csr")
     if plain:
         return np.hstack(plain)
-    raise BeyondMe("no column holds numbers, categories or text, and I cannot read images or sound")
+    raise UnsupportedTask(
+        "no column holds numbers, categories or text, and I cannot read images or sound"
+    )

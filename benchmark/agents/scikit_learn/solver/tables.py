@@ -12,7 +12,7 @@ MAX_TRAINING_ROWS = 200_000
 log = logging.getLogger(__name__)
 
 
-class BeyondMe(Exception):
+class UnsupportedTask(Exception):
     """The competition is not of a kind this agent can solve. The message says why."""
 
 
@@ -57,8 +57,10 @@ def _read(folder: Path, stem: str, role: str) -> pd.DataFrame:
                     path, sep=separator, dtype=str, na_filter=False, encoding_errors="replace"
                 )
             except ValueError as error:
-                raise BeyondMe(f"{path.name} cannot be read as a table ({error})") from error
-    raise BeyondMe(f"there is no {role} in CSV form, and I read only tables of numbers and text")
+                raise UnsupportedTask(f"{path.name} cannot be read as a table ({error})") from error
+    raise UnsupportedTask(
+        f"there is no {role} in CSV form, and I read only tables of numbers and text"
+    )
 
 
 def _in_sample_order(test: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
@@ -66,5 +68,5 @@ def _in_sample_order(test: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
         if test[column].is_unique and sample[column].isin(test[column]).all():
             return test.set_index(column, drop=False).loc[sample[column]].reset_index(drop=True)
     if len(test) != len(sample):
-        raise BeyondMe("the rows of the sample submission are not those of the test table")
+        raise UnsupportedTask("the rows of the sample submission are not those of the test table")
     return test

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .features import is_prose
 from .metric import Array, Metric, described_metric
-from .tables import BeyondMe, Tables, as_numbers
+from .tables import Tables, UnsupportedTask, as_numbers
 
 MAX_CLASSES = 200
 # When no metric is named, whole numbers with more values than this are a quantity.
@@ -52,7 +52,7 @@ class Task:
     targets: list[Target]
 
 
-def work_out_task(tables: Tables) -> Task:
+def infer_task(tables: Tables) -> Task:
     train, test, sample = tables.train, tables.test, tables.sample
     echoed = [column for column in sample if column in test]
     # A sample that repeats no test column still begins with its ids.
@@ -60,7 +60,7 @@ def work_out_task(tables: Tables) -> Task:
     ids = [column for column in echoed if test[column].is_unique and not is_prose(test[column])]
     inputs = [column for column in test if column in train and column not in ids]
     if not asked:
-        raise BeyondMe("the sample submission shows no column to predict")
+        raise UnsupportedTask("the sample submission shows no column to predict")
     return Task(inputs, _targets(tables, asked))
 
 
@@ -74,7 +74,7 @@ def _targets(tables: Tables, asked: list[str]) -> list[Target]:
             return [_classes(column, train[column], Output.CLASS_PROBABILITIES, Metric.LOG_LOSS)]
     if len(asked) == len(withheld) == 1:
         return [_target(asked[0], train[withheld[0]], tables.sample[asked[0]], metric)]
-    raise BeyondMe(f"the training table has no labels for {', '.join(asked[:5])}")
+    raise UnsupportedTask(f"the training table has no labels for {', '.join(asked[:5])}")
 
 
 def _target(name: str, cells: pd.Series, examples: pd.Series, metric: Metric | None) -> Target:
@@ -106,12 +106,12 @@ def _classes(name: str, cells: pd.Series, output: Output, metric: Metric) -> Tar
     rows = _labelled_rows(name, cells != "")
     indices, classes = pd.factorize(cells.iloc[rows], sort=True)
     if not 2 <= len(classes) <= MAX_CLASSES:
-        raise BeyondMe(f"{name} has {len(classes)} classes, and I handle 2 to {MAX_CLASSES}")
+        raise UnsupportedTask(f"{name} has {len(classes)} classes, and I handle 2 to {MAX_CLASSES}")
     return Target(name, output, metric, rows, indices, tuple(classes))
 
 
 def _labelled_rows(name: str, has_value: pd.Series) -> Array:
     rows = np.flatnonzero(has_value)
     if len(rows) < MIN_LABELLED_ROWS:
-        raise BeyondMe(f"only {len(rows)} training rows have a value for {name}")
+        raise UnsupportedTask(f"only {len(rows)} training rows have a value for {name}")
     return rows

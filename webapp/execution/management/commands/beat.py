@@ -5,12 +5,11 @@ from celery.beat import Service
 from django.conf import settings
 from django.utils import timezone
 
-from webapp.celery import app
-from webapp.core.chores import repeat_in_background
-from webapp.core.health import HEALTH_SECONDS, show_health
+from webapp.celery import HEALTH_SECONDS, app, touch_health_file
 from webapp.core.models import Heartbeat
-from webapp.core.monitoring import PULSE_SECONDS, SWEEP
-from webapp.core.scratch import clear_abandoned_scratch
+from webapp.core.storage.scratch import clear_abandoned_scratch
+from webapp.core.tasks.monitoring import SWEEP, SWEEP_HEARTBEAT_SECONDS
+from webapp.core.tasks.threads import repeat_in_background
 from webapp.execution.management.commands import sweep
 
 RESTART_SECONDS = 5
@@ -32,6 +31,6 @@ class Command(sweep.Command):
 
 
 def _show_health_while_sweeping() -> None:
-    lately = timezone.now() - timedelta(seconds=3 * PULSE_SECONDS)
+    lately = timezone.now() - timedelta(seconds=3 * SWEEP_HEARTBEAT_SECONDS)
     if Heartbeat.objects.filter(service=SWEEP, seen_at__gte=lately).exists():
-        show_health()
+        touch_health_file()

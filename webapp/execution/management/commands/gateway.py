@@ -4,9 +4,9 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from benchmark.sandbox.gateway.server import Gateway
-from webapp.core.chores import repeat_in_background
-from webapp.core.grader_pool import grader_pool
-from webapp.execution.accesses import REFRESH_SECONDS, Accesses
+from webapp.core.tasks.grader_pool import grader_pool
+from webapp.core.tasks.threads import repeat_in_background
+from webapp.execution.gateway_access import REFRESH_SECONDS, AccessCache
 
 
 class Command(BaseCommand):
@@ -14,7 +14,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         validator = grader_pool(wait=True).validate
-        accesses = Accesses()
+        accesses = AccessCache()
         repeat_in_background(accesses.refresh, REFRESH_SECONDS)
         with Gateway(settings.SANDBOX_ROOT, validator, accesses.of) as gateway:
             gateway.serve_forever()

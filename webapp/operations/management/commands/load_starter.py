@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from benchmark.starter import build_starter
 from webapp.competitions.starter import add_starter_suite, has_starter_suite
-from webapp.submissions.baselines import add_baseline
+from webapp.submissions.uploading import add_baseline
 
 
 class Command(BaseCommand):

@@ -1,0 +1,118 @@
+"""The interface between a worker and whatever runs its sandboxes.
+
+An executor knows nothing of Django, grading or money. Every operation is short, finds its sandbox
+by name, and can be repeated, so that any process can take over after a crash. Any of them may
+raise `ExecutorUnavailable`, which is worth waiting out, or `SandboxFault`, which voids the attempt.
+"""
+
+import re
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.job import Artifacts, Job, Limits, Metrics, Result
+from benchmark.sandbox.logs import Log
+from benchmark.sandbox.masking import mask_secrets
+
+SMOKE_SECONDS = 5
+SMOKE_LOG_LINES = 100
+SMOKE_LOG_CHARACTERS = 20_000
+# All that a container prints when the kernel will not execute its first program.
+EXEC_FAILURE = re.compile(
+    r"(exec \S+|standard_init_linux\.go:\d+: exec user process caused):? [^\n]{1,200}\n?"
+)
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What an executor could give its sandboxes if it ran none."""
+
+    cpus: int
+    memory_bytes: int
+    free_disk_bytes: int
+    disk_bytes: int
+    architecture: str
+    description: str  # such as "Docker 28.5.2, runc"
+    problem: str = ""  # why it can run nothing as it is set up
+
+
+class Sandbox(Protocol):
+    """One attempt's isolated environment, whether or not it exists yet."""
+
+    name: str
+
+    def launch(self, job: Job) -> datetime:
+        """Start the agent unless it has started, and return when it did. Its time runs from then.
+
+        It creates the sandbox's `Workspace`, by which the gateway knows it. Raises `BadImage` if
+        the image cannot start, and `JobQueued` for as long as a scheduler holds the job.
+        """
+
+    def has_ended(self, limits: Limits) -> bool:
+        """Stop the agent if it is past its grace period or its disk, and say if it has ended."""
+
+    def stop_if_late(self) -> bool:
+        """Stop the agent if it is past its deadline, with no grace, and say if it has ended."""
+
+    def log(self, *, last_lines: int | None = None) -> Log:
+        """As much of the console log as is kept, or at least its last lines."""
+
+    def metrics(self) -> Metrics | None:
+        """The agent's use of CPUs and memory, or None once it has ended."""
+
+    def collect(self) -> Result:
+        """Take what an ended agent leaves."""
+
+    def abort(self) -> Artifacts | None:
+        """Stop the agent now, and take its logs and code. None if it never started."""
+
+    def remove(self) -> None:
+        """Remove all of it, running or not, with its workspace."""
+
+
+class Executor(Protocol):
+    """Images are named by their digest. `Job.image` is whatever the executor gave for one."""
+
+    def capacity(self) -> Capacity: ...
+
+    def find_image(self, digest: str) -> str | None: ...
+
+    def load_image(self, archive: Path, digest: str, *, scratch: Path) -> str:
+        """Make an archive that `inspect_archive` accepted runnable, unless it already is."""
+
+    def remove_image(self, digest: str) -> None:
+        """It stays if a sandbox is using it."""
+
+    def sandbox(self, name: str) -> Sandbox: ...
+
+    def sandbox_names(self) -> set[str]:
+        """Every sandbox of which anything is left, other sites' too."""
+
+    def watch_exits(self) -> Iterator[str]:
+        """Names of sandboxes as their agents end. It only saves a poll, so it may miss any."""
+
+
+def smoke_run(sandbox: Sandbox, job: Job, secrets: Collection[str] = ()) -> str:
+    """Run an image for a few seconds, and return the end of what it printed.
+
+    Raises `BadImage` only if it cannot start. An agent that starts and then crashes passes, since
+    it may only lack the data that it expects.
+    """
+    sandbox.remove()
+    try:
+        sandbox.launch(replace(job, has_own_cpus=False))  # placement reserves none for it
+        while not sandbox.stop_if_late():
+            time.sleep(0.2)
+        # Masked first, since the cut could leave half of a secret.
+        log = mask_secrets(sandbox.log(last_lines=SMOKE_LOG_LINES).text, secrets)
+    except BadImage as error:  # the runtime can quote a variable
+        raise BadImage(mask_secrets(str(error), secrets)) from None
+    finally:
+        sandbox.remove()
+    if EXEC_FAILURE.fullmatch(log):
+        raise BadImage(f"The image cannot start: {log.strip()}")
+    return log[-SMOKE_LOG_CHARACTERS:]

@@ -1,0 +1,1 @@
+"""Agent images: checking an uploaded archive, and fetching one from a registry."""

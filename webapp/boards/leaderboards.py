@@ -1,0 +1,212 @@
+"""The boards of suites and competitions: their entries, filtered, sorted and ranked."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, Generic, Self, TypeVar, overload
+
+from django.db.models import Exists, F, FloatField, OuterRef, Q
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Lower
+from django.http import QueryDict
+
+from benchmark.medals import Medal
+from benchmark.uncertainty import Ranking
+from webapp.boards.models import CompetitionStanding, Standing
+from webapp.boards.selectors import standings_of
+from webapp.competitions.models import CompetitionVersion, Suite
+from webapp.entries.models import Entry, Provenance
+
+Row = TypeVar("Row")
+
+MAX_VALUE_CHARACTERS = 100
+BATCH_ROWS = 500
+HEADLINE_SUITES = ("mlebench", "mlebench-lite")
+FIGURES = {
+    "low": "Low",
+    "medium": "Medium",
+    "high": "High",
+    "any_medal": "Any medal",
+    "gold": "Gold",
+    "silver": "Silver",
+    "bronze": "Bronze",
+    "above_median": "Above median",
+    "valid": "Valid",
+    "made": "Made",
+    "percentile": "Percentile",
+}
+RATES = ("any_medal", "gold", "silver", "bronze", "above_median", "valid", "made")
+SORT_KEYS: dict[str, Any] = {
+    **{name: Cast(KT(f"rates__{name}__mean"), FloatField()) for name in FIGURES},
+    "any_medal": F("any_medal"),
+    "gold": F("gold"),
+    "name": Lower("entry__name"),
+    "seeds": F("seeds"),
+    "date": F("entry__dated"),
+}
+SORTS = [*SORT_KEYS, *(f"-{name}" for name in SORT_KEYS)]
+DEFAULT_SORT = "-any_medal"
+
+
+@dataclass(frozen=True)
+class EntryFilter:
+    """Which entries a board shows. Pages and the API read the same query parameters."""
+
+    provenance: str = ""
+    track: str = ""
+    scaffold: str = ""
+    model: str = ""
+    open_source: bool = False
+
+    @classmethod
+    def from_query(cls, query: QueryDict) -> Self:
+        def text(name: str) -> str:
+            return query.get(name, "").replace("\0", "")[: MAX_VALUE_CHARACTERS + 1]
+
+        provenance = text("provenance") if text("provenance") in Provenance.values else ""
+        open_source = text("open_source").lower() in ("1", "on", "true", "yes")
+        return cls(provenance, text("track"), text("scaffold"), text("model"), open_source)
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def as_q(self) -> Q:
+        """The filter as a condition on any model that has an `entry`."""
+        names = ("provenance", "track", "scaffold", "model")
+        q = Q(**{f"entry__{name}": getattr(self, name) for name in names if getattr(self, name)})
+        return q & ~Q(entry__source_url="") if self.open_source else q
+
+
+class LazyRows(Sequence[Row], Generic[Row]):
+    """A long board that loads only the rows asked for, so that paginators can slice it.
+
+    Subclasses set `ids`, in order, and load rows by id.
+    """
+
+    ids: list[int]
+
+    def load(self, ids: list[int]) -> list[Row]:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        if isinstance(index, slice):
+            return self.load(self.ids[index])
+        return self.load([self.ids[index]])[0]
+
+    def __iter__(self) -> Iterator[Row]:
+        for start in range(0, len(self), BATCH_ROWS):
+            yield from self[start : start + BATCH_ROWS]
+
+
+@dataclass(frozen=True)
+class SuiteRow:
+    standing: Standing
+    rank: int | None  # an incomplete entry has none
+    best_rank: int | None
+    worst_rank: int | None
+
+
+class SuiteBoard(LazyRows[SuiteRow]):
+    """Ranks follow the rate of any medal, among the entries shown, however the rows are sorted."""
+
+    def __init__(
+        self, suite: Suite, entry_filter: EntryFilter | None = None, sort: str = DEFAULT_SORT
+    ) -> None:
+        self.suite = suite
+        self.sort = sort if sort in SORTS else DEFAULT_SORT
+        self.standings = suite.standings.filter((entry_filter or EntryFilter()).as_q())
+        order: list[Any] = ["-is_complete", "-any_medal", "-gold", "entry_id"]
+        if self.sort != DEFAULT_SORT:
+            key = SORT_KEYS[self.sort.lstrip("-")]
+            order.insert(1, key.desc() if self.sort.startswith("-") else key.asc())
+        values = self.standings.order_by(*order).values_list(
+            "entry_id", "is_complete", "any_medal", "any_medal_low", "any_medal_high"
+        )
+        self.ids = [row[0] for row in values]
+        self._ranking = Ranking(row[2:] for row in values if row[1])
+
+    def load(self, ids: list[int]) -> list[SuiteRow]:
+        """Load rows by entry id, since a standing is replaced whenever one of its runs ends."""
+        found = self.suite.standings.filter(entry_id__in=ids)
+        found = found.select_related("entry__owner", "entry__team", "entry__track")
+        by_entry = {each.entry_id: each for each in found}
+        return [self._row(by_entry[pk]) for pk in ids if pk in by_entry]
+
+    def _row(self, standing: Standing) -> SuiteRow:
+        if not standing.is_complete:
+            return SuiteRow(standing, None, None, None)
+        rank_range = self._ranking.rank_range(standing.any_medal_low, standing.any_medal_high)
+        return SuiteRow(standing, self._ranking.rank(standing.any_medal), *rank_range)
+
+
+def entry_suite_rows(entry: Entry) -> list[SuiteRow]:
+    """The entry's row on each suite that it covers. An unlisted entry has no rank."""
+    standings = standings_of(entry).select_related("entry")
+    if not entry.is_listed:
+        return [SuiteRow(each, None, None, None) for each in standings]
+    return [row for each in standings for row in SuiteBoard(each.suite).load([entry.pk])]
+
+
+def default_suite() -> Suite | None:
+    """The front page's suite: the benchmark itself once it has entries, or else the first."""
+    with_entries = Suite.objects.filter(Exists(Standing.objects.filter(suite=OuterRef("pk"))))
+    return with_entries.filter(pk__in=HEADLINE_SUITES).first() or Suite.objects.first()
+
+
+@dataclass(frozen=True)
+class CompetitionRow:
+    standing: CompetitionStanding
+    rank: int | None  # none without a score, or while a run here is unfinished
+
+
+@dataclass(frozen=True)
+class MedalLine:
+    line: str
+    score: float
+
+
+class CompetitionBoard(LazyRows[CompetitionRow]):
+    """A competition's entries, ranked by their best score."""
+
+    def __init__(self, version: CompetitionVersion, entry_filter: EntryFilter) -> None:
+        self.version = version
+        standings = version.standings.filter(entry_filter.as_q())
+        median = "median_score" if version.lower_is_better else "-median_score"
+        # Before the median, which leaves such runs out: cancelling one must not win a tie.
+        unscored = F("runs") - F("scored_runs")
+        in_order = standings.order_by(F("merit").asc(nulls_last=True), unscored, median, "entry_id")
+        values = in_order.values_list("entry_id", "merit")
+        self.ids = [pk for pk, _ in values]
+        self._merits = [merit for _, merit in values if merit is not None]
+
+    def load(self, ids: list[int]) -> list[CompetitionRow]:
+        found = self.version.standings.filter(entry_id__in=ids)
+        found = found.select_related("entry__owner", "entry__team", "entry__track")
+        by_entry = {each.entry_id: each for each in found}
+        return [self._row(by_entry[pk]) for pk in ids if pk in by_entry]
+
+    def with_medal_lines(
+        self, start: int, rows: list[CompetitionRow]
+    ) -> list[CompetitionRow | MedalLine]:
+        """The rows from position `start`, with each line below the last entry that reached it."""
+        version, merged = self.version, list[CompetitionRow | MedalLine](rows)
+        for name in ("median", *reversed(Medal)):  # the lowest first, so that positions hold
+            score = getattr(version, name)
+            line = version.merit(score)
+            # A tie wins a medal, but is not above the median.
+            position = (bisect_left if name == "median" else bisect_right)(self._merits, line)
+            position -= start
+            if 0 <= position <= len(rows):
+                merged.insert(position, MedalLine(name, score))
+        return merged
+
+    def _row(self, standing: CompetitionStanding) -> CompetitionRow:
+        rank = None if standing.merit is None else 1 + bisect_left(self._merits, standing.merit)
+        return CompetitionRow(standing, rank)

@@ -1,0 +1,311 @@
+"""The pages of boards: suites, their charts and comparisons, competitions, and badges."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from django.core.exceptions import BadRequest
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+
+from webapp.boards import exports
+from webapp.boards.charts import breakdowns, trends
+from webapp.boards.charts.curves import pass_at_k_chart, timeline_chart
+from webapp.boards.charts.field import field_chart
+from webapp.boards.charts.style import MAX_SERIES
+from webapp.boards.comparison import MAX_COMPARED, Comparison, limits_warning
+from webapp.boards.curves import Curve, entry_timeline
+from webapp.boards.leaderboards import (
+    FIGURES,
+    RATES,
+    CompetitionBoard,
+    EntryFilter,
+    SuiteBoard,
+    default_suite,
+)
+from webapp.boards.models import Standing
+from webapp.boards.selectors import standings_of
+from webapp.competitions.downloads import downloadable_files
+from webapp.competitions.models import Complexity, Suite
+from webapp.competitions.selectors import brief_versions, find_version, versions_for_listing
+from webapp.core.formatting import markdown
+from webapp.core.listing import export_table, paginate
+from webapp.core.validation import is_id
+from webapp.entries.models import Entry, Provenance
+from webapp.entries.selectors import listed_entries
+
+PAGE_ROWS = 40
+DEFAULT_CHARTED_ENTRIES = 5
+HEAT_MAP_ROWS = 30
+BADGE_CHARACTER_PIXELS = 6.3
+BADGE_PADDING_PIXELS = 7
+BADGE_COLOURS: dict[str, str] = {
+    Provenance.VERIFIED: "#166a3f",
+    Provenance.UPLOADED: "#5c6068",
+    Provenance.IMPORTED: "#1d57b8",
+}
+
+# A long description takes more time to render than the rest of its page.
+_render_description = lru_cache(maxsize=200)(markdown)
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    order: str  # for aria-sort; empty unless the board is sorted by it
+    next_sort: str
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    suite = default_suite()
+    if suite is None:
+        raise Http404
+    return _render_suite_board(request, suite)
+
+
+@require_safe
+def suite_board(request: HttpRequest, pk: str) -> HttpResponse:
+    return _render_suite_board(request, get_object_or_404(Suite, pk=pk))
+
+
+def _render_suite_board(request: HttpRequest, suite: Suite) -> HttpResponse:
+    entry_filter = EntryFilter.from_query(request.GET)
+    board = SuiteBoard(suite, entry_filter, request.GET.get("sort", ""))
+    if file := export_table(request, suite.pk, lambda: exports.suite_rows(board)):
+        return file
+
+    context = _suite_context(suite)
+    parts = [name for name in Complexity.values if name in context["complexities"]]
+    by_complexity = len(parts) > 1 and request.GET.get("view") != "rates"
+    keys = [*parts, "any_medal", "percentile"] if by_complexity else RATES
+    if len(parts) <= 1:
+        keys = [*keys, "percentile"]
+    titles = {**FIGURES, "any_medal": "All"} if by_complexity else FIGURES
+
+    page = paginate(request, board, PAGE_ROWS)
+    ranked = [row.standing for row in page if row.rank]
+    curves = [Curve(each.entry.name, each.pass_at_k) for each in ranked[:MAX_SERIES]]
+    context |= {
+        **_filter_context(entry_filter, suite.standings.all()),
+        "page": page,
+        "name_column": _column("name", "Entry", board.sort),
+        "columns": [_column(key, titles[key], board.sort) for key in keys],
+        "keys": keys,
+        "decimals": 2 if by_complexity else 1,  # as in upstream's table, which that view mirrors
+        "has_views": len(parts) > 1,
+        "by_complexity": by_complexity,
+        "shows_bars": by_complexity or len(parts) <= 1,
+        "limits_warning": limits_warning([row.standing.entry for row in page]),
+        "curves": curves,
+        "chart": pass_at_k_chart(curves),
+        "has_more_curves": len(board) > len(curves),
+    }
+    return render(request, "boards/suite.html", context)
+
+
+def _column(key: str, title: str, sort: str) -> Column:
+    order = {key: "ascending", f"-{key}": "descending"}.get(sort, "")
+    ascends_next = order == "descending" or (key == "name" and not order)
+    return Column(key, title, order, key if ascends_next else f"-{key}")
+
+
+@require_safe
+def suite_charts(request: HttpRequest, pk: str) -> HttpResponse:
+    suite = get_object_or_404(Suite, pk=pk)
+    entry_filter, requested = EntryFilter.from_query(request.GET), _requested_entry_ids(request)
+    ranked = _ranked_standings(SuiteBoard(suite, entry_filter))
+    picked = [ranked[pk] for pk in requested if pk in ranked][:MAX_COMPARED]
+    candidates = list(ranked.values())
+    shown = picked or candidates[:DEFAULT_CHARTED_ENTRIES]
+    if file := export_table(request, f"{pk}-pass-at-k", lambda: exports.pass_at_k_rows(shown)):
+        return file
+    context = {
+        **_suite_context(suite),
+        **_filter_context(entry_filter, suite.standings.all()),
+        "candidates": candidates,
+        "shown": shown,
+        "shown_ids": [each.entry_id for each in shown],
+        "warning": _too_many_warning(requested),
+    }
+    if shown:
+        comparison = Comparison(suite, shown)
+        curves = [Curve(each.entry.name, each.pass_at_k) for each in shown]
+        heat_map_entries = [each.entry for each in picked or candidates[:HEAT_MAP_ROWS]]
+        context |= {
+            "limits_warning": limits_warning([each.entry for each in picked or candidates]),
+            "curves": curves,
+            "exports_curves": True,
+            "heat_map_rows": len(heat_map_entries)
+            if not picked and len(candidates) > len(heat_map_entries)
+            else None,
+            "chart": pass_at_k_chart(curves),
+            "heat_map": breakdowns.heat_map(
+                heat_map_entries, [row.version for row in comparison.competitions]
+            ),
+            "by_complexity": breakdowns.by_complexity(comparison),
+            "by_category": breakdowns.by_category(comparison),
+            "timeline": timeline_chart(entry_timeline(each.entry, suite) for each in shown),
+            "by_date": trends.by_date(candidates),
+            "by_hours": trends.by_hours(candidates),
+            "by_cost": trends.by_cost(candidates),
+        }
+    return render(request, "boards/charts.html", context)
+
+
+@require_safe
+def compare(request: HttpRequest, pk: str) -> HttpResponse:
+    suite = get_object_or_404(Suite, pk=pk)
+    ranked, requested = _ranked_standings(SuiteBoard(suite)), _requested_entry_ids(request)
+    shown = [ranked[pk] for pk in requested or list(ranked)[:2] if pk in ranked][:MAX_COMPARED]
+    absent = [str(pk) for pk in requested if pk not in ranked][:MAX_COMPARED]
+    context = {
+        **_suite_context(suite),
+        "candidates": ranked.values(),
+        "shown": shown,
+        "shown_ids": [each.entry_id for each in shown],
+        "warning": f"Not ranked on this suite, so left out: entry {', '.join(absent)}."
+        if absent
+        else _too_many_warning(requested),
+    }
+    if shown:
+        comparison = Comparison(suite, shown)
+        if request.GET.get("table") == "differences":
+            file = export_table(
+                request, f"{pk}-differences", lambda: exports.pairing_rows(comparison)
+            )
+        else:
+            file = export_table(
+                request, f"{pk}-compared", lambda: exports.comparison_rows(comparison)
+            )
+        if file:
+            return file
+        pairings = comparison.pairings()
+        context |= {
+            "pairings": pairings,
+            "differences": [pairing.difference for pairing in pairings],
+            "rows": sorted(comparison.competitions, key=lambda row: -row.spread),
+            "limits_warning": limits_warning([each.entry for each in shown]),
+        }
+    return render(request, "boards/compare.html", context)
+
+
+@require_safe
+def competition_board(request: HttpRequest, pk: str) -> HttpResponse:
+    version = find_version(pk, request.GET.get("version"))
+    entry_filter = EntryFilter.from_query(request.GET)
+    board = CompetitionBoard(version, entry_filter)
+    if file := export_table(request, pk, lambda: exports.competition_rows(board)):
+        return file
+    page = paginate(request, board, PAGE_ROWS)
+    rows = list(page)
+    obfuscated = request.GET.get("description") == "obfuscated" and version.obfuscated_description
+    context = {
+        **_filter_context(entry_filter, version.standings.all()),
+        "competition": version.competition,
+        "version": version,
+        "versions": versions_for_listing().filter(competition_id=pk),
+        "page": page,
+        "rows": board.with_medal_lines((page.number - 1) * PAGE_ROWS, rows),
+        "field_chart": field_chart(version, [row.standing for row in rows if row.rank]),
+        "limits_warning": limits_warning([row.standing.entry for row in rows]),
+        "files": downloadable_files(version),
+        "description": _render_description(obfuscated or version.description),
+        "is_obfuscated": bool(obfuscated),
+    }
+    return render(request, "boards/competition.html", context)
+
+
+@require_safe
+@cache_control(max_age=300)
+def badge(request: HttpRequest, pk: int) -> HttpResponse:
+    """An entry's medal rate as an image for READMEs."""
+    entry = get_object_or_404(listed_entries(), pk=pk)  # caches share the reply
+    standings = standings_of(entry)
+    wanted = request.GET.get("suite")
+    standing = next((each for each in standings if wanted in (None, each.suite_id)), None)
+    if standing is None and wanted:
+        raise Http404
+    label = standing.suite.title if standing else "Medalboard"
+    value = f"{_badge_text(entry, standing)} · {entry.provenance}"
+    widths = [round(len(text) * BADGE_CHARACTER_PIXELS) for text in (label, value)]
+    split = widths[0] + 2 * BADGE_PADDING_PIXELS
+    context = {
+        "parts": zip(
+            (label, value),
+            (BADGE_PADDING_PIXELS, split + BADGE_PADDING_PIXELS),
+            widths,
+            strict=True,
+        ),
+        "description": f"{label}: {value}",
+        "split": split,
+        "width": split + widths[1] + 2 * BADGE_PADDING_PIXELS,
+        "colour": BADGE_COLOURS[entry.provenance],
+    }
+    return render(request, "boards/badge.svg", context, content_type="image/svg+xml")
+
+
+def _badge_text(entry: Entry, standing: Standing | None) -> str:
+    if entry.is_sealed:
+        return "incomplete"
+    if standing is None:
+        tallies = list(entry.competition_standings.values_list("medals", "runs"))
+        medals, runs = sum(n for n, _ in tallies), sum(n for _, n in tallies)
+        return f"{medals} of {runs} runs medalled"
+    if not standing.is_complete:
+        return "incomplete"
+    return f"{standing.any_medal:.1f}% medals" + " (provisional)" * standing.is_provisional
+
+
+def _suite_context(suite: Suite) -> dict[str, Any]:
+    versions = list(brief_versions(suite))
+    return {
+        "suite": suite,
+        "suites": Suite.objects.all(),
+        "with_known_issues": [version for version in versions if version.known_issue],
+        "competition_count": len(versions),
+        "complexities": {version.competition.complexity for version in versions} - {""},
+    }
+
+
+def _filter_context(entry_filter: EntryFilter, standings: QuerySet[Any]) -> dict[str, Any]:
+    """A menu for each thing that the entries differ in, given their unfiltered standings."""
+    columns = ("entry__track", "entry__track__title", "entry__scaffold", "entry__model")
+    found = list(standings.order_by().values_list(*columns).distinct())
+    options: dict[str, set[tuple[str, str]]] = {
+        "track": {(pk, title) for pk, title, _, _ in found if pk},
+        "scaffold": {(name, name) for _, _, name, _ in found if name},
+        "model": {(name, name) for _, _, _, name in found if name},
+    }
+    menus: list[dict[str, Any]] = [{"name": "provenance", "options": Provenance.choices}]
+    for name, known in options.items():
+        value = getattr(entry_filter, name)
+        if value and value not in dict(known):  # still shown, so that it can be undone
+            known.add((value, value))
+        if known:
+            menus.append({"name": name, "options": sorted(known, key=lambda o: o[1].casefold())})
+    for menu in menus:
+        menu["value"] = getattr(entry_filter, menu["name"])
+    return {"chosen": entry_filter, "menus": menus}
+
+
+def _requested_entry_ids(request: HttpRequest) -> list[int]:
+    """The ids in `?entry=`, in the order given."""
+    values = dict.fromkeys(request.GET.getlist("entry"))
+    if not all(is_id(value) for value in values):
+        raise BadRequest("`entry` must be an entry's number.")
+    return list(dict.fromkeys(map(int, values)))
+
+
+def _too_many_warning(ids: list[int]) -> str:
+    if len(ids) <= MAX_COMPARED:
+        return ""
+    return f"At most {MAX_COMPARED} entries can be shown together, so these are the first."
+
+
+def _ranked_standings(board: SuiteBoard) -> dict[int, Standing]:
+    return {row.standing.entry_id: row.standing for row in board if row.rank}

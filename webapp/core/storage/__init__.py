@@ -1,0 +1,1 @@
+"""Stored files, which are in the home or in a bucket, and the scratch folder."""

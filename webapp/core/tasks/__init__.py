@@ -1,0 +1,1 @@
+"""Background work: steps on rows, the broker, threads, and the pool of graders."""
