@@ -67,10 +67,13 @@ def update_database() -> None:
     from django.db import DatabaseError
 
     from webapp.competitions.catalog import load_catalog
+    from webapp.core.schema import applied_migrations, create_tables, known_migrations
     from webapp.entries.tracks import load_tracks
 
     with file_lock(home_path() / SETUP_LOCK):
         try:
+            if not applied_migrations():
+                create_tables(known_migrations())
             call_command("migrate", verbosity=0, skip_checks=True)
         except DatabaseError as error:
             raise Refused(f"The database cannot be used: {error}") from error

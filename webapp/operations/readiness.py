@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
-from webapp.core import migration_status
+from webapp.core import schema
 from webapp.core.storage import files
 from webapp.core.tasks import broker
 from webapp.core.tasks.threads import run_in_thread
@@ -48,14 +48,14 @@ class ServiceProbe:
 
 
 PROBES = (
-    ServiceProbe("database", lambda: UNMIGRATED if migration_status.pending_migrations() else OK),
+    ServiceProbe("database", lambda: UNMIGRATED if schema.pending_migrations() else OK),
     ServiceProbe("broker", broker.probe_broker),
     ServiceProbe("storage", files.probe_storage),
 )
 
 
 def service_states() -> dict[str, str]:
-    migration_status.known_migrations()  # slow once, and no fault of the database's
+    schema.known_migrations()  # slow once, and no fault of the database's
     polled = {probe.name: probe.poll() for probe in PROBES}
     for future, until in polled.values():
         wait([future], timeout=max(until - time.monotonic(), 0))

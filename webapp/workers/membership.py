@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 
 from webapp.core.encryption import DecryptionError, decrypt, encrypt
-from webapp.core.migration_status import applied_migrations, known_migrations
+from webapp.core.schema import applied_migrations, known_migrations
 from webapp.workers.models import SILENT_AFTER, SiteMark, Worker, heartbeat_cutoff
 
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from webapp.core import migration_status
+from webapp.core import schema
 from webapp.core.tasks import broker
 from webapp.operations import readiness
 
@@ -49,8 +49,8 @@ def test_a_missing_folder_of_files_is_named(client, settings, tmp_path):
 
 
 def test_a_release_that_is_ahead_of_its_database_is_not_ready(client, monkeypatch):
-    newer = migration_status.known_migrations() | {("entries", "9999_next")}
-    monkeypatch.setattr(migration_status, "known_migrations", lambda: newer)
+    newer = schema.known_migrations() | {("entries", "9999_next")}
+    monkeypatch.setattr(schema, "known_migrations", lambda: newer)
     assert client.get("/readyz").json()["parts"] == READY | {"database": "not migrated"}
 
 

@@ -17,7 +17,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from webapp.core import migration_status
+from webapp.core import schema
 from webapp.core.storage.backends import LOST_AND_FOUND, PROBE_FOLDER, get_storage
 from webapp.core.storage.files import has_files_elsewhere
 from webapp.datasets.models import BUCKET_FOLDER
@@ -46,10 +46,10 @@ class BackupSummary:
 
 def write_backup(output: IO[bytes]) -> BackupSummary:
     """Write a backup without migrating, so that a new release can do so before it upgrades."""
-    migrations = frozenset(migration_status.applied_migrations())
+    migrations = frozenset(schema.applied_migrations())
     if not migrations:
         raise BackupError("There is no site here. Check MEDALBOARD_HOME and _DATABASE_URL.")
-    if migrations - migration_status.known_migrations():
+    if migrations - schema.known_migrations():
         raise BackupError(file_format.TOO_NEW.format("database"))
     if has_files_elsewhere():  # a backup without them would replace the last good one
         raise BackupError(
@@ -68,10 +68,10 @@ class _Backup:
         self,
         writer: file_format.BackupWriter,
         copied: DiskCounter,
-        migrations: frozenset[migration_status.Migration],
+        migrations: frozenset[schema.Migration],
     ) -> None:
         self._writer, self._sizes, self._migrations = writer, copied, migrations
-        self._apps: Apps = tables.apps_at(migrations)
+        self._apps: Apps = schema.apps_at(migrations)
         self._summary = BackupSummary()
 
     def write(self) -> BackupSummary:
@@ -91,7 +91,7 @@ class _Backup:
         for _ in range(MAX_READINGS):
             with disk_counter() as referenced:
                 with read_snapshot():
-                    if migration_status.applied_migrations() != self._migrations:
+                    if schema.applied_migrations() != self._migrations:
                         raise BackupError("The site was upgraded meanwhile. Back it up again.")
                     models = tables.by_file_name(self._apps).items()
                     self._summary.rows = sum(tables.dump(m, folder / name) for name, m in models)

@@ -20,7 +20,7 @@ from typing import IO, Any, Self
 from django.conf import settings
 
 from graders.units import MIB
-from webapp.core.migration_status import Migration, known_migrations
+from webapp.core.schema import Migration, known_migrations
 
 FORMAT = 1
 HEADER_NAME = "medalboard-backup.json"

@@ -7,7 +7,7 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,14 +21,12 @@ from django.apps.registry import Apps
 from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, models, transaction
-from django.db.migrations.executor import MigrationExecutor
-from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
 from graders.units import MIB
 from webapp.core.encryption import make_fernet
-from webapp.core.migration_status import Migration
+from webapp.core.schema import apps_at, create_tables, is_complete
 from webapp.core.validation import UNSTORABLE
 from webapp.operations.backups import home_data
 from webapp.operations.backups.file_format import BackupError, DamagedBackup, Header
@@ -52,10 +50,6 @@ class LoadSummary:
     rows: int = 0
     reencrypted: int = 0  # secrets, under the key in the environment
     sanitized_texts: int = 0  # with characters that PostgreSQL does not take
-
-
-def apps_at(migrations: Collection[Migration]) -> Apps:
-    return MigrationLoader(None).project_state(sorted(migrations)).apps
 
 
 def by_file_name(apps: Apps) -> dict[str, Model]:
@@ -86,11 +80,13 @@ def dump(model: Model, path: Path) -> int:
 @contextmanager
 def load_tables(folder: Path, header: Header, *, encryption_key: str) -> Iterator[LoadSummary]:
     """Make a backup's tables and fill them, in one transaction that commits with the block."""
+    if not (header.migrations and is_complete(header.migrations)):
+        raise DamagedBackup("its list of migrations is incomplete")
     loaded = LoadSummary()
     convert = _ValueConverter(loaded, header.encryption_key, encryption_key)
     # SQLite can change tables within a transaction only if its checks were off before.
     with connection.constraint_checks_disabled(), transaction.atomic():
-        _migrate_to(header.migrations)
+        create_tables(header.migrations)
         if connection.vendor == "postgresql":  # adding a key's column made its check immediate
             _execute("SET CONSTRAINTS ALL DEFERRED")
         apps = apps_at(header.migrations)
@@ -204,16 +200,6 @@ def _as_text(value: Any) -> str:
 
 
 _ENCODER = json.JSONEncoder(default=_as_text, separators=(",", ":"))
-
-
-def _migrate_to(wanted: frozenset[Migration]) -> None:
-    executor = MigrationExecutor(connection)
-    graph = executor.loader.graph
-    if not wanted or any(not wanted.issuperset(graph.forwards_plan(each)) for each in wanted):
-        raise DamagedBackup("its list of migrations is incomplete")
-    everything = executor.migration_plan(graph.leaf_nodes(), clean_start=True)
-    plan = [step for step in everything if (step[0].app_label, step[0].name) in wanted]
-    executor.migrate(sorted(wanted), plan=plan)
 
 
 def _execute(*statements: str) -> None:

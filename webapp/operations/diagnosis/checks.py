@@ -89,13 +89,13 @@ def check_home(home: Path) -> Iterator[Finding]:
 
 
 def _diagnose_site() -> Report:
-    from webapp.core import migration_status
+    from webapp.core import schema
     from webapp.operations.diagnosis import site_checks
 
     if not site_checks.has_database():
         yield "database", [skipped("There is no site here, which `medalboard try` does not need.")]
         return
-    migration_status.known_migrations()  # slow, and no fault of the database's
+    schema.known_migrations()  # slow, and no fault of the database's
     database = start_check(site_checks.check_database, "Start it, or mend MEDALBOARD_DATABASE_URL.")
     started = {
         "broker": start_check(

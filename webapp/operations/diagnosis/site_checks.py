@@ -14,7 +14,7 @@ from django.utils import timezone
 from benchmark.upstream.prepared import file_md5
 from graders.units import MIB
 from webapp.competitions.models import InstalledData
-from webapp.core import migration_status
+from webapp.core import schema
 from webapp.core.encryption import DecryptionError, decrypt
 from webapp.core.formatting import duration
 from webapp.core.storage.backends import get_storage
@@ -41,7 +41,7 @@ def has_database() -> bool:
 
 
 def check_database() -> Iterator[Finding]:
-    applied, pending = migration_status.applied_migrations(), migration_status.pending_migrations()
+    applied, pending = schema.applied_migrations(), schema.pending_migrations()
     version = ".".join(map(str, connection.get_database_version()))
     yield ok(f"{connection.display_name} {version} answers.")
     if not applied:
