@@ -11,7 +11,7 @@ from typing import Any
 
 from graders.declaration import Grader
 from graders.errors import InvalidDeclaration, UnknownGrader
-from graders.registry import did_you_mean
+from graders.report import did_you_mean
 
 DECLARATIONS = Path(__file__).with_name("competitions")
 
@@ -20,7 +20,7 @@ def get_grader(competition_id: str, version: int = 1) -> Grader:
     versions = _declarations().get(competition_id)
     if versions is None:
         hint = did_you_mean(competition_id, list(_declarations()))
-        raise UnknownGrader(f"There is no grader for {competition_id!r}. {hint}".strip())
+        raise UnknownGrader(f"There is no grader for {competition_id!r}.{hint}")
     if version not in versions:
         known = ", ".join(map(str, versions))
         raise UnknownGrader(f"{competition_id!r} has no version {version}; it has {known}.")

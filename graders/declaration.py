@@ -9,7 +9,8 @@ from typing import Any
 
 from graders.errors import InvalidDeclaration
 from graders.metrics import ANSWER_READERS, CELL_KINDS, CHECKS, METRICS
-from graders.registry import Spec, did_you_mean, split_spec, verify_options
+from graders.registry import Spec, split_spec, verify_options
+from graders.report import did_you_mean
 
 # As the only target, this stands for every column of the answers but the key.
 EVERY_COLUMN = "*"
@@ -101,8 +102,8 @@ class Grader:
         for name, value in values.items():
             if name not in _FIELD_TYPES:
                 known = list(_FIELD_TYPES)
-                hint = did_you_mean(name, known) or f"The fields are {', '.join(known)}."
-                raise InvalidDeclaration(f"A grader has no field {name!r}. {hint}")
+                hint = did_you_mean(name, known) or f" The fields are {', '.join(known)}."
+                raise InvalidDeclaration(f"A grader has no field {name!r}.{hint}")
             expected, description = _FIELD_TYPES[name]
             if not isinstance(value, expected):
                 raise InvalidDeclaration(f"`{name}` must be {description}, not {value!r}.")

@@ -6,7 +6,6 @@ its parts, and `graders.metrics` looks them up.
 
 from __future__ import annotations
 
-import difflib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -163,8 +162,3 @@ def verify_options(name: str, function: Callable[..., object], given: Mapping[st
     for option, parameter in options.items():
         if parameter.default is parameter.empty and option not in given:
             raise InvalidDeclaration(f"{name!r} needs the option {option!r}.")
-
-
-def did_you_mean(name: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else ""

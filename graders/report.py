@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -66,3 +67,9 @@ def column_names(names: list[str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space, or "" if no name is close."""
+    close = difflib.get_close_matches(name[:200], list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""

@@ -49,7 +49,7 @@ def join_site() -> bool:
 def check_membership() -> None:
     """Raise if the site was upgraded, or gave this worker's name away during an outage."""
     try:
-        membership.require_sites_release()
+        membership.require_same_release()
         membership.require_name()
     except (InterfaceError, OperationalError):  # the heartbeat reports the outage
         connection.close()
@@ -79,10 +79,10 @@ def _shares_home_with_site() -> bool:
 
 
 def _require_membership() -> None:
-    membership.require_sites_release()
+    membership.require_same_release()
     if not (mark := membership.get_site_mark()):
         raise LookupError("the site is not set up yet. `medalboard setup` does that, at the site.")
-    membership.require_sites_key(mark)
+    membership.require_same_key(mark)
 
 
 def run_worker(*, keep_runs: bool) -> None:

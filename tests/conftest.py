@@ -30,6 +30,11 @@ def pytest_configure():
         os.environ["DOCKER_HOST"] = engines[int(worker.removeprefix("gw"))]
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are CPUs, since some tests wait for a deadline to pass."""
+    return os.cpu_count() + 1
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     def rank(item):

@@ -23,7 +23,14 @@ from benchmark.executors.base import Capacity
 from benchmark.images.archive import host_architecture
 from benchmark.sandbox import contract
 from benchmark.sandbox.errors import BadImage, Fault, JobQueued, SandboxFault
-from benchmark.sandbox.job import Artifacts, ExitReason, Metrics, Result, Snapshot, SubmissionStatus
+from benchmark.sandbox.job import (
+    Artifacts,
+    ExitReason,
+    ResourceUsage,
+    Result,
+    Snapshot,
+    SubmissionStatus,
+)
 from benchmark.sandbox.logs import Log
 from benchmark.sandbox.sidecar import home as sidecar
 from benchmark.sandbox.sidecar import protocol
@@ -128,13 +135,13 @@ class FakeSandbox:
 
     def log(self, *, last_lines=None):
         log = Log(self.agent.console.read_bytes().decode(errors="replace"))
-        return log.from_line(log.end - last_lines) if last_lines else log
+        return log.since((log.end[0] - last_lines, 0)) if last_lines else log
 
-    def metrics(self):
+    def resource_usage(self):
         if self.agent.ended_at is None:
             with suppress(psutil.NoSuchProcess):
                 process = psutil.Process(self.agent.process.pid)
-                return Metrics(sum(process.cpu_times()[:4]), process.memory_info().rss)
+                return ResourceUsage(sum(process.cpu_times()[:4]), process.memory_info().rss)
         return None
 
     def collect(self):

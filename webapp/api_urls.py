@@ -5,8 +5,7 @@ from django.urls import include, path
 from webapp.boards import api as boards
 from webapp.competitions import api as competitions
 from webapp.contamination import api as contamination
-from webapp.execution import api as load
-from webapp.execution import api as workers
+from webapp.execution import api as execution
 from webapp.providers import api as providers
 from webapp.submissions.api import agents, entries, records, reports, runs, uploads
 from webapp.vetting import api as vetting
@@ -46,19 +45,19 @@ urlpatterns = [
     path("proposals/", vetting.ProposalList.as_view()),
     path("providers/", providers.ProviderList.as_view()),
     path("providers/<slug:pk>/key/", providers.ProviderKeyView.as_view()),
-    path("queue/", workers.WaitingList.as_view()),
-    path("queue/running/", load.RunningList.as_view()),
+    path("queue/", execution.WaitingList.as_view()),
+    path("queue/running/", execution.RunningList.as_view()),
     path("reports/", reports.ReportsUpload.as_view()),
     path("runs/", runs.RunList.as_view()),
     path("runs/<int:pk>/", runs.RunDetail.as_view()),
-    path("runs/<int:pk>/attempts/", workers.AttemptList.as_view()),
+    path("runs/<int:pk>/attempts/", execution.AttemptList.as_view()),
     path("runs/<int:pk>/calls/", records.CallList.as_view()),
     path("runs/<int:pk>/cancel/", runs.RunCancel.as_view()),
     path("runs/<int:pk>/files/", records.RunFiles.as_view()),
     path("runs/<int:pk>/files/content/", records.KeptFile.as_view()),
     path("runs/<int:pk>/files/list/", records.KeptFileList.as_view()),
     path("runs/<int:pk>/log/", records.RunLog.as_view()),
-    path("runs/<int:pk>/samples/", load.SampleList.as_view()),
+    path("runs/<int:pk>/samples/", execution.SampleList.as_view()),
     path("runs/<int:pk>/snapshots/", records.SnapshotList.as_view()),
     path("runs/<int:pk>/submission/", records.RunSubmission.as_view()),
     path("runs/<int:pk>/transcript/", records.RunTranscript.as_view()),
@@ -72,5 +71,5 @@ urlpatterns = [
     path("tracks/", entries.TrackList.as_view()),
     path("uploads/", agents.UploadList.as_view(), name="uploads"),
     path("uploads/<int:pk>/", agents.UploadDetail.as_view()),
-    path("workers/", workers.WorkerList.as_view()),
+    path("workers/", execution.WorkerList.as_view()),
 ]

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from benchmark.sandbox.errors import BadImage
-from benchmark.sandbox.job import Artifacts, Job, Limits, Metrics, Result
+from benchmark.sandbox.job import Artifacts, Job, Limits, ResourceUsage, Result
 from benchmark.sandbox.logs import Log
 from benchmark.sandbox.masking import mask_secrets
 
@@ -59,9 +59,9 @@ class Sandbox(Protocol):
         """Stop the agent if it is past its deadline, with no grace, and say if it has ended."""
 
     def log(self, *, last_lines: int | None = None) -> Log:
-        """As much of the console log as is kept, or at least its last lines."""
+        """As much of the console log as is kept, or its last lines. It begins at a line's start."""
 
-    def metrics(self) -> Metrics | None:
+    def resource_usage(self) -> ResourceUsage | None:
         """The agent's use of CPUs and memory, or None once it has ended."""
 
     def collect(self) -> Result:
@@ -75,19 +75,27 @@ class Sandbox(Protocol):
 
 
 class Executor(Protocol):
-    """Images are named by their digest. `Job.image` is whatever the executor gave for one."""
+    """A connection to an engine or a scheduler.
 
-    def capacity(self) -> Capacity: ...
+    `settings.EXECUTOR` names the function that opens one: `connect(root, *, runtime, timeout)`,
+    where `root` holds the workspaces. It is a context manager, and turns the errors of its own
+    library into the two above.
+    """
 
-    def find_image(self, digest: str) -> str | None: ...
+    def capacity(self) -> Capacity:
+        """Measure the hardware and the free disk. Each heartbeat calls it."""
+
+    def find_image(self, digest: str) -> str | None:
+        """The name to give `Job.image`, if that image has been loaded."""
 
     def load_image(self, archive: Path, digest: str, *, scratch: Path) -> str:
         """Make an archive that `inspect_archive` accepted runnable, unless it already is."""
 
     def remove_image(self, digest: str) -> None:
-        """It stays if a sandbox is using it."""
+        """Unload an image, unless a sandbox is using it."""
 
-    def sandbox(self, name: str) -> Sandbox: ...
+    def sandbox(self, name: str) -> Sandbox:
+        """A handle on the sandbox of that name. Nothing is created until it is launched."""
 
     def sandbox_names(self) -> set[str]:
         """Every sandbox of which anything is left, other sites' too."""

@@ -26,6 +26,7 @@ from benchmark.disk import write_while_room
 from benchmark.sandbox.errors import BadImage
 from benchmark.tar_streams import END_OF_TAR, streamed_member, tar_member
 from benchmark.unpacking import BoundedTarInfo
+from graders.reading.formats import Format, detect_format
 from graders.units import GIB, MIB
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -35,8 +36,6 @@ MAX_MEMBERS = 2000
 MAX_LAYERS = 128
 MAX_JSON_BYTES = 4 * MIB
 BLOCK_BYTES = MIB
-GZIP_MAGIC = b"\x1f\x8b"
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_INDEX_ENTRIES = 64
 HOW_TO_SAVE = "Make it with `docker save IMAGE -o agent.tar`."
 
@@ -87,7 +86,7 @@ def inspect_archive(path: Path, *, scratch: Path, digest: str = "") -> ImageInfo
 def read_digests(path: Path) -> list[str]:
     """Of each platform's image, unchecked. Empty for a gzipped archive, which is slow to search."""
     with path.open("rb") as file:
-        if _begins(file, GZIP_MAGIC):
+        if _format_of(file) is Format.GZIP:
             return []
     with _open(path, Path(gettempdir())) as archive:  # its own folder may be read-only
         return [_digest(archive, config) for config, _ in _variants(archive)]
@@ -104,7 +103,7 @@ def repack(path: Path, digest: str, *, scratch: Path) -> Iterator[bytes]:
             yield from tar_member(name, io.BytesIO(json.dumps(value).encode()))
         for name, layer in zip(layer_names, image.layers, strict=True):
             content = _member(archive, layer)
-            if _begins(content, ZSTD_MAGIC):  # engines before 23 cannot read it
+            if _format_of(content) is Format.ZSTANDARD:  # engines before 23 cannot read it
                 size = sum(map(len, _unpacked(content, MAX_UNPACKED_BYTES)))
                 yield from streamed_member(name, size, _unpacked(_member(archive, layer), size))
             else:
@@ -209,7 +208,7 @@ def _open(path: Path, scratch: Path) -> Iterator[tarfile.TarFile]:
     with path.open("rb") as upload, NamedTemporaryFile(dir=scratch) as unzipped:
         try:
             source: IO[bytes] = upload
-            if _begins(upload, GZIP_MAGIC):
+            if _format_of(upload) is Format.GZIP:
                 write_while_room(_unpacked(upload, MAX_UNPACKED_BYTES), unzipped, scratch)
                 unzipped.seek(0)
                 source = unzipped
@@ -248,17 +247,17 @@ def _small_member(archive: tarfile.TarFile, name: str) -> bytes:
     return content
 
 
-def _begins(file: IO[bytes], magic: bytes) -> bool:
-    start = file.read(len(magic))
+def _format_of(file: IO[bytes]) -> Format | None:
+    start = file.read(4)
     file.seek(0)
-    return start == magic
+    return detect_format(start)
 
 
 def _unpacked(file: IO[bytes], room: int) -> Iterator[bytes]:
     read: Callable[[int], bytes] = file.read
-    if _begins(file, GZIP_MAGIC):
+    if _format_of(file) is Format.GZIP:
         read = gzip.GzipFile(fileobj=file, mode="rb").read
-    elif _begins(file, ZSTD_MAGIC):
+    elif _format_of(file) is Format.ZSTANDARD:
         read = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).read
     while block := read(BLOCK_BYTES):
         room -= len(block)

@@ -1,6 +1,5 @@
-import difflib
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 
@@ -18,8 +17,3 @@ def translate_os_errors() -> Iterator[None]:
         if error.filename is None:
             raise
         raise PreparationError(f"{error.filename!r} cannot be used: {error.strerror}.") from error
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name[:200], list(known), n=1)
-    return f" Did you mean `{close[0]}`?" if close else ""

@@ -9,7 +9,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from benchmark.preparing.archives import unpack_archive, unpack_gzip
-from benchmark.preparing.errors import PreparationError, did_you_mean, translate_os_errors
+from benchmark.preparing.errors import PreparationError, translate_os_errors
 from benchmark.preparing.paths import (
     ARCHIVE_SUFFIXES,
     archive_stem,
@@ -19,7 +19,7 @@ from benchmark.preparing.paths import (
 )
 from benchmark.preparing.staging import require_disk, staging_area, usable_disk_bytes
 from graders.progress import Progress, ignore_progress
-from graders.report import quoted
+from graders.report import did_you_mean, quoted
 
 MAX_FILES = 1_000
 MAX_SUGGESTED_FROM = 1_000

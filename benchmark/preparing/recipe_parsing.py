@@ -9,12 +9,12 @@ from dataclasses import fields
 
 import yaml
 
-from benchmark.preparing.errors import PreparationError, did_you_mean
+from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.paths import relative_path
 from benchmark.preparing.recipe import FIELD, METHODS, PART, FileRule, Recipe, Split, TableNames
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
-from graders.report import column_names, quoted, shorten
+from graders.report import column_names, did_you_mean, quoted, shorten
 
 MAX_RECIPE_CHARACTERS = 200_000
 

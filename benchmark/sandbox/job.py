@@ -50,7 +50,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Metrics:
+class ResourceUsage:
     cpu_seconds: float  # since the start
     memory_bytes: int
 
@@ -81,7 +81,7 @@ class Snapshot:
 class Artifacts:
     log: Log
     kept_files: Path  # /home/logs and /home/code, as a zip
-    kept_whole: bool
+    is_complete: bool
     transcript: Path | None
 
 

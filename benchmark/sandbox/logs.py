@@ -1,55 +1,69 @@
 """Parts of an agent's console log that know their place in it, so that a reader can follow it."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
-RECOGNISED_CHARACTERS = 200
+# How many lines of the whole log come before a place, and how many characters of its own line.
+Position = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Log:
-    """The end of a log. A line ends at a line feed, so `text` may begin or end within one."""
+    """A part of a log. Only a line feed ends a line, so a progress bar is one long line."""
 
     text: str = ""
     offset: int = 0  # the number of lines before `text`
+    column: int = 0  # above 0 if `text` begins within a line
 
     @property
-    def end(self) -> int:
-        """The number of lines that have ended."""
-        return self.offset + self.text.count("\n")
+    def start(self) -> Position:
+        return self.offset, self.column
 
-    def from_line(self, offset: int) -> Self:
-        """The part after that many lines of the whole log."""
-        skipped = min(max(offset, self.offset), self.end) - self.offset
-        text = self.text.split("\n", skipped)[-1] if offset <= self.end else ""
-        return type(self)(text, self.offset + skipped)
+    @property
+    def end(self) -> Position:
+        return self.skip(len(self.text)).start
+
+    def skip(self, characters: int) -> Self:
+        skipped = self.text[:characters]
+        lines, last_line = skipped.count("\n"), skipped.rpartition("\n")[2]
+        column = len(last_line) + (0 if lines else self.column)
+        return type(self)(self.text[characters:], self.offset + lines, column)
 
     def tail(self, characters: int) -> Self:
-        """The last lines that fit in so many characters, or the end of one that is too long."""
-        cut = max(len(self.text) - characters, 0)
-        if cut and 0 < (start := self.text.find("\n", cut - 1) + 1) < len(self.text):
-            cut = start
-        return type(self)(self.text[cut:], self.offset + self.text.count("\n", 0, cut))
+        return self.skip(max(len(self.text) - characters, 0))
+
+    def since(self, position: Position) -> Self:
+        """As much as this part has from that position on."""
+        return self.skip(self._index(position))
+
+    def between(self, start: Position, end: Position) -> str:
+        return self.text[self._index(start) : self._index(end)]
+
+    def _index(self, position: Position) -> int:
+        if position <= self.start:
+            return 0
+        if position >= self.end:
+            return len(self.text)
+        lines, column = position[0] - self.offset, position[1]
+        line_start = len(self.text) - len(self.text.split("\n", lines)[-1])
+        return line_start + column - (0 if lines else self.column)
 
 
 class LogCursor:
     """Remembers how much of a growing log has been shown, so that nothing is shown twice."""
 
     def __init__(self) -> None:
-        self.offset = 0
-        self._partial_line = ""
+        self.position: Position = (0, 0)
+        self.gaps: list[tuple[Position, Position]] = []  # what had gone before it could be read
 
     def advance(self, log: Log, *, is_final: bool = False) -> str:
-        """The new text. An unfinished line is held back, except for a progress bar's frames."""
-        if log.end < self.offset:
-            return ""
-        text = log.from_line(self.offset).text
-        if not is_final:
-            text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
-        shown = self._partial_line if log.offset <= self.offset else ""
-        if text.startswith(shown):
-            new = text.removeprefix(shown)
-        else:  # that line has outgrown the tail, which now begins within it
-            new = text.split(shown[-RECOGNISED_CHARACTERS:], 1)[-1]
-        self.offset, self._partial_line = log.end, text.rpartition("\n")[2]
-        return new
+        """Return the new text, in whole lines or frames of a progress bar unless it is final."""
+        new = log.since(self.position)
+        if new.start > self.position and new.column and not is_final:
+            new = new.skip(len(re.split(r"(?<=[\r\n])", new.text, maxsplit=1)[0]))
+        if new.start > self.position:
+            self.gaps.append((self.position, new.start))
+        length = len(new.text) if is_final else max(map(new.text.rfind, "\r\n")) + 1
+        self.position = max(self.position, new.skip(length).start)
+        return new.text[:length]

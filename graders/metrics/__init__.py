@@ -11,7 +11,8 @@ from typing import Generic
 
 from graders import registry
 from graders.errors import InvalidDeclaration
-from graders.registry import Entry, Registry, did_you_mean
+from graders.registry import Entry, Registry
+from graders.report import did_you_mean
 
 ENTRY_POINT_GROUP = "medalboard.metrics"
 
@@ -30,8 +31,8 @@ class Lookup(Generic[Entry]):
     def __getitem__(self, name: str) -> Entry:
         _import_families()
         if name not in self._entries and name not in self.names():
-            hint = did_you_mean(name, self.names()) or f"Choose from {', '.join(self.names())}."
-            raise InvalidDeclaration(f"There is no {self._noun} {name!r}. {hint}")
+            hint = did_you_mean(name, self.names()) or f" Choose from {', '.join(self.names())}."
+            raise InvalidDeclaration(f"There is no {self._noun} {name!r}.{hint}")
         return self._entries[name]
 
 

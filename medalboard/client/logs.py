@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from benchmark.sandbox.logs import Log, LogCursor
+from benchmark.sandbox.logs import Log, LogCursor, Position
 from medalboard.client import formatting
 from medalboard.client.connection import Connection, Json
 from medalboard.client.ids import Id
@@ -23,10 +23,11 @@ def read_log(connection: Connection, run: Id, offset: int = 0) -> tuple[Log, int
         with connection.stream(
             f"{run.path}log/" + (f"?offset={offset}" if offset else "")
         ) as reply:
-            log = Log(
-                reply.content.decode(errors="replace"), int(reply.headers.get("X-Log-Offset", 0))
+            line, column, attempt = (
+                int(reply.headers.get(f"X-Log-{name}", 0))
+                for name in ("Offset", "Column", "Attempt")
             )
-            return log, int(reply.headers.get("X-Log-Attempt", 0))
+            return Log(reply.content.decode(errors="replace"), line, column), attempt
 
     return connection.retry(fetch)
 
@@ -36,40 +37,38 @@ class _Follower:
         self._connection, self._run, self._show = connection, run, show
         self._attempt = 0
         self._cursor = LogCursor()
-        self._gaps: list[range] = []  # lines that left the site's tail before we read it
 
     def show_new_lines(self) -> bool:
-        """Returns whether the agent has printed anything yet."""
-        log = self._read(self._cursor.offset)
-        if log.offset > self._cursor.offset:
-            self._gaps.append(range(self._cursor.offset, log.offset))
+        """Show what is new, and return whether the agent has printed anything yet."""
+        log = self._read(self._cursor.position[0])
+        known_gaps = len(self._cursor.gaps)
+        text = self._cursor.advance(log)
+        if len(self._cursor.gaps) > known_gaps:
             print_stderr("[Lines are missing here. They follow when the run ends.]")
-        self._show(normalize_newlines(self._cursor.advance(log)))
+        self._show(normalize_newlines(text))
         return log != Log()
 
     def show_rest(self) -> None:
-        log = self._read(self._gaps[0].start if self._gaps else self._cursor.offset)
-        if self._gaps and log.offset > self._gaps[0].start:
+        log = self._read(self._first_unseen()[0])
+        if log.start > self._first_unseen():
             print_stderr(
                 "[The site keeps only the end of so long a log, so some missing lines are gone.]"
             )
-        lines = log.text.split("\n")[:-1]
-        parts = (
-            lines[max(gap.start - log.offset, 0) : max(gap.stop - log.offset, 0)]
-            for gap in self._gaps
-        )
-        if missed := [f"{line}\n" for part in parts for line in part]:
-            print_stderr(f"[Missed earlier: {pluralize(len(missed), 'line')}]")
-            self._show(normalize_newlines("".join(missed)))
+        if missed := normalize_newlines("".join(log.between(*gap) for gap in self._cursor.gaps)):
+            print_stderr(f"[Missed earlier: {pluralize(len(missed.splitlines()), 'line')}]")
+            self._show(missed)
             print_stderr("[End of the missed lines]")
         self._show(normalize_newlines(self._cursor.advance(log, is_final=True)))
+
+    def _first_unseen(self) -> Position:
+        return self._cursor.gaps[0][0] if self._cursor.gaps else self._cursor.position
 
     def _read(self, offset: int) -> Log:
         log, attempt = read_log(self._connection, self._run, offset)
         previous, self._attempt = self._attempt, attempt
         if previous and attempt != previous:
             print_stderr(f"The site lost that attempt. The log of attempt {attempt} follows.")
-            self._cursor, self._gaps = LogCursor(), []
+            self._cursor = LogCursor()
             return self._read(0)
         return log
 

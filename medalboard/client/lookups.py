@@ -1,9 +1,8 @@
 """Finding the site's objects by the names and ids that users type."""
 
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
 
+from graders.report import did_you_mean
 from medalboard.client.connection import Connection, Json
 from medalboard.client.ids import Id, parse_id
 from medalboard.errors import Refused
@@ -31,8 +30,8 @@ def require_competition(connection: Connection, name: str, *, or_suite: bool = F
         lists = ["competitions/", "suites/"] if or_suite else ["competitions/"]
         known = [row["id"] for path in lists for row in connection.paginate(path)]
         kind = "suite or competition" if or_suite else "competition"
-        advice = _did_you_mean(name, known) or "`medalboard board` lists them."
-        raise Refused(f"{connection.site} has no {kind} {name[:100]!r}. {advice}")
+        advice = did_you_mean(name, known) or " `medalboard board` lists them."
+        raise Refused(f"{connection.site} has no {kind} {name[:100]!r}.{advice}")
     return found
 
 
@@ -46,8 +45,8 @@ def require_agent(connection: Connection, name: str) -> Json:
         if agent["name"] == name:
             return agent
         names.add(agent["name"])
-    advice = _did_you_mean(name, names) or "`medalboard agent list` shows those that you have."
-    raise Refused(f"You have no agent {name[:100]!r}. {advice}")
+    advice = did_you_mean(name, names) or " `medalboard agent list` shows those that you have."
+    raise Refused(f"You have no agent {name[:100]!r}.{advice}")
 
 
 def team_id(connection: Connection, name: str | None) -> int | None:
@@ -57,8 +56,3 @@ def team_id(connection: Connection, name: str | None) -> int | None:
         yours = f"Yours are: {', '.join(teams)}." if teams else "You are in none."
         raise Refused(f"You have no team {name[:100]!r}. {yours}")
     return None if name is None else teams[name]
-
-
-def _did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name[:100], list(known), n=1)
-    return f"Did you mean `{close[0]}`?" if close else ""

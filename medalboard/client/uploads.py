@@ -105,7 +105,7 @@ def post_file(
 
 def upload_archive(connection: Connection, archive: Path, *, name: str) -> int:
     """Upload an image, and return the upload's id. One with the same SHA-256 is resumed."""
-    from benchmark.images.archive import MAX_ARCHIVE_BYTES  # it loads docker
+    from benchmark.images.archive import MAX_ARCHIVE_BYTES  # slow to import
 
     size = check_size(archive, max_bytes=MAX_ARCHIVE_BYTES)
     with byte_progress("Checksumming", size) as on_read:

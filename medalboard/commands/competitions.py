@@ -85,8 +85,8 @@ def prepare(
 def _recipe_text(name: str, file: Path | None, data_dir: Path) -> str:
     from benchmark import catalog
     from benchmark.preparing import bundled_recipe
-    from benchmark.preparing.errors import did_you_mean
     from benchmark.upstream.text_files import require_text
+    from graders.report import did_you_mean
 
     if file:
         if not re.fullmatch(r"\w[\w.-]{0,199}", name, re.ASCII):

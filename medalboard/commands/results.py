@@ -170,7 +170,7 @@ def logs(target: Id, follow: bool, as_json: bool, **site: Any) -> None:
     if not log.text:
         print_stderr(f"The log is empty. {status_line(target, row)}")
     if row["state"] in WORKING:
-        if log.offset:
+        if log.start > (0, 0):
             print_stderr("Until the run ends, the site has only these last lines.")
         connection.suggest(f"logs {target} -f")
 

@@ -138,16 +138,16 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
         )
         try:
             with open_trial(executor, access) as trial:
-                if left := trial.run(job, hidden):
-                    results.save_outputs(left, folder, hidden)
+                if outcome := trial.run(job, hidden):
+                    results.save_outputs(outcome, folder, hidden)
                 usage = trial.usage()
         finally:
             with suppress(OSError):
                 folder.rmdir()  # only if it is empty
-    if not isinstance(left, Result):
+    if not isinstance(outcome, Result):
         print_stderr(f"\nStopped. What the agent had logged and written is in {folder}.")
         raise KeyboardInterrupt
-    return results.grade_trial(left, usage, competition, folder, seed=given.seed)
+    return results.grade_trial(outcome, usage, competition, folder, seed=given.seed)
 
 
 def _result_lines(verdict: dict[str, Any]) -> list[str]:

@@ -49,14 +49,14 @@ def make_output_folder(given: Path | None, competition: str) -> Path:
     raise AssertionError("count() has no end")
 
 
-def save_outputs(left: Result | Artifacts, folder: Path, hidden: Collection[str]) -> None:
-    artifacts = left.artifacts if isinstance(left, Result) else left
+def save_outputs(outcome: Result | Artifacts, folder: Path, hidden: Collection[str]) -> None:
+    artifacts = outcome.artifacts if isinstance(outcome, Result) else outcome
     (folder / "run.log").write_text(mask_secrets(artifacts.log.text, hidden), encoding="utf-8")
-    if isinstance(left, Result) and left.submission:
-        shutil.copyfile(left.submission, folder / SUBMISSION_FILE)
+    if isinstance(outcome, Result) and outcome.submission:
+        shutil.copyfile(outcome.submission, folder / SUBMISSION_FILE)
     if artifacts.transcript:
         shutil.copyfile(artifacts.transcript, folder / "transcript.jsonl")
-    if not artifacts.kept_whole:
+    if not artifacts.is_complete:
         print_stderr(
             "Warning: /home/logs or /home/code passed its limit, so not all of it was kept."
         )
@@ -70,7 +70,7 @@ def save_outputs(left: Result | Artifacts, folder: Path, hidden: Collection[str]
 def grade_trial(
     result: Result, usage: Usage, competition: Competition, folder: Path, *, seed: int
 ) -> dict[str, Any]:
-    """With the names that the API gives a run's fields. It is saved in the folder too."""
+    """Grade the result and save it as result.json, with the field names of the API's runs."""
     if result.submission_status == SubmissionStatus.OK:
         file = (folder / SUBMISSION_FILE).resolve()
         graded = evaluate(competition.grader, file, competition.answers)

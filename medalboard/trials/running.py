@@ -47,16 +47,16 @@ class Trial:
         started = time.monotonic()
         while not self.is_stopped and not self.sandbox.has_ended(job.limits):
             log = self.sandbox.log(last_lines=POLLED_LINES)
-            self._echo(self.sandbox.log() if log.offset > self._cursor.offset else log, hidden)
+            self._echo(self.sandbox.log() if log.start > self._cursor.position else log, hidden)
             age = time.monotonic() - started
             time.sleep(min(max(age / 20, SHORTEST_PAUSE_S), LONGEST_PAUSE_S))
-        left = self.sandbox.abort() if self.is_stopped else self.sandbox.collect()
-        if left:
-            log = (left.artifacts if isinstance(left, Result) else left).log
+        outcome = self.sandbox.abort() if self.is_stopped else self.sandbox.collect()
+        if outcome:
+            log = (outcome.artifacts if isinstance(outcome, Result) else outcome).log
             if log.text and not log.text.endswith("\n"):
                 log = replace(log, text=f"{log.text}\n")
             self._echo(log, hidden)
-        return left
+        return outcome
 
     def stop(self, *_: object) -> None:
         self.is_stopped = True
@@ -71,9 +71,9 @@ class Trial:
 
 @contextmanager
 def open_trial(executor: DockerExecutor, access: Access) -> Iterator[Trial]:
-    """Within it, a signal only asks for a stop.
+    """Open a trial, during which a signal only asks for a stop.
 
-    One that broke off a request to the engine could leave a container that is made after we have
+    Breaking off a request to the engine could leave a container that is made after we have
     looked for it.
     """
     for name in executor.sandbox_names():
@@ -116,7 +116,7 @@ def _gateway(root: Path, access: Access) -> Iterator[None]:
 
 @contextmanager
 def runnable_image(executor: DockerExecutor, named: str, scratch: Path) -> Iterator[str]:
-    """A worker's repacking drops an image's volumes. Without any, it would change nothing."""
+    """The image as a worker would run it. Only one with volumes has to be repacked for that."""
     archive = archive_named(named)
     if archive is None:
         image = find_image(executor.client, named)

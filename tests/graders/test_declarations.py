@@ -35,14 +35,14 @@ def test_a_minimal_declaration_stays_minimal():
     [
         ([], "is a table"),
         ({"key": ["id"], "metric": "rmse"}, "needs `targets`"),
-        (MINIMAL | {"target": ["y"]}, "Did you mean 'targets'"),
+        (MINIMAL | {"target": ["y"]}, "Did you mean `targets`"),
         (MINIMAL | {"key": "id"}, "list of column names"),
         (MINIMAL | {"key": []}, "at least one column"),
         (MINIMAL | {"key": [1]}, "must hold column names"),
         (MINIMAL | {"key": ["y"]}, "named twice"),
         (MINIMAL | {"numeric_key": ["y"]}, "only name columns of `key`"),
         (MINIMAL | {"columns": {"z": "number"}}, "only name columns of `targets`"),
-        (MINIMAL | {"metric": "acuracy"}, "Did you mean 'accuracy'"),
+        (MINIMAL | {"metric": "acuracy"}, "Did you mean `accuracy`"),
         (MINIMAL | {"metric": "multiclass-log-loss"}, "2 or more targets"),
         (MINIMAL | {"metric": "accuracy", "targets": ["a", "b"]}, "at most 1"),
         (MINIMAL | {"options": {"colour": 1}}, "no option 'colour'"),
@@ -62,7 +62,7 @@ def test_a_wrong_declaration_is_explained(declared, message):
 def test_unknown_competitions_and_versions_get_a_hint():
     assert has_grader("spaceship-titanic")
     assert not has_grader("spaceship-titanic", 2)
-    with pytest.raises(UnknownGrader, match="Did you mean 'spaceship-titanic'"):
+    with pytest.raises(UnknownGrader, match="Did you mean `spaceship-titanic`"):
         get_grader("spaceship-titanik")
     with pytest.raises(UnknownGrader, match="no version 2; it has 1"):
         get_grader("spaceship-titanic", 2)

@@ -175,7 +175,9 @@ def test_no_attempt_is_placed_on_a_report_from_before_the_fault(
     executor.free_disk_bytes = 0
 
     # Unlike `until`, this sends no heartbeat.
-    wait_for(lambda: work() or not Attempt.objects.holding().exists(), "the attempt to be cleared")
+    wait_for(
+        lambda: work() or not Attempt.objects.allocated().exists(), "the attempt to be cleared"
+    )
     place_runs()
     assert list(run.attempts.values_list("fault", flat=True)) == [fault]
     assert Run.objects.get().reason_code == "waiting-for-disk"

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 from django.utils import timezone
 
-from benchmark.sandbox.job import Metrics
+from benchmark.sandbox.job import ResourceUsage
 from benchmark.sandbox.logs import Log
 from webapp.execution.monitoring import record_metrics
 from webapp.execution.views import load_charts
@@ -24,9 +24,9 @@ def test_the_time_that_a_reading_takes_does_not_inflate_the_load(owner, agent, a
 
     def read_an_hour_later():
         attempt.started_at -= timedelta(hours=1)
-        return Metrics(cpu_seconds=7200, memory_bytes=0)
+        return ResourceUsage(cpu_seconds=7200, memory_bytes=0)
 
-    sandbox = Mock(metrics=read_an_hour_later)
+    sandbox = Mock(resource_usage=read_an_hour_later)
     sandbox.log.return_value = Log()
     record_metrics(attempt, sandbox)
     assert attempt.samples.get().cpus == pytest.approx(1, abs=0.05)

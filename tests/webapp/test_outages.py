@@ -244,15 +244,15 @@ def test_no_worker_is_lost_because_the_database_was_down(
         later(10)
         if how == "refusing":
             with database_down(), pytest.raises(OperationalError):
-                watch.look()
+                watch.check()
     quick_reports()
-    watch.look()
+    watch.check()
     assert Attempt.objects.get().state == "starting"
 
     for _ in range(looks):
         later(10)
         quick_reports()
-        watch.look()
+        watch.check()
     assert Attempt.objects.get().fault == "host-gone"
 
 

@@ -124,7 +124,7 @@ def test_a_worker_that_cannot_start_anything_rests_before_it_fails_the_whole_que
     queue(owner, 50)
     for _ in range(20):
         place_runs()
-        for attempt in Attempt.objects.holding():
+        for attempt in Attempt.objects.allocated():
             outcomes.lose_attempt(attempt, "", Fault.ERROR)
         Attempt.objects.update(due_at=None)
     assert (Attempt.objects.count(), Worker.objects.get().status) == (5, "resting")

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 
 from webapp.accounts.models import User
 from webapp.accounts.parties import belonging_to
-from webapp.entries.models import Agent, Artefact, Entry, Pruning, Run, Snapshot
+from webapp.entries.models import Agent, Entry, PrunableFile, Pruning, Run, Snapshot
 from webapp.entries.models.entry import EntryQuerySet, visible_to
 
 LARGE_VERSION_FIELDS = (
@@ -77,11 +77,11 @@ def find_pruning(run: Run) -> Pruning | None:
     pruning = Pruning.objects.filter(run=run.original_id or run.pk).first()
     if pruning is None or run.original_id is None:
         return pruning
-    if Artefact.SUBMISSION in pruning.artefacts:
-        return Pruning(artefacts=[Artefact.SUBMISSION.value], pruned_at=pruning.pruned_at)
+    if PrunableFile.SUBMISSION in pruning.artefacts:
+        return Pruning(artefacts=[PrunableFile.SUBMISSION.value], pruned_at=pruning.pruned_at)
     return None
 
 
-def pruned_artefacts(run: Run) -> list[str]:
+def pruned_files(run: Run) -> list[str]:
     pruning = find_pruning(run)
     return list(pruning.artefacts) if pruning else []

@@ -81,7 +81,7 @@ def postpone_check(agent: Agent, error: Exception) -> float:
 
 
 def _check_archive(agent: Agent) -> None:
-    """Its verdict needs no engine."""
+    """Inspect the agent's archive, which can be rejected even while there is no executor."""
     with ExitStack() as copies:
         cache.make_room(agent.uploaded_bytes)
         pulled = None if agent.archive else _fetch(agent, copies)
@@ -109,7 +109,7 @@ def _store_whole(agent: Agent, archive: Path) -> None:
 
 
 def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
-    """Gives the copy that it made on the way to a bucket. On a disk, that is the stored file."""
+    """Store an image from a registry. With a bucket, return the local copy that this made."""
     reference = allowed_reference(agent.reference, settings.REGISTRIES)
     image = RemoteImage(reference, host_architecture(), get_registry_login)
     # Pinned before the long part, so that another try fetches the same image.
@@ -174,7 +174,7 @@ def _smoke_run(agent: Agent) -> str:
 
 
 def _fitness_for_smoke_run(version: CompetitionVersion) -> tuple[bool, float]:
-    """Open data first, since its log is shown, and then the least that a host may have to fetch."""
+    """A sort key that prefers open data, since the log is shown, and then the smallest."""
     return not version.competition.is_downloadable, version.competition.size_gb or 0
 
 

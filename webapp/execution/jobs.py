@@ -42,7 +42,7 @@ def open_executor(**options: int) -> AbstractContextManager[Executor]:
 def get_local_data(
     version: CompetitionVersion, *, sandbox_name: str, as_of: datetime
 ) -> supply.HostData:
-    """Raises `DataPending` until it is here."""
+    """A version's data on this host. Raises `DataPending` until it has arrived."""
     if not _has_own_home():
         return supply.HostData(version, version.data.prepared_dir)
     folder = Path(settings.SANDBOX_ROOT) / sandbox_name
@@ -64,7 +64,7 @@ def _has_own_home() -> bool:
 
 
 def _wanted_by_waiting_runs() -> int:
-    """The least disk that would let one start. The cache is not emptied for what cannot fit."""
+    """The least free disk that would let a waiting run start, or 0 if none could ever fit."""
     short = waiting_runs().filter(reason_code=Reason.WAITING_FOR_DISK)
     size = int(short.aggregate(mb=Min("entry__track__disk_mb", default=0))["mb"]) * MIB
     return size if size < shutil.disk_usage(settings.HOME).total else 0
@@ -89,7 +89,7 @@ def ensure_image(executor: Executor, agent: Agent, *, checked: Path | None = Non
 
 
 def _require_unchanged(archive: Path, agent: Agent) -> None:
-    """It was sound when it was stored, so any flaw is ours and not its owner's."""
+    """Inspect a stored archive again. It was sound when stored, so any flaw is our fault."""
     try:
         facts = inspect_archive(archive, scratch=settings.SCRATCH_DIR, digest=agent.digest)
         if facts.digest == agent.digest:
@@ -116,7 +116,7 @@ def prepare_job(
     launched_at: datetime,
     on_data: Callable[[], object],
 ) -> Job:
-    """Gets the data and loads the image too. Raises `DataPending` until the data is here."""
+    """Get the data, load the image and describe the job. May raise `DataPending`."""
     get_local_data(version, sandbox_name=sandbox_name, as_of=launched_at)
     on_data()
     image = ensure_image(executor, agent)

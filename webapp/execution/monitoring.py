@@ -12,7 +12,7 @@ from graders.units import MIB
 from webapp.workers.models import Attempt
 
 LIVE_LOG_LINES = 500
-LIVE_LOG_CHARACTERS = 64 * 1024
+LIVE_LOG_CHARACTERS = 2**16
 MIN_SAMPLE_SECONDS = 1
 # Samples thin out with age: some 300 in the first hour, and 700 in 100 hours.
 SAMPLE_SHARE_OF_AGE = 0.01
@@ -24,13 +24,19 @@ def record_metrics(attempt: Attempt, sandbox: Sandbox) -> None:
     log = sandbox.log(last_lines=LIVE_LOG_LINES)
     tail = replace(log, text=agent.masked(log.text)).tail(LIVE_LOG_CHARACTERS)
     disk_used_mb = _workspace(attempt).bytes_in_home() // MIB
-    _update(attempt, log_tail=tail.text, log_offset=tail.offset, disk_used_mb=disk_used_mb)
+    _update(
+        attempt,
+        log_tail=tail.text,
+        log_offset=tail.offset,
+        log_column=tail.column,
+        disk_used_mb=disk_used_mb,
+    )
     record_usage(attempt)
     _sample(attempt, sandbox)
 
 
 def record_usage(attempt: Attempt) -> None:
-    """It needs no executor, so what was spent is known even if that has gone."""
+    """Store the gateway's counts. They are read without the executor, which may have gone."""
     usage = read_usage(_workspace(attempt))
     if usage != Usage():
         _update(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
@@ -54,16 +60,16 @@ def _sample(attempt: Attempt, sandbox: Sandbox) -> None:
     last_at_s, last_cpu_seconds = (last.at_s, last.cpu_seconds) if last else (0, 0)
     if age - last_at_s < max(MIN_SAMPLE_SECONDS, age * SAMPLE_SHARE_OF_AGE):
         return
-    metrics = sandbox.metrics()
-    if metrics is None:
+    usage = sandbox.resource_usage()
+    if usage is None:
         return
     age = attempt.age_s  # the engine takes up to a second to read the counters
     gpus = gpu_load([gpu.uuid for gpu in attempt.gpu_list]) if attempt.gpus else None
     attempt.samples.create(
         at_s=age,
-        cpu_seconds=metrics.cpu_seconds,
-        cpus=max(metrics.cpu_seconds - last_cpu_seconds, 0) / (age - last_at_s),
-        memory_mb=metrics.memory_bytes / MIB,
+        cpu_seconds=usage.cpu_seconds,
+        cpus=max(usage.cpu_seconds - last_cpu_seconds, 0) / (age - last_at_s),
+        memory_mb=usage.memory_bytes / MIB,
         gpu_percent=gpus.percent if gpus else None,
         gpu_memory_mb=gpus.memory_mb if gpus else None,
     )

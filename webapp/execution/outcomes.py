@@ -46,7 +46,7 @@ def finish_unstarted_run(run: Run, why: str) -> None:
 
 @transaction.atomic
 def withdraw_entry(entry_id: int, why: str) -> None:
-    """For one that was launched while its image was checked, once that is rejected. Nothing ran."""
+    """Take an entry off the boards, because its image was rejected before any run began."""
     Entry.objects.filter(pk=entry_id).update(is_private=True)
     runs = Run.objects.filter(entry=entry_id)
     runs.update(is_counted=False)
@@ -57,14 +57,14 @@ def withdraw_entry(entry_id: int, why: str) -> None:
 
 @transaction.atomic
 def stop_attempt(attempt: Attempt, note: str) -> None:
-    """Nobody's fault. Unless it was cancelled, the run begins again."""
+    """End an attempt through nobody's fault. Unless the run was cancelled, it begins again."""
     if end_attempt(attempt, AttemptState.STOPPED, note=note):
         _requeue(attempt.run)
 
 
 @transaction.atomic
 def lose_attempt(attempt: Attempt, note: str, fault: Fault) -> None:
-    """Our fault. The run is placed again, until too many attempts have been lost."""
+    """End an attempt through our fault. The run is placed again, unless too many were lost."""
     if not end_attempt(attempt, AttemptState.LOST, note=note, fault=fault):
         return
     logger.warning("%s is lost (%s). %s", attempt, fault, note)
@@ -79,7 +79,7 @@ def lose_attempt(attempt: Attempt, note: str, fault: Fault) -> None:
 
 
 def end_attempt(attempt: Attempt, state: AttemptState, **changes: object) -> bool:
-    """False when it had ended already."""
+    """End a live attempt, and return False if it had ended already."""
     live = Attempt.objects.filter(pk=attempt.pk, state__in=LIVE_STATES)
     ended = live.update(state=state, **{"ended_at": timezone.now(), **changes})
     attempt.refresh_from_db(fields=["state"])
@@ -104,7 +104,7 @@ def _requeue(run: Run) -> None:
 
 
 def _rest_if_broken(worker: Worker) -> None:
-    """Only losses in a row at launch count: one restart of an engine loses all its attempts."""
+    """Pause a worker whose launches keep failing. Other losses may all be one engine restart."""
     latest = worker.attempts.exclude(ended_at=None).order_by("-pk")[:REST_AFTER_LOSSES]
     losses = list(latest.values_list("fault", "started_at"))
     if losses == [(Fault.ERROR, None)] * REST_AFTER_LOSSES:

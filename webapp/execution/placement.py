@@ -51,23 +51,23 @@ def place_runs() -> None:
 
 
 class HostMonitor:
-    """Knows since when the database has answered. Before that, no heartbeat got through either."""
+    """Notices silent hosts. Time without a database does not count, as no heartbeat gets in."""
 
     def __init__(self) -> None:
-        self._since = self._last_look = timezone.now()
+        self._since = self._checked_at = timezone.now()
 
-    def look(self) -> None:
-        """Call it every few seconds."""
+    def check(self) -> None:
+        """Replace the attempts of hosts that have gone. Call it every few seconds."""
         try:
             Worker.objects.exists()  # returns late, or not at all, if the database has hung
             now = timezone.now()
-            if self._last_look < heartbeat_cutoff():
+            if self._checked_at < heartbeat_cutoff():
                 self._since = now
             replace_lost_hosts(watching_since=self._since, now=now)
         except Exception:
-            self._last_look = datetime.min.replace(tzinfo=UTC)
+            self._checked_at = datetime.min.replace(tzinfo=UTC)
             raise
-        self._last_look = now
+        self._checked_at = now
 
 
 def replace_lost_hosts(*, watching_since: datetime, now: datetime | None = None) -> None:

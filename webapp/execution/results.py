@@ -57,8 +57,9 @@ def record_result(attempt: Attempt, result: Result) -> None:
             snapshots = _store_snapshots(run, result, files)
             with transaction.atomic():
                 ending = {"exit_code": result.exit_code, "ended_at": result.ended_at}
-                log = {"log_tail": "", "log_offset": result.artifacts.log.offset}
-                ended = outcomes.end_attempt(attempt, AttemptState.ENDED, **log, **ending)
+                ended = outcomes.end_attempt(
+                    attempt, AttemptState.ENDED, **_log_start(result.artifacts), **ending
+                )
                 if not (ended and outcomes.send_to_grading(run, **changes)):
                     raise _TooLate
                 Snapshot.objects.bulk_create(snapshots)
@@ -68,14 +69,19 @@ def record_result(attempt: Attempt, result: Result) -> None:
 
 
 def record_cancellation(attempt: Attempt, artifacts: Artifacts | None) -> None:
-    """The logs and code are kept. The file is never graded."""
+    """Keep a cancelled run's logs and code. Its file is never graded."""
     with ExitStack() as files:
         changes = _store_artifacts(attempt.run, artifacts, files) if artifacts else {}
         with transaction.atomic():
             Run.objects.filter(pk=attempt.run_id).update(**changes)
             if artifacts:
-                Attempt.objects.filter(pk=attempt.pk).update(log_offset=artifacts.log.offset)
+                Attempt.objects.filter(pk=attempt.pk).update(**_log_start(artifacts))
             outcomes.stop_attempt(attempt, "The run was cancelled.")
+
+
+def _log_start(artifacts: Artifacts) -> dict[str, object]:
+    """The changes to an attempt once the stored log takes the place of its tail."""
+    return {"log_tail": "", "log_offset": artifacts.log.offset, "log_column": 0}
 
 
 def _store_artifacts(run: Run, artifacts: Artifacts, files: ExitStack) -> dict[str, object]:
@@ -84,13 +90,13 @@ def _store_artifacts(run: Run, artifacts: Artifacts, files: ExitStack) -> dict[s
     return {
         "log": files.enter_context(store_file(log, "logs")),
         "kept_files": _store(artifacts.kept_files, "kept", files),
-        "lost_records": not artifacts.kept_whole,
+        "lost_records": not artifacts.is_complete,
         "transcript": _store(artifacts.transcript, "transcripts", files),
     }
 
 
 def _store_snapshots(run: Run, result: Result, files: ExitStack) -> list[Snapshot]:
-    """Only those that differ from the one before."""
+    """Store each snapshot that differs from the one before."""
     snapshots, previous = [], ""
     for each in result.snapshots:
         sha256 = _sha256(each.file) if each.file else ""
@@ -120,6 +126,6 @@ def _explain(result: Result) -> tuple[str, str]:
         code, sentence = Reason.CRASHED, f"The agent exited with status {result.exit_code}."
     else:
         code, sentence = Reason.EXITED, "The agent exited normally."
-    if not result.artifacts.kept_whole:
+    if not result.artifacts.is_complete:
         sentence += f" {LOST_RECORDS_MESSAGE}"
     return code, sentence

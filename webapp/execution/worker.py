@@ -72,7 +72,7 @@ def remove_orphaned_sandboxes(executor: Executor) -> None:
     """Remove this site's sandboxes that no step will come back for."""
     # Listed first: whatever is made after the queries below is not in the list.
     names = {name for name in executor.sandbox_names() if is_site_sandbox(name)}
-    names -= {attempt.sandbox_name for attempt in Attempt.objects.holding().only("run", "number")}
+    names -= {attempt.sandbox_name for attempt in Attempt.objects.allocated().only("run", "number")}
     checking = Agent.objects.filter(state=AgentState.CHECKING).values_list("pk", flat=True)
     for name in names - {smoke_sandbox_name(pk) for pk in checking}:
         executor.sandbox(name).remove()
@@ -93,7 +93,7 @@ def _idle_images() -> dict[str, timedelta]:
     agents = Agent.objects.exclude(digest="")
     wanted = {
         *agents.filter(state=AgentState.CHECKING).values_list("digest", flat=True),
-        *Attempt.objects.holding().values_list("run__entry__agent__digest", flat=True),
+        *Attempt.objects.allocated().values_list("run__entry__agent__digest", flat=True),
     }
     times = agents.values_list("digest").annotate(
         uploaded=Max("created_at"), run=Max("entries__runs__attempts__ended_at")
@@ -162,7 +162,7 @@ def stop_sandboxes() -> int:
     """
     stopped = 0
     here = Attempt.objects.filter(worker=settings.WORKER_NAME)
-    if not (workspace_names(settings.SANDBOX_ROOT) or here.holding().exists()):
+    if not (workspace_names(settings.SANDBOX_ROOT) or here.allocated().exists()):
         return stopped
     with suppress(ExecutorUnavailable), open_executor() as executor:
         uncollected = set()
@@ -182,5 +182,5 @@ def stop_sandboxes() -> int:
             spending.update_cost(attempt.run.entry_id)
         for name in set(workspace_names(settings.SANDBOX_ROOT)) - uncollected:
             executor.sandbox(name).remove()
-        here.holding().exclude(state__in=LIVE_STATES).update(due_at=None)
+        here.allocated().exclude(state__in=LIVE_STATES).update(due_at=None)
     return stopped

@@ -50,7 +50,7 @@ def _workers() -> Iterator[Metric]:
     gpus = {worker.name: len(worker.gpus) for worker in workers}
     yield _gauge("worker_gpus", "GPUs that it last reported.", "worker", gpus)
     in_use = Counter(dict.fromkeys(gpus, 0))
-    for name, held in Attempt.objects.holding().order_by().values_list("worker", "gpus"):
+    for name, held in Attempt.objects.allocated().order_by().values_list("worker", "gpus"):
         in_use[name] += len(held)
     yield _gauge("worker_gpus_in_use", "GPUs that attempts hold.", "worker", in_use)
 

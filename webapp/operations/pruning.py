@@ -16,8 +16,8 @@ from django.utils import timezone
 
 from webapp.accounts.models import User
 from webapp.core.storage.backends import get_storage
-from webapp.entries.models import Agent, AgentState, Artefact, Pruning, Run, RunState, Snapshot
-from webapp.entries.selectors import pruned_artefacts
+from webapp.entries.models import Agent, AgentState, PrunableFile, Pruning, Run, RunState, Snapshot
+from webapp.entries.selectors import pruned_files
 from webapp.operations.inventory import DiskCounter, disk_counter, read_snapshot, referenced_files
 from webapp.review.models import Check, Flag, FlagState, Outcome
 from webapp.submissions.agents import remove_image
@@ -26,7 +26,7 @@ from webapp.vetting.models import ACTIVE_REGRADE_STATES, Regrade
 from webapp.workers.models import Attempt
 
 BATCH_SIZE = 100
-RECORDS = (Artefact.LOG, Artefact.KEPT_FILES, Artefact.TRANSCRIPT)
+RECORDS = (PrunableFile.LOG, PrunableFile.KEPT_FILES, PrunableFile.TRANSCRIPT)
 WRITTEN_WITHIN = timedelta(days=1)  # a file is stored before the row that names it
 IMAGE_PRUNED = "Its image was pruned to save space, as it was never launched."
 UNREFERENCED = "files that no row names"
@@ -59,7 +59,7 @@ def prune(
 ) -> PruneSummary:
     """Clear the rows before deleting files, so that a crash leaves only unreferenced files."""
     before, pruned = timezone.now() - older_than, PruneSummary()
-    fields = [*RECORDS, Artefact.SUBMISSION] if submissions else [*RECORDS]
+    fields = [*RECORDS, PrunableFile.SUBMISSION] if submissions else [*RECORDS]
     with disk_counter() as released, disk_counter() as referenced:
         for batch in _batches(_prunable_runs(before, fields)):
             with transaction.atomic():
@@ -79,7 +79,7 @@ def prune(
     return pruned
 
 
-def _prunable_runs(before: datetime, fields: list[Artefact]) -> QuerySet[Run]:
+def _prunable_runs(before: datetime, fields: list[PrunableFile]) -> QuerySet[Run]:
     """Leave out failed runs, which can be retried, and evidence that is in review or upheld."""
     own = {"run": OuterRef("pk")}
     has_files = Q(Exists(Snapshot.objects.filter(**own).exclude(file="")))
@@ -91,7 +91,7 @@ def _prunable_runs(before: datetime, fields: list[Artefact]) -> QuerySet[Run]:
         .filter(has_files, state__in=[RunState.FINISHED, RunState.CANCELLED], ended_at__lt=before)
         .filter(due_at=None, is_disqualified=False, entry__is_sealed=False)
         .exclude(Exists(Snapshot.objects.filter(is_graded=False, **own)))
-        .exclude(Exists(Attempt.objects.holding().filter(**own)))
+        .exclude(Exists(Attempt.objects.allocated().filter(**own)))
         .exclude(Exists(Check.objects.filter(outcome=Outcome.PENDING, **own)))
         .exclude(Exists(_uncleared_flags().filter(**own)))
         .exclude(version__competition__in=regrades.values("version__competition"))
@@ -116,30 +116,30 @@ def _lock_runs(run_ids: set[int]) -> list[int]:
     return list(runs.values_list("pk", flat=True))
 
 
-def _files_of(run: Run, fields: list[Artefact]) -> list[str]:
+def _files_of(run: Run, fields: list[PrunableFile]) -> list[str]:
     names = [getattr(run, name).name for name in fields]
     names += run.snapshots.values_list("file", flat=True)
-    if Artefact.SUBMISSION in fields:
+    if PrunableFile.SUBMISSION in fields:
         names += run.regraded.values_list("submission", flat=True)
     return [name for name in names if name]
 
 
-def _clear_file_fields(run: Run, fields: list[Artefact]) -> None:
+def _clear_file_fields(run: Run, fields: list[PrunableFile]) -> None:
     cleared = [name.value for name in fields if getattr(run, name)]
     changes: dict[str, object] = dict.fromkeys(cleared, "")
     if run.uploaded_bytes:  # its uploader's quota gets back what is no longer stored
         changes["uploaded_bytes"] = 0
-        if run.submission and Artefact.SUBMISSION not in cleared:
+        if run.submission and PrunableFile.SUBMISSION not in cleared:
             with suppress(FileNotFoundError):
                 changes["uploaded_bytes"] = min(run.submission.size, run.uploaded_bytes)
     Run.objects.filter(pk=run.pk).update(**changes)
-    if Artefact.SUBMISSION in cleared:
+    if PrunableFile.SUBMISSION in cleared:
         run.regraded.update(submission="")
-    if Artefact.LOG in cleared:
+    if PrunableFile.LOG in cleared:
         run.attempts.update(log_tail="")  # it would be shown in the log's place
     if run.snapshots.exclude(file="").update(file=""):
-        cleared.append(Artefact.SNAPSHOTS.value)
-    facts = {"artefacts": sorted({*pruned_artefacts(run), *cleared}), "pruned_at": timezone.now()}
+        cleared.append(PrunableFile.SNAPSHOTS.value)
+    facts = {"artefacts": sorted({*pruned_files(run), *cleared}), "pruned_at": timezone.now()}
     Pruning.objects.update_or_create(run=run, defaults=facts)
 
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 from graders.isolated import GradersBusy
 from webapp.core.encryption import DecryptionError
 from webapp.core.errors import is_outage
-from webapp.entries.models import Artefact, Run
+from webapp.entries.models import PrunableFile, Run
 from webapp.entries.models.run import LOST_RECORDS_MESSAGE
 from webapp.entries.selectors import find_pruning
 from webapp.review.detectors.base import Evidence, Verdict
@@ -86,7 +86,7 @@ def _run_detector(detector: Detector, run: Run) -> Verdict:
             raise
         logger.exception("The %s check of run %s failed", detector.kind, run.pk)
         return Verdict(Outcome.UNCHECKED, INTERNAL_ERROR_NOTE)
-    reads_code = Artefact.KEPT_FILES in detector.files
+    reads_code = PrunableFile.KEPT_FILES in detector.files
     if verdict.outcome == Outcome.CLEAN and reads_code and run.lost_records:
         return replace(
             verdict, outcome=Outcome.UNCHECKED, note=f"{LOST_RECORDS_MESSAGE} {verdict.note}"

@@ -8,7 +8,7 @@ API_USER_RATE = env.number("API_USER_RATE", 6000)
 CORS_ALLOW_ALL_ORIGINS = env.flag("API_CORS", True)
 CORS_ALLOW_METHODS = ["GET", "HEAD"]
 CORS_ALLOW_HEADERS = ["content-type", "if-none-match"]
-CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "X-Log-Attempt", "X-Log-Offset"]
+CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "X-Log-Attempt", "X-Log-Column", "X-Log-Offset"]
 
 # Sign-in throttles count here, so that every process sees the same counts, also after a restart.
 CACHES = {

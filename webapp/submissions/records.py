@@ -24,17 +24,18 @@ from benchmark.sandbox.logs import Log
 from benchmark.sandbox.masking import mask_secrets, masked_blocks
 from benchmark.transcripts import Transcript
 from graders import Grader
+from graders.reading.formats import Format, detect_format
 from graders.units import KIB, MIB
 from webapp.accounts.models import User
 from webapp.core.encryption import DecryptionError
 from webapp.core.errors import NotFoundWithReason
-from webapp.entries.models import Artefact, Entry, Run
-from webapp.entries.selectors import find_pruning, pruned_artefacts
+from webapp.entries.models import Entry, PrunableFile, Run
+from webapp.entries.selectors import find_pruning, pruned_files
 
 logger = logging.getLogger(__name__)
 
 TEXT = "text/plain; charset=utf-8"
-SUFFIXES = {b"\x1f\x8b": ".csv.gz", b"PK": ".zip"}
+SUFFIXES: dict[Format | None, str] = {Format.GZIP: ".csv.gz", Format.ZIP: ".zip"}
 SNIFFED_BYTES = 16 * KIB
 BLOCK_BYTES = MIB
 LOST_FILE_MESSAGE = (
@@ -109,22 +110,22 @@ class Reader:
 
 def log_response(run: Run, reader: Reader, *, offset: int = 0) -> HttpResponseBase:
     """The log without its first `offset` lines. The headers say where it really begins."""
-    if not run.log and Artefact.LOG in pruned_artefacts(run):
+    if not run.log and PrunableFile.LOG in pruned_files(run):
         raise NotFoundWithReason(run.pruning.message)
     latest = run.attempts.last()
-    start = latest.log_offset if latest else 0
+    start = (latest.log_offset, 0 if run.log else latest.log_column) if latest else (0, 0)
     secrets = reader.secrets_to_mask()
     if run.log:
         file = open_stored(run.log)
         is_large, pieces = file.size > BLOCK_BYTES, _masked_text(file, secrets)
     else:
         is_large, pieces = False, iter([mask_secrets(latest.log_tail if latest else "", secrets)])
-    if is_large and offset <= start:
+    if is_large and (offset, 0) <= start:
         response: HttpResponseBase = StreamingHttpResponse(pieces, content_type=TEXT)
     else:
-        log = Log("".join(pieces), start).from_line(offset)
-        response, start = HttpResponse(log.text, content_type=TEXT), log.offset
-    response["X-Log-Offset"] = start
+        log = Log("".join(pieces), *start).since((offset, 0))
+        response, start = HttpResponse(log.text, content_type=TEXT), log.start
+    response["X-Log-Offset"], response["X-Log-Column"] = start
     response["X-Log-Attempt"] = latest.number if latest else 0
     return response
 
@@ -151,7 +152,7 @@ def read_log(run: Run, reader: Reader, *, last_bytes: int = 0) -> str:
 
 def submission_response(run: Run, reader: Reader) -> StreamingHttpResponse:
     secrets, file = reader.secrets_to_mask(), open_stored(run.submission)
-    suffix = SUFFIXES.get(file.read(2), ".csv")  # it is kept as it was sent
+    suffix = SUFFIXES.get(detect_format(file.read(4)), ".csv")  # it is kept as it was sent
     file.seek(0)
     name = f"run-{run.pk}-submission{suffix}"
     if secrets:

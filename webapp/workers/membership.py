@@ -46,7 +46,7 @@ def require_shared_services() -> None:
         )
 
 
-def require_sites_release() -> None:
+def require_same_release() -> None:
     """An empty database passes: it has no release yet."""
     libraries = {app.label for app in apps.get_app_configs() if not app.name.startswith("webapp.")}
     ours = {each for each in known_migrations() if each[0] not in libraries}
@@ -63,7 +63,7 @@ def require_sites_release() -> None:
         )
 
 
-def require_sites_key(mark: SiteMark) -> None:
+def require_same_key(mark: SiteMark) -> None:
     try:
         decrypt(mark.key_proof)
     except DecryptionError:

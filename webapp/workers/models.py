@@ -161,8 +161,8 @@ LIVE_STATES = (AttemptState.STARTING, AttemptState.RUNNING)
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
-    def holding(self) -> Self:
-        """Those whose sandbox may still exist, and so hold their GPUs, live or not."""
+    def allocated(self) -> Self:
+        """The attempts whose sandbox may still exist, and so holds its GPUs, live or not."""
         return self.filter(due_at__isnull=False)
 
 
@@ -188,8 +188,9 @@ class Attempt(Stepped):
     usage_json = models.TextField(blank=True)
     cost_usd = models.FloatField(null=True, default=0)  # unknown, if a model had no price
     log_tail = models.TextField(blank=True)
-    # The number of lines before the tail or, once the run has a stored log, before that.
+    # Where the tail begins or, once the run has a stored log, where that does.
     log_offset = models.PositiveBigIntegerField(db_default=0, default=0)
+    log_column = models.PositiveBigIntegerField(db_default=0, default=0)  # within the first line
     exit_code = models.IntegerField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True, blank=True)

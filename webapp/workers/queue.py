@@ -39,7 +39,7 @@ class Allocation:
     """What an attempt keeps from others until its sandbox has been removed."""
 
     worker: str
-    owner: int  # see `_party`
+    team: int  # see `_team_key`
     cpus: int
     memory_mb: int
     disk_mb: int
@@ -48,21 +48,21 @@ class Allocation:
 
 
 class QueueState:
-    """One reading. It takes a fixed number of queries, and one plain row for each entry."""
+    """The queue and the workers at one moment, read in a fixed number of queries."""
 
     @cached_property
     def waiting(self) -> list[WaitingEntry]:
         counted = waiting_runs().order_by().values_list("entry").annotate(Min("pk"), Count("pk"))
         lengths = {first: length for _, first, length in counted}
         firsts = Run.objects.filter(pk__in=lengths).order_by("entry_id").values_list(
-            "pk", "entry", _party("entry__"), "entry__track", "entry__agent__architecture",
+            "pk", "entry", _team_key("entry__"), "entry__track", "entry__agent__architecture",
             "entry__agent__state", "version__data", "reason", "reason_code", "entry__created_at",
         )  # fmt: skip
         tracks = Track.objects.in_bulk() if lengths else {}
         waiting = []
-        for pk, entry, owner, track, architecture, state, data, *rest in firsts:
+        for pk, entry, team, track, architecture, state, data, *rest in firsts:
             entry_queue = EntryQueue(
-                entry, owner or 0, tracks[track].needs(architecture), lengths[pk]
+                entry, team or 0, tracks[track].needs(architecture), lengths[pk]
             )
             waiting.append(WaitingEntry(entry_queue, tracks[track], state, data is not None, *rest))
         return waiting
@@ -80,10 +80,10 @@ class QueueState:
         return [each for each in self.workers if each.status != WorkerStatus.SILENT]
 
     @cached_property
-    def held(self) -> list[Allocation]:
+    def allocations(self) -> list[Allocation]:
         track = "run__entry__track__"
-        fields = Attempt.objects.holding().values_list(
-            "worker", _party("run__entry__"),
+        fields = Attempt.objects.allocated().values_list(
+            "worker", _team_key("run__entry__"),
             f"{track}cpus", f"{track}memory_mb", f"{track}disk_mb", "disk_used_mb", "gpus",
         )  # fmt: skip
         return [Allocation(*each) for each in fields.order_by()]
@@ -94,11 +94,11 @@ class QueueState:
         gpus: Counter[int] = Counter()
         runs: Counter[int] = Counter()
         plain: Counter[int] = Counter()
-        for each in self.held:
+        for each in self.allocations:
             if each.worker in online:  # what a dead host holds is not counted against its user
-                gpus[each.owner] += len(each.gpus)
-                runs[each.owner] += 1
-                plain[each.owner] += not each.gpus
+                gpus[each.team] += len(each.gpus)
+                runs[each.team] += 1
+                plain[each.team] += not each.gpus
         teams = {entry_queue.team for entry_queue in self.entry_queues}
         turns = dict(Turn.objects.filter(owner__in=teams).values_list("owner", "at"))
         of_teams = TeamTurn.objects.filter(team__in=[-key for key in teams if key < 0])
@@ -116,10 +116,10 @@ class QueueState:
     @cached_property
     def hosts(self) -> dict[str, Host]:
         by_worker: dict[str, list[Allocation]] = {}
-        for each in self.held:
+        for each in self.allocations:
             by_worker.setdefault(each.worker, []).append(each)
         # Across all workers, in case two were started on one host.
-        claimed = {gpu["uuid"] for each in self.held for gpu in each.gpus}
+        claimed = {gpu["uuid"] for each in self.allocations for gpu in each.gpus}
         hosts = {}
         for worker in self.workers:
             hosts[worker.name] = _host(worker, by_worker.get(worker.name, []), claimed)
@@ -132,7 +132,7 @@ class QueueState:
         return [self.hosts[each.name] for each in self.workers if each.status == WorkerStatus.READY]
 
     def position(self, waiting: WaitingEntry, ahead: int = 0) -> int | None:
-        """None while no worker could take it."""
+        """A run's estimated place in the queue, or None while no worker could take it."""
         entry_queue = waiting.entry_queue
         if waiting.can_be_placed and any(
             host.could_run(entry_queue.needs) for host in self.ready_hosts
@@ -154,7 +154,7 @@ def position_of(run: Run) -> int | None:
     return queue.position(own[0], ahead) if own else None
 
 
-def _party(prefix: str) -> Coalesce:
+def _team_key(prefix: str) -> Coalesce:
     """The scheduler's number for who takes turns: a team's id negated, or a lone user's id."""
     return Coalesce(-F(f"{prefix}team_id"), F(f"{prefix}owner_id"), output_field=BigIntegerField())
 

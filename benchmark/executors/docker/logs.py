@@ -16,9 +16,9 @@ FRAME_HEADER = struct.Struct(">4xI")
 
 
 def read_log(container: Container, workspace: Workspace, last_lines: int | None) -> Log:
-    """It reaches back to the bookmark, however many lines that takes, and counts on from there."""
+    """Read back as far as the last line that was counted, and count on from there."""
     bookmark, _, counted = (workspace.read(BOOKMARK) or "").partition(" ")
-    tail = last_lines
+    tail = last_lines and last_lines + 1
     while True:
         entries = _fetch_entries(container, tail)
         line_ends = [timestamp for timestamp, content in entries if content.endswith(b"\n")]
@@ -32,13 +32,16 @@ def read_log(container: Container, workspace: Workspace, last_lines: int | None)
     if line_ends and line_ends[-1] != bookmark:
         with suppress(OSError):  # on a full disk, the next call counts these lines again
             workspace.write(BOOKMARK, f"{line_ends[-1]} {end}")
-    content = b"".join(content for _, content in entries[-(last_lines or 0) :])
+    content = b"".join(content for _, content in entries)
     text = content.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}")
-    return Log(text, end - text.count("\n"))
+    log = Log(text, end - len(line_ends))
+    if tail and len(entries) >= tail:  # the first entry may be the end of a longer line
+        log = log.since((log.offset + 1, 0))
+    return log.since((end - last_lines, 0)) if last_lines else log
 
 
 def _fetch_entries(container: Container, tail: int | None) -> list[tuple[str, bytes]]:
-    """Each is a line, or 16 KiB of a longer one, with its timestamp."""
+    """The timestamp and content of each of the last entries: a line, or 16 KiB of a longer one."""
     # The SDK either joins the entries, or streams them and takes a broken stream for a whole one.
     assert container.client is not None
     api = container.client.api

@@ -51,12 +51,12 @@ def collect_artifacts(state: SandboxState) -> Artifacts:
     kept_files = state.workspace.folder / "kept.zip"
     reader, home = _reader_of_home(state, state.agent())
     folders = [path.replace("/home", home, 1) for path in contract.KEPT_FOLDERS]
-    kept_whole = files.pack_folders(reader, folders, kept_files)
+    is_complete = files.pack_folders(reader, folders, kept_files)
     transcript = state.workspace.folder / TRANSCRIPT_FILE
     return Artifacts(
         read_log(state.agent(), state.workspace, None),
         kept_files,
-        kept_whole,
+        is_complete,
         transcript if transcript.exists() else None,
     )
 

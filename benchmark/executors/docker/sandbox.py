@@ -15,7 +15,7 @@ from benchmark.executors.docker.logs import read_log
 from benchmark.executors.docker.state import KILLED, NOTICE_SECONDS, SandboxState, get_time
 from benchmark.sandbox import contract
 from benchmark.sandbox.errors import Fault, SandboxFault
-from benchmark.sandbox.job import Artifacts, ExitReason, Job, Limits, Metrics, Result
+from benchmark.sandbox.job import Artifacts, ExitReason, Job, Limits, ResourceUsage, Result
 from benchmark.sandbox.logs import Log
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace
@@ -53,7 +53,7 @@ class DockerSandbox:
     def log(self, *, last_lines: int | None = None) -> Log:
         return read_log(self._state.agent(), self._workspace, last_lines)
 
-    def metrics(self) -> Metrics | None:
+    def resource_usage(self) -> ResourceUsage | None:
         stats = self._client.api.stats(self.name, stream=False, one_shot=True)
         memory = stats["memory_stats"]
         if "usage" not in memory:
@@ -62,7 +62,7 @@ class DockerSandbox:
         detail = memory.get("stats") or {}
         cache = detail.get("total_inactive_file", detail.get("inactive_file", 0))
         cpu_seconds = stats["cpu_stats"]["cpu_usage"]["total_usage"] / 1e9
-        return Metrics(cpu_seconds, max(memory["usage"] - cache, 0))
+        return ResourceUsage(cpu_seconds, max(memory["usage"] - cache, 0))
 
     def collect(self) -> Result:
         return results.collect_result(self._state)

@@ -202,12 +202,12 @@ def test_the_logs_tail_knows_its_place_however_much_was_missed(sandbox, make_job
     script = "seq 1 30; sleep 2; seq 31 4998; printf '%040000d\\n' 0; echo last; printf unfinished"
     job = make_job(script)
     sandbox.launch(job)
-    wait_for(lambda: sandbox.log(last_lines=5).end >= 30, "the first lines")
+    wait_for(lambda: sandbox.log(last_lines=5).end >= (30, 0), "the first lines")
     wait_for(lambda: sandbox.has_ended(job.limits), "the agent to end")
     whole = "".join(f"{n}\n" for n in range(1, 4999)) + "0" * 40000 + "\nlast\nunfinished"
     for _ in range(2):
         tail = sandbox.log(last_lines=10)
-        assert (tail.end, 4980 < tail.offset < 4998) == (5000, True)
+        assert (tail.end, (4980, 0) < tail.start < (4998, 0)) == ((5000, 10), True)
         assert tail.text == "".join(whole.splitlines(keepends=True)[tail.offset :])
     log = sandbox.collect().artifacts.log
     assert (log.offset, log.text) == (0, whole)
@@ -219,12 +219,12 @@ def test_aborting_stops_the_agent_and_keeps_its_code(sandbox, make_job):
     sandbox.launch(job)
     wait_for(lambda: sandbox.log().text, "its line")
     assert (sandbox.has_ended(job.limits), sandbox.stop_if_late()) == (False, False)
-    assert sandbox.metrics().memory_bytes > 0
+    assert sandbox.resource_usage().memory_bytes > 0
     for _ in range(2):
         artifacts = sandbox.abort()
         assert (artifacts.log.text, kept_names(artifacts)) == ("working\n", ["code/a.py"])
     wait_for(lambda: sandbox.has_ended(job.limits), "the agent to end")
-    assert sandbox.metrics() is None
+    assert sandbox.resource_usage() is None
 
 
 def test_an_agent_that_vanishes_is_our_fault(sandbox, make_job, destroy):

@@ -75,7 +75,7 @@ def test_a_flooded_log_keeps_only_its_end(run):
 def test_lines_that_rotation_took_leave_a_gap_in_the_offsets(sandbox, make_job, finish):
     job = make_job("echo first; sleep 2; yes $(printf '%01000d' 0) | head -c 40000000")
     sandbox.launch(job)
-    seen = wait_for(lambda: sandbox.log(last_lines=5).end, "its first line")
+    seen = wait_for(lambda: sandbox.log(last_lines=5).end[0], "its first line")
     assert finish(job).artifacts.log.offset > seen
 
 

@@ -72,7 +72,8 @@ def test_a_download_is_streamed_and_private(owner, upload, apples):
 def test_other_sites_may_read_as_a_visitor(client):
     read = client.get("/api/v1/suites/", headers=ELSEWHERE)
     assert read[ALLOWED] == "*"
-    assert read["Access-Control-Expose-Headers"] == "ETag, Retry-After, X-Log-Attempt, X-Log-Offset"
+    exposed = "ETag, Retry-After, X-Log-Attempt, X-Log-Column, X-Log-Offset"
+    assert read["Access-Control-Expose-Headers"] == exposed
     assert "Access-Control-Allow-Credentials" not in read
     again = client.get("/api/v1/suites/", headers={**ELSEWHERE, "If-None-Match": read["ETag"]})
     assert (again.status_code, again[ALLOWED]) == (304, "*")

@@ -70,7 +70,7 @@ def launch(owner, agent, pears):
 
 
 def has_ended():
-    return all(run.has_ended for run in Run.objects.all()) and not Attempt.objects.holding()
+    return all(run.has_ended for run in Run.objects.all()) and not Attempt.objects.allocated()
 
 
 def test_a_run_gets_its_data_and_image_and_its_result_outlasts_an_outage(

@@ -9,8 +9,8 @@ from webapp.entries.models.entry import (
 )
 from webapp.entries.models.run import (
     FINAL_STATES,
-    Artefact,
     Grade,
+    PrunableFile,
     Pruning,
     Reason,
     Run,
@@ -27,12 +27,12 @@ __all__ = [
     "AgentState",
     "Archive",
     "ArchiveState",
-    "Artefact",
     "Entry",
     "Grade",
     "ImageChunk",
     "ImageUpload",
     "Provenance",
+    "PrunableFile",
     "Pruning",
     "Reason",
     "Run",

@@ -248,7 +248,7 @@ class Snapshot(models.Model):
         return f"Run {self.run_id} after {self.at_s} s"
 
 
-class Artefact(models.TextChoices):
+class PrunableFile(models.TextChoices):
     """The files that pruning can remove from a run. All but the last are fields of `Run`."""
 
     LOG = "log", "log"
@@ -273,5 +273,7 @@ class Pruning(models.Model):
 
     @property
     def message(self) -> str:
-        names = get_text_list([each.label for each in Artefact if each in self.artefacts], "and")
+        names = get_text_list(
+            [each.label for each in PrunableFile if each in self.artefacts], "and"
+        )
         return f"Pruned to save space on {date_format(self.pruned_at, 'j F Y')}: its {names}."

@@ -19,14 +19,14 @@ from typing import IO, Any, Self
 
 from django.conf import settings
 
-from graders.units import MIB
+from graders.reading.formats import Format, detect_format
+from graders.units import KIB, MIB
 from webapp.core.schema import Migration, known_migrations
 
 FORMAT = 1
 HEADER_NAME = "medalboard-backup.json"
 MAX_HEADER_BYTES = 4 * MIB
 CHECKSUMS = "SHA256SUMS"
-GZIP_START = b"\x1f\x8b"
 BLOCK_BYTES = MIB
 MAX_NAME_BYTES = 4096
 MAX_EXTENDED_HEADER_BYTES = 4 * MAX_NAME_BYTES
@@ -117,9 +117,9 @@ def open_writer(output: IO[bytes]) -> Iterator[BackupWriter]:
     """Start a backup. If the block fails, the checksums are left out, so no restore accepts it."""
     with (
         TemporaryFile(dir=settings.SCRATCH_DIR) as checksums,
-        tarfile.open(fileobj=output, mode="w|", bufsize=64 * 1024) as archive,
+        tarfile.open(fileobj=output, mode="w|", bufsize=64 * KIB) as archive,
     ):
-        archive.copybufsize = 64 * 1024  # type: ignore[attr-defined]
+        archive.copybufsize = 64 * KIB  # type: ignore[attr-defined]
         writer = BackupWriter(archive, checksums)
         yield writer
         writer.add(CHECKSUMS, checksums)
@@ -136,7 +136,8 @@ class Member:
 def read_members(source: io.BufferedReader) -> Iterator[Member]:
     """Yield the members. None can be trusted until this has ended without `DamagedBackup`."""
     # tarfile's own gzip reader would expand a few bytes into any amount of memory at once.
-    plain = gzip.open(source) if source.peek(2).startswith(GZIP_START) else source  # noqa: SIM115
+    is_gzip = detect_format(source.peek(2)) is Format.GZIP
+    plain = gzip.open(source) if is_gzip else source  # noqa: SIM115
     with (
         _errors_as_damaged(),
         TemporaryFile(dir=settings.SCRATCH_DIR) as computed,

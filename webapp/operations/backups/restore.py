@@ -77,7 +77,7 @@ def reset_interrupted_work(made_at: datetime) -> int:
     ended_at = Greatest(Value(made_at), Coalesce("started_at", "created_at"))
     # No one is to pay for the time that the backup lay on a shelf.
     Attempt.objects.filter(pk__in=[attempt.pk for attempt in live]).update(ended_at=ended_at)
-    Attempt.objects.holding().update(due_at=None)
+    Attempt.objects.allocated().update(due_at=None)
     Worker.objects.update(seen_at=None, home_key="")  # their names are free for new homes
     Dataset.objects.all().delete()  # they describe copies in the old bucket, and are made on demand
     save_site_mark()

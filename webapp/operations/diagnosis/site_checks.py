@@ -48,7 +48,7 @@ def check_database() -> Iterator[Finding]:
         yield fault("It holds no site yet.", "At the site, run `medalboard setup` or `restore`.")
         return
     try:
-        membership.require_sites_release()
+        membership.require_same_release()
     except membership.CannotJoin as why:
         if not pending:
             yield fault("It is not this release's.", str(why))

@@ -8,7 +8,7 @@ which take their choices from this list.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from webapp.entries.models import Artefact
+from webapp.entries.models import PrunableFile
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,15 @@ class Detector:
 
 
 DETECTORS = [
-    Detector("duplicate", "Same predictions", ".duplicate", files=[Artefact.SUBMISSION]),
+    Detector("duplicate", "Same predictions", ".duplicate", files=[PrunableFile.SUBMISSION]),
     Detector("too-good", "Score too good", ".too_good"),
     Detector("network", "Blocked network attempts", ".network", verified_only=True),
     Detector("validator", "Many validator calls", ".validator", verified_only=True),
     # This one has models and pages, so it is an app of its own: webapp/review/plagiarism.
-    Detector("plagiarism", "Plagiarism", "..plagiarism.detector", files=[Artefact.KEPT_FILES]),
-    Detector("rules", "Rule violation", ".rules", files=[Artefact.LOG, Artefact.KEPT_FILES]),
+    Detector("plagiarism", "Plagiarism", "..plagiarism.detector", files=[PrunableFile.KEPT_FILES]),
+    Detector(
+        "rules", "Rule violation", ".rules", files=[PrunableFile.LOG, PrunableFile.KEPT_FILES]
+    ),
 ]
 
 

@@ -25,6 +25,7 @@ LOG_HEADERS = [
     OpenApiParameter(name, int, OpenApiParameter.HEADER, description=description, response=[200])
     for name, description in {
         "X-Log-Offset": "The number of lines before this text, which may not be the one asked for.",
+        "X-Log-Column": "The number of characters before this text in its first line.",
         "X-Log-Attempt": "The attempt whose log this is, or 0. Each counts its lines anew.",
     }.items()
 ]

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Run
 from webapp.entries.models.entry import visible_to
-from webapp.entries.selectors import pruned_artefacts, runs_on_other_versions, visible_runs
+from webapp.entries.selectors import pruned_files, runs_on_other_versions, visible_runs
 from webapp.submissions import lifecycle
 from webapp.submissions.api.filters import RunFilter
 from webapp.submissions.records import Reader, Record
@@ -96,7 +96,7 @@ class RunDetailSerializer(RunSerializer):
         return run.raw_grade.score if is_shown and run.raw_grade else None
 
     def get_pruned(self, run: Run) -> list[str]:
-        return pruned_artefacts(run)
+        return pruned_files(run)
 
     def get_other_versions(self, run: Run) -> list[int]:
         return [each.pk for each in runs_on_other_versions(run)]

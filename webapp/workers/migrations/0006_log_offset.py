@@ -6,6 +6,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
-            "attempt", "log_offset", models.PositiveBigIntegerField(db_default=0, default=0)
-        ),
+            "attempt", name, models.PositiveBigIntegerField(db_default=0, default=0)
+        )
+        for name in ("log_offset", "log_column")
     ]

@@ -28,7 +28,7 @@ class Command(BaseCommand):
         for number in count():
             chores = [_schedule_all, place_runs, record_sweep_heartbeat]
             if number % HOSTS_EVERY == 0 or not is_well:
-                chores.append(watch.look)
+                chores.append(watch.check)
             if number % PRUNE_EVERY == 0:
                 chores.append(prune_broker)
             is_well = [run_logging_errors(chore) for chore in chores].count(False) == 0
