@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import importlib
 import os
 import sys
@@ -28,6 +29,10 @@ def pytest_configure():
     worker = os.environ.get("PYTEST_XDIST_WORKER", "gw0")
     if engines := os.environ.get("MEDALBOARD_TEST_ENGINES", "").split():
         os.environ["DOCKER_HOST"] = engines[int(worker.removeprefix("gw"))]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # thousands of collected tests would be searched by every full collection
 
 
 def pytest_xdist_auto_num_workers():

@@ -15,3 +15,4 @@ ALLOWED_HOSTS = ["testserver"]
 SITE_URL = "http://testserver"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 API_VISITOR_RATE = API_USER_RATE = 0  # or tests would add to each other's counts
+WHITENOISE_AUTOREFRESH = True  # or each test's client would index every static file
