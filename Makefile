@@ -47,12 +47,12 @@ familiarity: $(VENV)/.familiarity
 # Needs uv. Existing pins stay unless pyproject.toml rules them out.
 pins:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml -o requirements.txt
+		--extra data pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra cluster --extra kaggle -c requirements.txt pyproject.toml -o requirements-cluster.txt
+		--extra cluster --extra data --extra kaggle -c requirements.txt pyproject.toml -o requirements-cluster.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra kaggle --extra cluster -c requirements-cluster.txt pyproject.toml \
-		-o requirements-dev.txt
+		--extra dev --extra kaggle --extra cluster --extra data -c requirements-cluster.txt \
+		pyproject.toml -o requirements-dev.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra familiarity -c requirements-dev.txt pyproject.toml -o requirements-familiarity.txt
 

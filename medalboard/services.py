@@ -23,7 +23,7 @@ def module_arguments(service: str, *, bind: str) -> list[str]:
                 "--preload",
                 "--limit-request-line=8190",  # gunicorn's maximum; a query may hold a long path
                 "--graceful-timeout=3",
-                "--keep-alive=15",  # longer than any pause between the polls of a page or the client
+                "--keep-alive=15",  # longer than any pause between a client's polls
                 "--no-control-socket",
                 "--log-level=warning",
                 "--logger-class=webapp.operations.web_server.SiteLogger",

@@ -44,7 +44,7 @@ def prepare(
     """
     with translate_os_errors():
         raw, destination = Path(os.path.realpath(raw)), Path(os.path.realpath(destination))
-        _check_folders(raw, destination)
+        check_folders(raw, destination)
         with staging_area(destination) as staging:
             notices: list[str] = []
             folder = RawFolder(raw, staging.scratch, on_progress)
@@ -64,7 +64,7 @@ def prepare(
     return manifest
 
 
-def _check_folders(raw: Path, destination: Path) -> None:
+def check_folders(raw: Path, destination: Path) -> None:
     if not raw.is_dir():
         raise PreparationError(f"{raw} is not a folder. Give the folder that holds the raw data.")
     if raw.is_relative_to(destination) or destination.is_relative_to(raw):

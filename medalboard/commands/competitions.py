@@ -5,12 +5,20 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from medalboard.commands.options import data_dir_option, file_option, folder_option
+from graders.units import describe_bytes
+from medalboard.commands.options import (
+    data_dir_option,
+    file_option,
+    flag,
+    folder_option,
+    whole_number,
+)
 from medalboard.commands.parsing import Command
 from medalboard.errors import Refused
 from medalboard.site import open_site
@@ -33,36 +41,98 @@ SEED_VARIABLE = "MEDALBOARD_SECRET_SEED"
     "--secret-seed-file",
     help=f"holds the number for a recipe with `seed: secret` (default: ${SEED_VARIABLE})",
 )
+@flag("--skip-verification", help="do not check the data against MLE-bench's checksums")
+@click.option(
+    "--test-size",
+    metavar="N",
+    type=whole_number(1, 10**9),
+    help="replaces a recipe's fixed count, to try it on a sample; needs --skip-verification",
+)
 def prepare(
     competition: str,
     raw: Path,
     data_dir: Path | None,
     recipe_file: Path | None,
     secret_seed_file: Path | None,
+    skip_verification: bool,
+    test_size: int | None,
 ) -> None:
     """Split raw data into public and private parts."""
     from benchmark import catalog, preparing
-    from benchmark.upstream.prepared import default_data_dir, prepared_dir
-    from graders.units import describe_bytes
+    from benchmark.upstream.prepared import default_data_dir
 
+    if test_size and not skip_verification:
+        raise click.UsageError("--test-size changes the split, so it needs --skip-verification.")
     data_dir = data_dir or default_data_dir()
-    destination = prepared_dir(data_dir, competition)
     listed = catalog.competitions().get(competition)
     try:
-        recipe = preparing.parse_recipe(_recipe_text(competition, recipe_file, data_dir))
-        seed = _secret_seed(recipe, secret_seed_file)
-        with _progress_bar() as on_progress:
-            manifest = preparing.prepare(
-                recipe,
-                raw,
-                destination,
-                secret_seed=seed,
-                on_progress=on_progress,
-                before_publishing=lambda made: _protect_catalog_data(listed, made, destination),
-            )
+        if listed and not (recipe_file or preparing.bundled_recipe(competition)):
+            if secret_seed_file:
+                raise Refused("--secret-seed-file needs a recipe whose `split.seed` is `secret`.")
+            _prepare_by_function(listed, raw, data_dir, not skip_verification, test_size)
+        elif test_size:
+            raise Refused(f"{competition} holds out no fixed count for a test size to replace.")
+        else:
+            _prepare_by_yaml(competition, raw, data_dir, recipe_file, secret_seed_file)
     except preparing.PreparationError as error:
         raise Refused(str(error)) from None
 
+
+def _prepare_by_function(
+    listed: "CatalogCompetition", raw: Path, data_dir: Path, verify: bool, test_size: int | None
+) -> None:
+    from benchmark.upstream.prepared import file_md5, prepared_dir
+
+    if not all(map(find_spec, ("pandas", "PIL", "py7zr"))):
+        raise Refused(
+            f"Preparing {listed.id} needs the extra `data`. In Medalboard's checkout, run "
+            '`pip install ".[data]"`.'
+        )
+    from benchmark.preparing.mlebench import pipeline
+
+    def protect(made: Path) -> None:
+        _protect_catalog_data(listed, file_md5(made / listed.answers), destination)
+
+    destination = prepared_dir(data_dir, listed.id)
+    with _progress_bar() as on_progress:
+        files, size = pipeline.prepare(
+            listed.id,
+            raw,
+            destination,
+            verify=verify,
+            test_size=test_size,
+            on_progress=on_progress,
+            before_publishing=protect,
+        )
+    print(f"Prepared {destination}\n{files:,} files, {describe_bytes(size)}.")
+    _print_next_step(listed, file_md5(destination / listed.answers), data_dir)
+
+
+def _prepare_by_yaml(
+    competition: str, raw: Path, data_dir: Path, recipe_file: Path | None, seed_file: Path | None
+) -> None:
+    from benchmark import catalog, preparing
+    from benchmark.upstream.prepared import prepared_dir
+
+    def protect(made: "Manifest") -> None:
+        if listed:
+            _protect_catalog_data(listed, made.md5s.get(listed.answers), destination)
+
+    destination, listed = (
+        prepared_dir(data_dir, competition),
+        catalog.competitions().get(competition),
+    )
+    recipe = preparing.parse_recipe(_recipe_text(competition, recipe_file))
+    seed = _secret_seed(recipe, seed_file)
+    with _progress_bar() as on_progress:
+        manifest = preparing.prepare(
+            recipe,
+            raw,
+            destination,
+            secret_seed=seed,
+            on_progress=on_progress,
+            before_publishing=protect,
+        )
     print(f"Prepared {destination}")
     print(
         f"{manifest.train_rows:,} training and {manifest.test_rows:,} test rows; "
@@ -71,10 +141,15 @@ def prepare(
     print(f"Digest: {manifest.digest}")
     for notice in manifest.notices:
         print(f"Warning: {notice}", file=sys.stderr)
-    if listed and _matches_catalog(listed, manifest):
+    if listed:
+        _print_next_step(listed, manifest.md5s.get(listed.answers), data_dir)
+
+
+def _print_next_step(listed: "CatalogCompetition", answers_md5: str | None, data_dir: Path) -> None:
+    if answers_md5 == listed.answers_md5:
         print("The answers match the catalog's md5. To install the data:")
         print(f"  medalboard import path/to/mle-bench --data-dir {data_dir}")
-    elif listed:
+    else:
         print(
             "Warning: The answers do not match the catalog's md5, so `medalboard import` will "
             "refuse them. The raw data or the recipe differs from upstream's.",
@@ -82,7 +157,7 @@ def prepare(
         )
 
 
-def _recipe_text(name: str, file: Path | None, data_dir: Path) -> str:
+def _recipe_text(name: str, file: Path | None) -> str:
     from benchmark import catalog
     from benchmark.preparing import bundled_recipe
     from benchmark.upstream.text_files import require_text
@@ -94,16 +169,9 @@ def _recipe_text(name: str, file: Path | None, data_dir: Path) -> str:
         return require_text(file)
     if text := bundled_recipe(name):
         return text
-    if name not in catalog.competitions():
-        raise Refused(
-            f"{name!r} is not in the catalog.{did_you_mean(name, catalog.competitions())} "
-            "For a competition of your own, give --recipe."
-        )
     raise Refused(
-        f"There is no recipe for {name} yet. Prepare it with upstream's tool, from a clone of "
-        "openai/mle-bench, and import the result:\n"
-        f"  mlebench prepare -c {name} --data-dir {data_dir}\n"
-        f"  medalboard import path/to/mle-bench --data-dir {data_dir}"
+        f"{name!r} is not in the catalog.{did_you_mean(name, catalog.competitions())} "
+        "For a competition of your own, give --recipe."
     )
 
 
@@ -124,17 +192,13 @@ def _secret_seed(recipe: "Recipe", file: Path | None) -> int | None:
     return int(text)
 
 
-def _matches_catalog(listed: "CatalogCompetition", manifest: "Manifest") -> bool:
-    return manifest.md5s.get(listed.answers) == listed.answers_md5
-
-
 def _protect_catalog_data(
-    listed: "CatalogCompetition | None", manifest: "Manifest", destination: Path
+    listed: "CatalogCompetition", new_md5: str | None, destination: Path
 ) -> None:
     """Refuse to replace answers that match the catalog, since a site may be grading with them."""
     from benchmark.upstream.prepared import file_md5
 
-    if listed is None or _matches_catalog(listed, manifest):
+    if new_md5 == listed.answers_md5:
         return
     answers = destination / listed.answers
     if answers.is_file() and file_md5(answers) == listed.answers_md5:

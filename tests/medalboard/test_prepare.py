@@ -106,7 +106,8 @@ def test_a_secret_seed_comes_from_a_file_or_the_environment(prepare, tmp_path, m
 @pytest.mark.parametrize(
     ("arguments", "phrases"),
     [
-        (["leaf-classification"], ["mlebench prepare -c leaf-classification", "medalboard import"]),
+        (["leaf-classification"], ["is not a folder"]),
+        (["leaf-classification", "--skip-verification", "--test-size", "5"], ["no fixed count"]),
         (["spaceship-titanik"], ["Did you mean `spaceship-titanic`?", "--recipe"]),
         ([TITANIC], ["is not a folder"]),
         ([TITANIC, "--secret-seed-file", "seed"], ["needs a recipe"]),
