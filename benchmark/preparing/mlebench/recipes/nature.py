@@ -311,8 +311,10 @@ def iwildcam_2020(raw: Download, out: Output) -> None:
 
 def _as_table(records: list[Json]) -> pd.DataFrame:
     """As in pandas 2, where a null among texts stays one and does not become NaN."""
-    with pd.option_context("future.infer_string", False):
-        return pd.DataFrame(records)
+    table = pd.DataFrame(records)
+    texts = table.select_dtypes("str").columns
+    table[texts] = pd.DataFrame(records, columns=texts, dtype=object)
+    return table
 
 
 @recipe("leaf-classification")
