@@ -1,6 +1,7 @@
 """MLE-bench's 82 competitions, and the suites made of them.
 
 The facts about each competition are in competitions.json, which names their source.
+The faults of their data are in defects.yaml.
 """
 
 import json
@@ -8,6 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
+
+import yaml
 
 from benchmark.medals import Thresholds
 
@@ -50,6 +54,23 @@ class CatalogSuite:
     title: str
     description: str
     versions: Mapping[str, int]  # by competition id
+
+
+@dataclass(frozen=True)
+class Defect:
+    """A fault in a competition's data as MLE-bench prepares it."""
+
+    kind: Literal["leak", "defect"]
+    severity: Literal["critical", "major", "minor"]
+    certain: bool
+    summary: str
+
+
+@cache
+def defects() -> Mapping[str, tuple[Defect, ...]]:
+    """By competition id, worst first. A competition with no known fault is left out."""
+    listed = yaml.safe_load(Path(__file__).with_name("defects.yaml").read_bytes())
+    return {id_: tuple(Defect(**each) for each in records) for id_, records in listed.items()}
 
 
 @cache

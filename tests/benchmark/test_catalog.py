@@ -16,6 +16,23 @@ def checkout():
     return Checkout(needs.shared("mlebench/checkout"))
 
 
+def test_defects_belong_to_competitions_and_come_worst_first():
+    severities = ["critical", "major", "minor"]
+    assert catalog.defects().keys() <= catalog.competitions().keys()
+    for defects in catalog.defects().values():
+        ranks = [severities.index(each.severity) for each in defects]
+        assert ranks == sorted(ranks)
+        assert {each.kind for each in defects} <= {"leak", "defect"}
+        assert {type(each.certain) for each in defects} == {bool}
+
+
+def test_every_leak_that_upstream_lists_is_among_the_defects():
+    listed = {each.id for each in catalog.competitions().values() if each.known_issue == "leak"}
+    assert listed
+    for competition in listed:
+        assert catalog.defects()[competition][0].kind == "leak"
+
+
 def test_the_suites_have_their_sizes():
     assert len(catalog.competitions()) == 82
     assert {suite.id: len(suite.versions) for suite in catalog.suites().values()} == {

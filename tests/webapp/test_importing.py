@@ -53,6 +53,30 @@ def test_the_catalog_loads_once_and_lists_what_is_not_installed(client):
     assert "No entry covers this suite yet" in client.get("/suites/mlebench/").text
 
 
+@pytest.mark.parametrize(
+    ("competition", "badge", "certain"),
+    [
+        ("siim-isic-melanoma-classification", "critical leak</span>", True),
+        ("denoising-dirty-documents", "critical leak, unconfirmed</span>", False),
+        ("invasive-species-monitoring", "critical defect</span>", True),
+    ],
+)
+def test_the_page_and_the_api_show_the_faults_of_the_data(client, competition, badge, certain):
+    worst = client.get(f"/api/v1/competitions/{competition}/versions/1/").json()["defects"][0]
+    assert (worst["severity"], worst["certain"]) == ("critical", certain)
+    page = client.get(f"/competitions/{competition}/").text
+    assert badge in page
+    assert worst["summary"] in page
+
+
+def test_faults_of_mlebench_s_files_are_not_claimed_of_other_data(client):
+    assert "known fault" not in client.get(f"/competitions/{TITANIC}/").text
+    version = CompetitionVersion.objects.get(competition="leaf-classification")
+    assert version.defects
+    version.data_digest = "0" * 64
+    assert version.defects == ()
+
+
 def test_the_real_data_is_checked_and_referenced_in_place():
     data = needs.shared("mlebench/data")
     for _ in range(2):

@@ -9,6 +9,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 
+from benchmark.catalog import Defect
 from webapp.competitions import downloads
 from webapp.competitions.downloads import downloadable_files
 from webapp.competitions.models import Competition, CompetitionVersion, Complexity, Suite
@@ -130,6 +131,13 @@ class CompetitionDetailSerializer(CompetitionSerializer):
         fields = [*CompetitionSerializer.Meta.fields, "description"]
 
 
+class DefectSerializer(serializers.Serializer[Defect]):
+    kind = serializers.CharField(help_text="`leak` or `defect`.")
+    severity = serializers.CharField(help_text="`critical`, `major` or `minor`.")
+    certain = serializers.BooleanField()
+    summary = serializers.CharField()
+
+
 class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
     thresholds = ThresholdsSerializer()
     installed = serializers.BooleanField(source="is_installed")
@@ -137,6 +145,7 @@ class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
     retired = serializers.BooleanField(source="is_retired")
     known_issue = serializers.CharField()
     known_issue_text = serializers.CharField()
+    defects = DefectSerializer(many=True, help_text="Known faults of the data, worst first.")
     files = serializers.SerializerMethodField(
         help_text="The sample submission and the first few files, if they can be downloaded."
     )
@@ -147,7 +156,7 @@ class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
             "competition", "number", "changes", "metric", "lower_is_better", "thresholds",
             "has_chosen_lines", "field_kind", "field_size", "sample_score", "installed", "open",
             "retired", "retired_reason", "known_issue", "known_issue_text", "files", "description",
-            "obfuscated_description",
+            "obfuscated_description", "defects",
         ]  # fmt: skip
 
     def get_files(self, version: CompetitionVersion) -> list[str]:

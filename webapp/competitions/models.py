@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 
 import graders
-from benchmark.catalog import KNOWN_ISSUES
+from benchmark.catalog import KNOWN_ISSUES, Defect, defects
 from benchmark.medals import Placing, Thresholds, place
 from benchmark.public_files import DESCRIPTION_FILE
 
@@ -131,6 +131,11 @@ class CompetitionVersion(models.Model):
     def known_issue_suffix(self) -> str:
         """A short note to append to its name, where there is no room for the full text."""
         return f" (known issue: {self.known_issue})" if self.known_issue else ""
+
+    @property
+    def defects(self) -> tuple[Defect, ...]:
+        """The catalog describes MLE-bench's own files, so it says nothing of an operator's."""
+        return () if self.data_digest else defects().get(self.competition_id, ())
 
     @property
     def is_retired(self) -> bool:
