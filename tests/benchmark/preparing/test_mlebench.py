@@ -135,6 +135,24 @@ def test_real_tables_give_the_real_md5s(competition, tmp_path):
     assert md5s == facts()[competition]["md5s"]
 
 
+def real_md5s(competition, raw, prepared):
+    """The files whose md5 is the one that upstream recorded for the real download."""
+    pipeline.prepare(competition, raw, prepared, verify=False)
+    return {
+        name
+        for name, md5 in facts()[competition]["md5s"].items()
+        if hashlib.md5((prepared / name).read_bytes()).hexdigest() == md5
+    }
+
+
+def test_the_real_file_names_of_dogs_and_cats_give_the_real_answers(tmp_path):
+    names = (f"train/{animal}.{n}.jpg" for animal in ("cat", "dog") for n in range(12_500))
+    (raw := tmp_path / "raw").mkdir()
+    (raw / "download.zip").write_bytes(zip_of({"train.zip": zip_of(dict.fromkeys(names, ""))}))
+    matching = real_md5s("dogs-vs-cats-redux-kernels-edition", raw, tmp_path / "prepared")
+    assert matching == {"private/answers.csv", "public/sample_submission.csv"}
+
+
 def test_an_unpacked_download_gives_the_same_and_public_files_tell_no_order(tmp_path):
     with zipfile.ZipFile(FIXTURES / APTOS / "raw.zip") as archive:
         archive.extractall(tmp_path / "raw")
