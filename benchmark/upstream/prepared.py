@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO
 
 from benchmark.upstream.errors import UpstreamError
 from graders.units import MIB
@@ -27,11 +28,15 @@ def prepared_dir(data_dir: Path, competition_id: str) -> Path:
 
 
 def file_md5(path: Path, on_read: Callable[[int], object] = lambda _: None) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
     with path.open("rb") as file:
-        while block := file.read(READ_BYTES):
-            digest.update(block)
-            on_read(len(block))
+        return stream_md5(file, on_read)
+
+
+def stream_md5(file: IO[bytes], on_read: Callable[[int], object] = lambda _: None) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    while block := file.read(READ_BYTES):
+        digest.update(block)
+        on_read(len(block))
     return digest.hexdigest()
 
 

@@ -1,6 +1,5 @@
 """Writing a competition's files, in the bytes that upstream's libraries give them."""
 
-import hashlib
 import io
 import json
 import os
@@ -23,6 +22,7 @@ from benchmark.preparing.output import FIXED_TIME
 from benchmark.preparing.paths import path_problem
 from benchmark.preparing.staging import FILE_OVERHEAD_BYTES, require_disk, usable_disk_bytes
 from benchmark.public_files import PUBLIC_FILE_MODE, PUBLIC_FOLDER_MODE
+from benchmark.upstream.prepared import stream_md5
 from graders.progress import Progress
 from graders.report import quoted
 from graders.units import MIB
@@ -149,11 +149,8 @@ class Output:
     def md5(self, name: str) -> str:
         """The md5 of a file that has been written, or that is still to be copied."""
         path = self.root / name
-        md5 = hashlib.md5(usedforsecurity=False)
         with (self._copies.get(path) or Source.of(path)).open() as file:
-            while block := file.read(MIB):
-                md5.update(block)
-        return md5.hexdigest()
+            return stream_md5(file)
 
     def finish(self) -> tuple[int, int]:
         """Make the copies, and set modes and times. Returns the number of files and of bytes."""
