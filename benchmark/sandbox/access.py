@@ -14,6 +14,8 @@ class Network(StrEnum):
     OFFLINE = "offline"  # the validator alone
     MODELS = "models"
     ALLOWLIST = "allowlist"  # models, and listed hosts through the proxy
+    MIRROR = "mirror"  # models, and packages and weights through the mirror
+    OPEN = "open"  # models, and any public host through the proxy
 
 
 class Api(StrEnum):
