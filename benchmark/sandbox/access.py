@@ -21,6 +21,15 @@ class Network(StrEnum):
 class Api(StrEnum):
     OPENAI = "openai"
     ANTHROPIC = "anthropic"
+    GEMINI = "gemini"
+
+
+class Platform(StrEnum):
+    """How a call is addressed and signed."""
+
+    DIRECT = "direct"  # as the API's own maker does it
+    AZURE = "azure"
+    VERTEX = "vertex"
 
 
 @dataclass(frozen=True)
@@ -37,9 +46,13 @@ class Price:
 class Route:
     api: Api
     base_url: str  # as the provider's own SDK would be given it
-    model: str  # the provider's name for it
+    model: str  # the provider's name for it, or a pattern such as gpt-*
     key: str = field(repr=False)  # empty for a server that needs none
-    price: Price | None = None
+    price: Price | None = None  # the operator's, which overrides the price list
+    platform: Platform = Platform.DIRECT
+    api_version: str = ""  # for Azure's dated API
+    allowed_fields: frozenset[str] = frozenset()  # what the operator lets through unchecked
+    priced_as: str = ""  # its name in the price list, where `model` is a deployment's
 
 
 @dataclass(frozen=True)
@@ -62,6 +75,10 @@ def gateway_environment(network: Network) -> dict[str, str]:
             "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "ANTHROPIC_API_BASE": GATEWAY_URL,
             "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
+            "GOOGLE_GEMINI_BASE_URL": GATEWAY_URL,
+            "GOOGLE_VERTEX_BASE_URL": GATEWAY_URL,
+            "GEMINI_API_BASE": f"{GATEWAY_URL}/v1beta",
+            "GEMINI_API_KEY": PLACEHOLDER_KEY,
         }
     if network == Network.ALLOWLIST:
         proxying = {

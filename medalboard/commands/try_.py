@@ -34,7 +34,7 @@ _limit = options.section("Limits", "CPUs, memory and free disk: half, by default
 _network = options.section(
     "Models and the network", "The gateway adds your key, which the agent never sees."
 )
-_OFFER_HELP = "offer it, by your ${0}_API_KEY and ${0}_BASE_URL"
+_OFFER_HELP = "offer it, by your ${0}_API_KEY and ${1}{0}_BASE_URL"
 
 
 @click.command("try", cls=AgentCommand)
@@ -55,8 +55,9 @@ _OFFER_HELP = "offer it, by your ${0}_API_KEY and ${0}_BASE_URL"
 @_limit("--memory", metavar="SIZE", type=_size, help="such as 512m or 16g")
 @_limit("--disk", metavar="SIZE", type=_size)
 @_limit("--gpus", metavar="N", type=whole_number(0, 64), default="0")
-@_network("--openai", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("OPENAI"))
-@_network("--anthropic", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("ANTHROPIC"))
+@_network("--openai", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("OPENAI", ""))
+@_network("--anthropic", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("ANTHROPIC", ""))
+@_network("--gemini", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("GEMINI", "GOOGLE_"))
 @_network("--budget-tokens", metavar="N", type=whole_number(0, 10**15))
 @_network("--allow-host", metavar="HOST", multiple=True, help="such as *.example.org")
 @settings_options
@@ -160,7 +161,8 @@ def _result_lines(verdict: dict[str, Any]) -> list[str]:
     lines.append(f"Medal lines, where {direction} is better: {', '.join(medals)}")
     for name, model in usage["models"].items():
         tokens = pluralize(model["input_tokens"] + model["output_tokens"], "token")
-        lines.append(f"{name}: {pluralize(model['calls'], 'call')}, {tokens}")
+        cost = "" if model["cost_usd"] is None else f", ${model['cost_usd']:,.4f}"
+        lines.append(f"{name}: {pluralize(model['calls'], 'call')}, {tokens}{cost}")
     if usage["budget_spent"]:
         lines.append("It spent its whole budget of tokens.")
     if refused := [host for host, counts in usage["hosts"].items() if counts["refused"]]:

@@ -14,7 +14,11 @@ from medalboard.errors import Refused
 
 SHM_BYTES = 4 * GIB  # as a track has, unless it says otherwise
 PIDS = 4096
-PROVIDERS = {Api.OPENAI: "https://api.openai.com/v1", Api.ANTHROPIC: "https://api.anthropic.com"}
+PROVIDERS = {  # the variable that names another address, and the usual one
+    Api.OPENAI: ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    Api.ANTHROPIC: ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    Api.GEMINI: ("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+}
 
 
 def choose_limits(
@@ -54,7 +58,9 @@ def build_access(
 ) -> Access:
     routes = {name: _route(api, name) for api, names in models.items() for name in names}
     if routes and (unknown := sorted(set(aliases.values()) - routes.keys())):
-        raise Refused(f"An alias leads to {unknown[0]}, which needs --openai or --anthropic.")
+        raise Refused(
+            f"An alias leads to {unknown[0]}, which needs --openai, --anthropic or --gemini."
+        )
     routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}
     access = Access(Network.MODELS, routes, budget_tokens=budget_tokens) if routes else Access()
     try:
@@ -66,8 +72,8 @@ def build_access(
 
 def _route(api: Api, model: str) -> Route:
     """From the variables that the provider's own SDK reads."""
-    key_variable, url_variable = f"{api.upper()}_API_KEY", f"{api.upper()}_BASE_URL"
+    key_variable, (url_variable, usual_url) = f"{api.upper()}_API_KEY", PROVIDERS[api]
     key, url = (os.environ.get(name, "").strip() for name in (key_variable, url_variable))
     if not (key or url):
         raise Refused(f"--{api} needs {key_variable}, or {url_variable} for a server of your own.")
-    return Route(api, url or PROVIDERS[api], model, key)
+    return Route(api, url or usual_url, model, key)

@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from webapp.providers.models import AllowedHost, OfferedModel, Provider
+from webapp.providers.models import ADDRESS_FIELDS, AllowedHost, OfferedModel, Provider
 
 
 class OfferedModelInline(admin.TabularInline[OfferedModel, Provider]):
@@ -16,7 +16,7 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
     def get_readonly_fields(self, request: object, obj: Provider | None = None) -> list[str]:
         """Fix the address once there are keys, since owners gave them for that one only."""
         if obj and obj.keys.exists():
-            return ["id", "api", "base_url"]
+            return ["id", *ADDRESS_FIELDS]
         return ["id"] if obj else []
 
 

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.views.decorators.debug import sensitive_variables
 
-from benchmark.sandbox.access import Access, Api, Network, Route
+from benchmark.sandbox.access import Access, Network
 from benchmark.sandbox.usage import Usage
 from webapp.accounts.models import User
 from webapp.core.encryption import decrypt, encrypt
@@ -70,13 +70,7 @@ def get_entry_access(entry: Entry) -> Access:
     stored = ProviderKey.objects.filter(owner=payer_id).values_list("provider", "encrypted")
     keys = {provider_id: decrypt(encrypted) for provider_id, encrypted in stored}
     routes = {
-        model.name: Route(
-            api=Api(model.provider.api),
-            base_url=model.provider.base_url,
-            model=model.provider_name or model.name,
-            key=keys.get(model.provider_id, ""),
-            price=model.price,
-        )
+        model.name: model.route(keys.get(model.provider_id, ""))
         for model in usable_models(payer_id)
     }
     aliases = entry.agent.model_aliases
