@@ -10,7 +10,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from benchmark.kaggle.credentials import TOKENS_PAGE, Credentials, require_credentials
-from benchmark.kaggle.errors import KaggleError
+from benchmark.kaggle.errors import DataWithheld, KaggleError
 from benchmark.kaggle.slugs import competition_url
 
 TIMEOUT_S = 60.0  # to connect, and between two bytes
@@ -61,7 +61,7 @@ class KaggleApi:
         try:
             return self._request(lambda: self._service.get_competition(request))
         except NotAccessible:  # Kaggle does not tell an unknown competition from a hidden one
-            raise KaggleError(
+            raise DataWithheld(
                 f"Kaggle has no competition `{slug}` that this account can see. "
                 f"Check that {competition_url(slug)} opens."
             ) from None

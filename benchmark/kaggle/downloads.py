@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from benchmark.disk import SPARE_BYTES, room_in
-from benchmark.kaggle.errors import KaggleError
+from benchmark.kaggle.errors import DataWithheld, KaggleError, RulesNotAccepted
 from benchmark.kaggle.slugs import competition_url, parse_slug
 from graders.progress import Progress, ignore_progress
 from graders.units import MIB, describe_bytes
@@ -22,71 +24,105 @@ PROGRESS_INTERVAL_S = 0.5
 STAGE = "Downloading from Kaggle"
 
 
+def download_size(api: KaggleApi, slug: str) -> int:
+    """The archive's bytes, or 0 if Kaggle does not say. Only this shows that it may be fetched."""
+    with _explain_refusal(api, slug), api.retry(lambda: _open_archive(api, slug)) as response:
+        return _length(response)
+
+
 def download_data(slug: str, folder: Path, on_progress: Progress = ignore_progress) -> Path:
-    """Write `<slug>.zip` in the folder, whole or not at all. Progress counts bytes."""
-    from benchmark.kaggle.api import NotAccessible, open_api
+    """Write `<slug>.zip` in the folder. Progress counts bytes.
+
+    Until the file is whole it has another name, under which the next call finds and resumes it.
+    """
+    from benchmark.kaggle.api import open_api
 
     slug = parse_slug(slug)
-    partial = folder / f".{slug}.part"
-    with open_api() as api:
-        competition = api.competition(slug)
+    partial, version_file = folder / f".{slug}.part", folder / f".{slug}.etag"
+    with open_api() as api, _explain_refusal(api, slug):
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            try:
-                with partial.open("wb") as file:
-                    api.retry(_Transfer(api, slug, file, folder, on_progress).run, file.tell)
-                return partial.replace(folder / f"{slug}.zip")
-            finally:
-                partial.unlink(missing_ok=True)
+            with partial.open("ab") as file:
+                api.retry(_Transfer(api, slug, file, version_file, on_progress).run, file.tell)
+            return partial.replace(folder / f"{slug}.zip")
         except OSError as error:
             raise KaggleError(f"{folder} cannot be written to: {error.strerror}.") from None
-        except NotAccessible as refusal:
-            url = competition_url(slug)
-            if refusal.status == 404:
-                message = f"Kaggle has no data for `{slug}`. See {url}/data"
-            elif competition.user_has_entered and "rules" not in refusal.detail:
-                message = f"Kaggle withholds the data at {url}/data from this account."
-                message += refusal.detail
-            else:
-                message = (
-                    f"This Kaggle account has not accepted the rules of `{slug}`. Accept them at "
-                    f"{url}/rules and try again. Some old competitions no longer let "
-                    "anyone accept: upload their data instead."
-                )
-            raise KaggleError(message) from None
+        finally:
+            if folder.is_dir() and not (partial.exists() and partial.stat().st_size):
+                partial.unlink(missing_ok=True)
+                version_file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explain_refusal(api: KaggleApi, slug: str) -> Iterator[None]:
+    from benchmark.kaggle.api import NotAccessible
+
+    competition = api.competition(slug)
+    try:
+        yield
+    except NotAccessible as refusal:
+        url = competition_url(slug)
+        if refusal.status == 404:
+            raise DataWithheld(f"Kaggle has no data for `{slug}`. See {url}/data") from None
+        if competition.user_has_entered and "rules" not in refusal.detail:
+            message = f"Kaggle withholds the data at {url}/data from this account."
+            raise DataWithheld(message + refusal.detail) from None
+        raise RulesNotAccepted(
+            f"This Kaggle account has not accepted the rules of `{slug}`. Accept them at "
+            f"{url}/rules and try again. If that page has no button, use its Data tab."
+        ) from None
+
+
+def _open_archive(api: KaggleApi, slug: str) -> Response:
+    from benchmark.kaggle.api import NOT_KAGGLE
+
+    response = api.open_archive(slug)
+    if response.headers.get("Content-Type", "").startswith(("text/html", "application/json")):
+        response.close()
+        raise KaggleError(NOT_KAGGLE)
+    return response
+
+
+def _length(response: Response) -> int:
+    length = response.headers.get("Content-Length", "")
+    return int(length) if length.isdecimal() else 0
 
 
 class _Transfer:
-    """A download that resumes after a cut, since archives reach hundreds of gigabytes."""
+    """A download that resumes after a cut or a kill, since archives reach hundreds of gigabytes."""
 
     def __init__(
-        self, api: KaggleApi, slug: str, file: IO[bytes], folder: Path, on_progress: Progress
+        self, api: KaggleApi, slug: str, file: IO[bytes], version_file: Path, on_progress: Progress
     ) -> None:
-        self._api, self._slug, self._file, self._folder = api, slug, file, folder
-        self._on_progress = on_progress
-        self._url = self._version = ""
-        self._size = 0
+        self._api, self._slug, self._file = api, slug, file
+        self._version_file, self._on_progress = version_file, on_progress
+        self._version = version_file.read_text() if version_file.exists() else ""
+        self._url, self._size = "", 0
 
     def run(self) -> None:
-        with self._resume() or self._restart() as response:
-            self._require_room(max(self._size - self._file.tell(), 0))
-            self._on_progress(STAGE, self._file.tell(), self._size)
-            reported = time.monotonic()
-            for block in response.iter_content(BLOCK_BYTES):
-                self._require_room(len(block))
-                self._file.write(block)
-                if time.monotonic() - reported > PROGRESS_INTERVAL_S:
-                    self._on_progress(STAGE, self._file.tell(), self._size)
-                    reported = time.monotonic()
+        if response := self._resume() or self._connect():
+            with response:
+                self._save(response)
         received = self._file.tell()
         if not received or self._size not in (0, received):
             raise KaggleError(f"Kaggle sent {received:,} of {self._size:,} bytes. Try again later.")
         self._on_progress(STAGE, received, received)
 
+    def _save(self, response: Response) -> None:
+        self._require_room(max(self._size - self._file.tell(), 0))
+        self._on_progress(STAGE, self._file.tell(), self._size)
+        reported = time.monotonic()
+        for block in response.iter_content(BLOCK_BYTES):
+            self._require_room(len(block))
+            self._file.write(block)
+            if time.monotonic() - reported > PROGRESS_INTERVAL_S:
+                self._on_progress(STAGE, self._file.tell(), self._size)
+                reported = time.monotonic()
+
     def _resume(self) -> Response | None:
-        """Request the rest. None means a new start: the file changed, or its address expired."""
+        """Request the rest. None means that the file has changed, or its address has expired."""
         start = self._file.tell()
-        if not (start and self._version):
+        if not (start and self._url and self._version):
             return None
         response = self._api.resume_download(self._url, start=start, version=self._version)
         if response.headers.get("Content-Range", "").startswith(f"bytes {start}-") and response.ok:
@@ -96,24 +132,27 @@ class _Transfer:
             response.raise_for_status()
         return None
 
-    def _restart(self) -> Response:
-        from benchmark.kaggle.api import NOT_KAGGLE
-
-        response = self._api.open_archive(self._slug)
-        headers = response.headers
-        if headers.get("Content-Type", "").startswith(("text/html", "application/json")):
-            response.close()
-            raise KaggleError(NOT_KAGGLE)
-        length = headers.get("Content-Length", "")
-        self._size = int(length) if length.isdecimal() else 0
-        self._url = response.url
-        self._version = headers.get("ETag", "") if response.history else ""
+    def _connect(self) -> Response | None:
+        """Ask Kaggle for a new address, and request what is missing. None means that nothing is."""
+        whole = _open_archive(self._api, self._slug)
+        version = whole.headers.get("ETag", "") if whole.history else ""
+        self._url, self._size = whole.url, _length(whole)
+        if version and version == self._version and 0 < self._file.tell() <= self._size:
+            whole.close()
+            if self._file.tell() == self._size:
+                return None
+            if rest := self._resume():
+                return rest
+            self._version = ""  # the server does not serve parts
+            return self._connect()
         self._file.seek(0)
         self._file.truncate()
-        return response
+        self._version = version
+        self._version_file.write_text(version)
+        return whole
 
     def _require_room(self, needed: int) -> None:
-        if needed > (room := room_in(self._folder)):
+        if needed > (room := room_in(self._version_file.parent)):
             raise KaggleError(
                 f"The disk has no room for the data of `{self._slug}`: it needs "
                 f"{describe_bytes(needed)} more and {describe_bytes(SPARE_BYTES)} to "

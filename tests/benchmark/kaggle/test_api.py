@@ -20,6 +20,7 @@ from tests.kaggle_server import SIGNATURE, Competition, Cut, Reply, error
 MIB = 1024**2
 ARCHIVE = random.Random(0).randbytes(6 * MIB + 7)
 SCORES = [round(1 - n / 1000, 3) for n in range(450)]
+PARTIAL = (".pets.etag", ".pets.part")
 SIGN_IN_PAGE = Reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"})
 
 
@@ -35,10 +36,10 @@ def folder(tmp_path):
     return tmp_path / "raw"
 
 
-def failed_download(folder, slug="pets"):
+def failed_download(folder, slug="pets", leaves=()):
     with pytest.raises(KaggleError) as caught:
         download_data(slug, folder)
-    assert list(folder.iterdir()) == []
+    assert sorted(path.name for path in folder.iterdir()) == list(leaves)
     assert SIGNATURE not in "".join(traceback.format_exception(caught.value))
     return str(caught.value)
 
@@ -70,10 +71,16 @@ def test_a_cut_download_goes_on_from_where_it_stopped_as_long_as_it_advances(kag
     assert ranges == [None, *(f"bytes={n * MIB}-" for n in (1, 2, 3, 4, 5, 5))]
 
 
-def test_an_expired_address_starts_the_download_again(kaggle, folder):
+def test_an_expired_address_is_renewed_and_loses_nothing(kaggle, folder):
     kaggle.fail("file", Cut(after=2 * MIB), Reply(403))
     assert download_data("pets", folder).read_bytes() == ARCHIVE
     assert len(kaggle.calls_to("DownloadDataFiles")) == 2
+    assert kaggle.calls_to("file")[-1].headers["Range"] == f"bytes={2 * MIB}-"
+
+
+def test_a_server_that_serves_no_parts_is_read_from_the_start(kaggle, folder):
+    kaggle.fail("file", Cut(after=2 * MIB), Reply(403), None, Reply(416))
+    assert download_data("pets", folder).read_bytes() == ARCHIVE
 
 
 def test_two_versions_of_an_archive_are_never_joined(kaggle, pets, folder):
@@ -83,10 +90,16 @@ def test_two_versions_of_an_archive_are_never_joined(kaggle, pets, folder):
     assert path.read_bytes() == changed
 
 
-def test_a_connection_that_keeps_failing_leaves_nothing(kaggle, folder, waits):
-    kaggle.fail("file", Cut(after=2 * MIB), *[Cut()] * 9)
-    assert "was cut" in failed_download(folder)
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_a_later_call_resumes_a_download_that_failed(kaggle, pets, folder, waits, has_changed):
+    kaggle.fail("file", Cut(after=2 * MIB), *[Cut()] * 3)
+    assert "was cut" in failed_download(folder, leaves=PARTIAL)
     assert waits == [1, 4, 15]
+    if has_changed:
+        pets.archive = ARCHIVE[::-1]
+    assert download_data("pets", folder).read_bytes() == pets.archive
+    assert ("Range" in kaggle.calls_to("file")[-1].headers) != has_changed
+    assert list(folder.iterdir()) == [folder / "pets.zip"]
 
 
 @pytest.mark.parametrize("call", ["GetCompetition", "file"])
@@ -96,25 +109,33 @@ def test_a_silent_server_is_given_up_on(call, kaggle, folder, monkeypatch):
     assert "stalled" in failed_download(folder)
 
 
-def test_an_interrupted_download_leaves_nothing(folder):
+def test_a_download_that_is_interrupted_at_its_end_is_not_fetched_again(kaggle, folder):
     def interrupt(step, done, total):
         if done:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         download_data("pets", folder, interrupt)
-    assert list(folder.iterdir()) == []
+    assert not (folder / "pets.zip").exists()
+    kaggle.fail("file", *[Cut()] * 9)
+    (folder / ".pets.part").write_bytes(ARCHIVE)  # a slow machine reports before the end
+    assert download_data("pets", folder).read_bytes() == ARCHIVE
 
 
 @pytest.mark.parametrize(
-    ("room", "needs"), [([5 * MIB], "6 MiB"), ([9 * MIB, 8 * MIB, 0], "1 MiB")]
+    ("room", "needs", "leaves"),
+    [([5 * MIB], "6 MiB", ()), ([9 * MIB, 8 * MIB, 0], "1 MiB", PARTIAL)],
 )
-def test_a_disk_that_is_or_becomes_too_full_stops_the_download(room, needs, folder, monkeypatch):
+def test_a_disk_that_is_or_becomes_too_full_stops_the_download(
+    room, needs, leaves, folder, monkeypatch
+):
     free = iter(room)
     monkeypatch.setattr(
         shutil, "disk_usage", lambda _: SimpleNamespace(free=SPARE_BYTES + next(free))
     )
-    assert f"no room for the data of `pets`: it needs {needs} more" in failed_download(folder)
+    assert f"no room for the data of `pets`: it needs {needs} more" in failed_download(
+        folder, leaves=leaves
+    )
 
 
 def test_a_folder_that_cannot_be_made_is_named(folder):
