@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "webapp.vetting",
     "webapp.contamination",
     "webapp.quotas",
+    "webapp.mirror",
     "webapp.review",
     "webapp.review.plagiarism",
     "webapp.submissions",
