@@ -191,6 +191,7 @@ class Agent:
         shutil.copytree(job.public_dir, self.home / "data")
         if job.replaced_description:
             (self.home / "data/description.md").write_text(job.replaced_description)
+        (self.home / protocol.INSTRUCTIONS).write_text(contract.instructions(job))
         sidecar.hand_over(self.home, [], os.getuid(), os.getgid())
 
         def localise(text):

@@ -1,11 +1,14 @@
 """The agent contract: where an agent finds and leaves its files, and what it is told."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from pathlib import Path
 from string import Template
 
-from benchmark.sandbox.access import gateway_environment
+from benchmark.sandbox.access import Network, gateway_environment
 from benchmark.sandbox.job import Job, SubmissionStatus
+from benchmark.sandbox.sidecar import protocol
+from benchmark.sandbox.workspace import Workspace
 from graders.limits import MAX_SUBMISSION_BYTES
 from graders.units import describe_bytes
 
@@ -23,6 +26,26 @@ SUBMISSION_PROBLEMS = {
     SubmissionStatus.IRREGULAR: (f"{SUBMISSION} is not a regular file. Links are not followed."),
     SubmissionStatus.TOO_LARGE: (f"{SUBMISSION} is over {describe_bytes(MAX_SUBMISSION_BYTES)}."),
 }
+DOWNLOADS = {
+    Network.MIRROR: """
+DOWNLOADS
+- There is no internet, but a mirror serves Python packages to pip and uv, and pretrained
+  models from well-known publishers to Hugging Face's libraries and timm. It has no data sets.
+""",
+    Network.OPEN: """
+DOWNLOADS
+- You can reach the internet through the proxy in HTTPS_PROXY, so you can install packages
+  and download pretrained models.
+""",
+}
+
+
+class InstructionsSource(StrEnum):
+    """Whose /home/instructions.txt an agent gets, in order of preference."""
+
+    IMAGE = "image"
+    UPSTREAM = "upstream"
+    MEDALBOARD = "medalboard"
 
 
 def grace_seconds(time_limit_s: float) -> float:
@@ -30,9 +53,29 @@ def grace_seconds(time_limit_s: float) -> float:
     return min(time_limit_s / 10, MAX_GRACE_SECONDS)
 
 
-def instructions(*, obfuscated: bool) -> str:
-    style = "" if obfuscated else " in the style of a Kaggle competition"
-    return Template(INSTRUCTIONS.read_text()).substitute(style=style)
+def own_instructions_name(job: Job) -> str | None:
+    """The file in an image's /home that is its prompt for this job. Upstream's images have both."""
+    if not job.keeps_own_instructions:
+        return None
+    return "instructions_obfuscated.txt" if job.is_obfuscated else protocol.INSTRUCTIONS
+
+
+def instructions(job: Job) -> str:
+    """The prompt for an image that has none of its own."""
+    return job.upstream_instructions or Template(INSTRUCTIONS.read_text()).substitute(
+        article="a" if job.network in DOWNLOADS else "an offline",
+        style="" if job.is_obfuscated else " in the style of a Kaggle competition",
+        downloads=DOWNLOADS.get(job.network, ""),
+    )
+
+
+def instructions_source(job: Job, workspace: Workspace) -> InstructionsSource:
+    """Whose instructions a launched sandbox has."""
+    if workspace.read(protocol.KEPT_INSTRUCTIONS) is not None:
+        return InstructionsSource.IMAGE
+    if job.upstream_instructions:
+        return InstructionsSource.UPSTREAM
+    return InstructionsSource.MEDALBOARD
 
 
 def task_environment(*, competition_id: str, seed: int, time_limit_s: int) -> dict[str, str]:

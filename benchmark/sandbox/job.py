@@ -39,6 +39,8 @@ class Job:
     snapshot_interval_s: int = 0  # no snapshots
     obfuscated_description: str = ""  # replaces the description, if given
     description: str = ""  # likewise, for a version that shares another's folder
+    upstream_instructions: str = ""  # given in place of ours
+    keeps_own_instructions: bool = True  # if the image has any
 
     @property
     def replaced_description(self) -> str:

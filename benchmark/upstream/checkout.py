@@ -23,6 +23,11 @@ class Checkout:
         name = "description_obfuscated.md" if obfuscated else "description.md"
         return read_text(self._competitions / competition_id / name)
 
+    def instructions(self, *, obfuscated: bool = False) -> str | None:
+        """The task prompt, which upstream's base image holds as /home/instructions.txt."""
+        name = "instructions_obfuscated.txt" if obfuscated else "instructions.txt"
+        return read_text(self.root / "environment" / name)
+
     def leaderboard(self, competition_id: str) -> list[float] | None:
         """The human teams' scores, in the file's order, which is best first."""
         path = self._competitions / competition_id / "leaderboard.csv"

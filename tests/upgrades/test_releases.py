@@ -54,6 +54,8 @@ def test_a_releases_home_opens_whole(tmp_path, release):
     operator = {row for row in before["accounts_user"] if "operator" in row}
     assert {table for table in before if not before[table] - operator <= after[table]} == set()
     assert files_of(site.home) == files
+    sources = "print(*set(Entry.objects.values_list('provenance', 'instructions_source')))"
+    assert "('verified', 'medalboard')" in site.shell(sources)
     kept.assert_works_as_before(site, token, replies)
 
 

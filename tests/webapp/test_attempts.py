@@ -3,6 +3,7 @@
 import shutil
 import threading
 from datetime import timedelta
+from functools import partial
 from unittest.mock import Mock
 
 import pytest
@@ -16,9 +17,10 @@ from benchmark.sandbox.workspace import Workspace
 from tests import images
 from tests.fake_executor import FakeExecutor, FakeSandbox, script_archive
 from tests.site import wait_for
+from webapp.competitions.models import UpstreamInstructions
 from webapp.core.tasks.steps import schedule_overdue
 from webapp.core.tasks.threads import run_logging_errors
-from webapp.entries.models import Agent, Run, Track
+from webapp.entries.models import Agent, Entry, Run, Track
 from webapp.execution import worker
 from webapp.execution.placement import place_runs
 from webapp.execution.tasks import advance_attempt
@@ -346,3 +348,39 @@ def test_offsets_hold_from_the_live_tail_to_the_stored_log(owner, launch, until,
     assert read(602) == ("1", 602, "end\n")
     assert read(100)[2].startswith("101\n102\n103\n")
     assert owner.get(f"/api/v1/runs/{run.pk}/log/?offset=-1").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("imported", "text", "source", "shown"),
+    [
+        ([], "You are working on", "medalboard", "Medalboard&#x27;s"),
+        (["First.", "Second."], "Second.", "upstream", "MLE-bench&#x27;s"),
+    ],
+)
+def test_an_entry_keeps_the_instructions_of_its_launch_and_says_whose_they_are(
+    launch, until, owner, imported, text, source, shown
+):
+    for each in imported:
+        UpstreamInstructions.objects.create(text=each, is_obfuscated=False)
+    UpstreamInstructions.objects.create(text="Obfuscated.", is_obfuscated=True)
+    run = launch("cat /home/instructions.txt")
+    UpstreamInstructions.objects.create(text="Imported later.", is_obfuscated=False)
+    until(run, ended)
+    assert owner.get(f"/api/v1/runs/{run.pk}/log/").text.startswith(text)
+    assert owner.get(f"/api/v1/entries/{run.entry_id}/").json()["instructions_source"] == source
+    assert f"<dt>Instructions</dt><dd>{shown}" in owner.get(run.entry.get_absolute_url()).text
+
+
+@on_docker
+@pytest.mark.parametrize(("before", "after"), [("", "image"), ("medalboard", "medalboard")])
+def test_an_image_keeps_its_instructions_unless_its_entry_began_with_ours(
+    launch, until, owner, monkeypatch, before, after
+):
+    own = partial(
+        images.build_script_agent, dockerfile_lines="RUN echo own >/home/instructions.txt"
+    )
+    monkeypatch.setattr(images, "build_script_agent", own)
+    run = launch("cat /home/instructions.txt")
+    Entry.objects.update(instructions_source=before)
+    assert until(run, ended).entry.instructions_source == after
+    assert (owner.get(f"/api/v1/runs/{run.pk}/log/").text == "own\n") == (after == "image")

@@ -6,7 +6,12 @@ from benchmark.upstream.checkout import Checkout
 from tests import needs
 from webapp.competitions.catalog import load_catalog
 from webapp.competitions.importing import import_checkout
-from webapp.competitions.models import CompetitionVersion, InstalledData, Suite
+from webapp.competitions.models import (
+    CompetitionVersion,
+    InstalledData,
+    Suite,
+    UpstreamInstructions,
+)
 from webapp.competitions.selectors import find_version
 
 TITANIC = "spaceship-titanic"
@@ -142,3 +147,22 @@ def test_a_bad_leaderboard_is_named_and_the_rest_imported(run_import, clone, con
 def test_without_usable_checksums_nothing_is_installed(run_import, clone, content):
     (clone / "checksums.yaml").write_text(content)
     assert "checksums.yaml" in run_import().refused[0]
+
+
+def test_upstreams_instructions_are_stored_once_for_each_text(tmp_path):
+    (tmp_path / "mlebench/competitions").mkdir(parents=True)
+    (folder := tmp_path / "environment").mkdir()
+
+    def stored_after(plain, obfuscated):
+        (folder / "instructions.txt").write_bytes(plain)
+        (folder / "instructions_obfuscated.txt").write_bytes(obfuscated)
+        report = import_checkout(Checkout(tmp_path), data_dir=tmp_path)
+        rows = UpstreamInstructions.objects.order_by("pk").values_list("text", "is_obfuscated")
+        return list(rows), report.warnings
+
+    first = [("Win $5.", False), ("Solve it.", True)]
+    assert stored_after(b"Win $5.", b"Solve it.") == (first, [])
+    assert stored_after("Win $5.".encode("utf-16"), b"\n") == (first, [])
+    rows, [warning] = stored_after(b"\x89\x00\xff", b"Solve this.")
+    assert rows == [*first, ("Solve this.", True)]
+    assert "instructions.txt" in warning

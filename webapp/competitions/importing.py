@@ -14,7 +14,8 @@ from benchmark.upstream import prepared
 from benchmark.upstream.checkout import Checkout
 from benchmark.upstream.errors import UpstreamError, collect_errors
 from benchmark.upstream.text_files import read_text
-from webapp.competitions.models import CompetitionVersion, InstalledData
+from webapp.competitions.models import CompetitionVersion, InstalledData, UpstreamInstructions
+from webapp.competitions.selectors import get_upstream_instructions
 
 
 @dataclass
@@ -32,6 +33,9 @@ def import_checkout(
 ) -> ImportReport:
     """Import every competition. A bad file is reported, and does not stop the rest."""
     report = ImportReport()
+    for obfuscated in (False, True):
+        with collect_errors(report.warnings):
+            _import_instructions(checkout, obfuscated=obfuscated)
     for spec in catalog.competitions().values():
         folder = prepared.prepared_dir(data_dir.resolve(), spec.id)
         with collect_errors(report.warnings):
@@ -47,6 +51,13 @@ def import_checkout(
                 report.installed.append(spec.id)
                 report.warnings += _agent_warnings(folder / "public")
     return report
+
+
+def _import_instructions(checkout: Checkout, *, obfuscated: bool) -> None:
+    text = checkout.instructions(obfuscated=obfuscated) or ""
+    stored = get_upstream_instructions(obfuscated=obfuscated)
+    if text.strip() and not (stored and stored.text == text):
+        UpstreamInstructions.objects.create(text=text, is_obfuscated=obfuscated)
 
 
 def _import_leaderboard(

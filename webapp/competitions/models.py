@@ -216,6 +216,19 @@ class InstalledData(models.Model):
         return self.prepared_dir / self.version.answers
 
 
+class UpstreamInstructions(models.Model):
+    """MLE-bench's task prompt. A changed text gets a new row, so that an entry keeps its own."""
+
+    text = models.TextField()
+    is_obfuscated = models.BooleanField()
+
+    class Meta:
+        verbose_name_plural = "upstream instructions"
+
+    def __str__(self) -> str:
+        return f"MLE-bench's {'obfuscated ' * self.is_obfuscated}instructions"
+
+
 class Suite(models.Model):
     """A frozen list of competition versions."""
 

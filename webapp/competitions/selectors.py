@@ -6,9 +6,19 @@ from django.core.exceptions import ValidationError
 from django.db.models import Prefetch, QuerySet
 from django.http import Http404
 
-from webapp.competitions.models import Competition, CompetitionVersion, Suite, pick_default_version
+from webapp.competitions.models import (
+    Competition,
+    CompetitionVersion,
+    Suite,
+    UpstreamInstructions,
+    pick_default_version,
+)
 
 MAX_NAMES_SHOWN = 5
+
+
+def get_upstream_instructions(*, obfuscated: bool) -> UpstreamInstructions | None:
+    return UpstreamInstructions.objects.filter(is_obfuscated=obfuscated).order_by("pk").last()
 
 
 def versions_for_listing() -> QuerySet[CompetitionVersion]:

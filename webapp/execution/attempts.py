@@ -114,10 +114,12 @@ def _require_gpus(attempt: Attempt) -> None:
 
 def _launch(executor: Executor, sandbox: Sandbox, attempt: Attempt) -> None:
     try:
-        started_at = sandbox.launch(prepare_attempt_job(executor, attempt))
+        job = prepare_attempt_job(executor, attempt)
+        started_at = sandbox.launch(job)
     except BadImage as error:
         outcomes.record_failed_start(attempt, str(error))
         return
+    monitoring.record_instructions_source(attempt, job)
     starting = Attempt.objects.filter(pk=attempt.pk, state=AttemptState.STARTING)
     starting.update(state=AttemptState.RUNNING, started_at=started_at)
     attempt.refresh_from_db(fields=["state", "started_at"])

@@ -16,6 +16,7 @@ from django.utils.module_loading import import_string
 from benchmark.executors.base import Executor
 from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.access import Network
+from benchmark.sandbox.contract import InstructionsSource
 from benchmark.sandbox.errors import BadImage, Fault, SandboxFault
 from benchmark.sandbox.job import Job, Limits
 from graders import GradingFault
@@ -164,6 +165,9 @@ def prepare_attempt_job(executor: Executor, attempt: Attempt) -> Job:
             entry.track.snapshot_interval_s, limits.time_limit_s // MAX_SNAPSHOTS
         ),
         obfuscated_description=run.version.obfuscated_description if entry.is_obfuscated else "",
+        upstream_instructions=upstream.text if (upstream := entry.upstream_instructions) else "",
+        # All of an entry's runs get the same, even if it began before images kept theirs.
+        keeps_own_instructions=entry.instructions_source != InstructionsSource.MEDALBOARD,
     )
 
 

@@ -5,10 +5,13 @@ from dataclasses import replace
 from django.conf import settings
 
 from benchmark.executors.base import Sandbox
+from benchmark.sandbox.contract import instructions_source
 from benchmark.sandbox.gpus import gpu_load
+from benchmark.sandbox.job import Job
 from benchmark.sandbox.usage import Usage, read_usage
 from benchmark.sandbox.workspace import Workspace
 from graders.units import MIB
+from webapp.entries.models import Entry
 from webapp.workers.models import Attempt
 
 LIVE_LOG_LINES = 500
@@ -33,6 +36,11 @@ def record_metrics(attempt: Attempt, sandbox: Sandbox) -> None:
     )
     record_usage(attempt)
     _sample(attempt, sandbox)
+
+
+def record_instructions_source(attempt: Attempt, job: Job) -> None:
+    undecided = Entry.objects.filter(pk=attempt.run.entry_id, instructions_source="")
+    undecided.update(instructions_source=instructions_source(job, _workspace(attempt)))
 
 
 def record_usage(attempt: Attempt) -> None:

@@ -11,7 +11,7 @@ from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
 from webapp.boards.standings import refresh_standings
 from webapp.competitions.models import CompetitionVersion, Suite
-from webapp.competitions.selectors import join_first_few, require_open
+from webapp.competitions.selectors import get_upstream_instructions, join_first_few, require_open
 from webapp.core.receipts import issue_receipt
 from webapp.entries.models import (
     DISCLOSURE_FIELDS,
@@ -96,6 +96,7 @@ def launch_entry(
         track=track,
         time_limit_s=time_limit_s,
         is_obfuscated=obfuscated,
+        upstream_instructions=get_upstream_instructions(obfuscated=obfuscated),
         budget_usd=budget_usd,
         budget_tokens=budget_tokens,
         paid_retries=paid_retries,

@@ -76,11 +76,10 @@ def _configure_sidecar(state: SandboxState, job: Job, startup: containers.Startu
         "max_submission_bytes": MAX_SUBMISSION_BYTES,
         "time_limit_s": job.limits.time_limit_s,
         "snapshot_interval_s": job.snapshot_interval_s,
+        "own_instructions": contract.own_instructions_name(job),
     }
     state.workspace.write(protocol.SETTINGS, json.dumps(settings))
-    state.workspace.write(
-        protocol.INSTRUCTIONS, contract.instructions(obfuscated=job.is_obfuscated)
-    )
+    state.workspace.write(protocol.INSTRUCTIONS, contract.instructions(job))
     if job.replaced_description:
         state.workspace.write(DESCRIPTION_FILE, job.replaced_description)
 

@@ -85,7 +85,11 @@ def in_background(work: Callable[..., None], *arguments: object) -> None:
 def main() -> None:
     settings = json.loads((CONTROL / protocol.SETTINGS).read_text())
     max_bytes = settings["max_submission_bytes"]
-    given = [*Path(protocol.GIVEN).iterdir(), CONTROL / protocol.INSTRUCTIONS]
+    given = list(Path(protocol.GIVEN).iterdir())
+    if home.keep_as(HOME, settings["own_instructions"], protocol.INSTRUCTIONS):
+        report(protocol.KEPT_INSTRUCTIONS, "")
+    else:
+        given.append(CONTROL / protocol.INSTRUCTIONS)
     home.hand_over(HOME, given, settings["uid"], settings["gid"])
     in_background(
         relay.relay_forever,

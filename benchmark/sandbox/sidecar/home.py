@@ -12,6 +12,21 @@ OUTPUT_FOLDERS = ("submission", "logs", "code")
 BLOCK_BYTES = 1024**2
 
 
+def keep_as(home: Path, own: str | None, name: str) -> bool:
+    """Put the image's own file under that name. False if it has none."""
+    if own is None:
+        return False
+    source = home / own
+    if source.is_symlink():
+        return own == name  # under another name, it could lead to the file that it replaces
+    if not source.is_file():
+        return False
+    if own != name:
+        _remove(home / name)
+        shutil.copy(source, home / name)
+    return True
+
+
 def hand_over(home: Path, given: list[Path], uid: int, gid: int) -> None:
     """Add what the contract gives, and make all of it the agent's own."""
     for name in OUTPUT_FOLDERS:

@@ -13,6 +13,7 @@ INSTRUCTIONS = "instructions.txt"
 DEADLINE = "deadline"  # seconds since the epoch
 # and by the sidecar:
 READY = "ready"
+KEPT_INSTRUCTIONS = "kept-instructions"  # the image had its own
 DISK_USED = "disk-used"  # bytes under /home
 DISK_FULL = "disk-full"  # blank, or when it filled up and the bytes under /home then
 GATEWAY_MISSED = "gateway-missed"  # a call had to wait long for the gateway

@@ -1,12 +1,18 @@
 """What an agent is given, in a real engine."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from benchmark.executors.base import smoke_run
+from benchmark.sandbox import contract
+from benchmark.sandbox.access import Network
 from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.job import Job
+from benchmark.sandbox.workspace import Workspace
 from tests import images
+from tests.benchmark.sandbox.conftest import LIMITS
 
 VALIDATE = """
 /home/validate_submission.sh /home/data/sample_submission.csv
@@ -115,3 +121,47 @@ def test_the_smoke_run_rejects_an_image_that_cannot_start(sandbox, make_job, gat
     with pytest.raises(BadImage) as refusal:
         smoke_run(sandbox, make_job("not a program", dockerfile=dockerfile))
     assert "/tmp/" not in str(refusal.value)
+
+
+PLAIN = "RUN echo own >/home/instructions.txt"
+BOTH = f"{PLAIN} && echo own, obfuscated >/home/instructions_obfuscated.txt"
+LINKED_TO_PLAIN = f"{PLAIN} && ln -s instructions.txt /home/instructions_obfuscated.txt"
+OBFUSCATED = {"obfuscated_description": "Label each row."}
+
+
+@pytest.mark.parametrize(
+    ("dockerfile", "changes", "text", "source"),
+    [
+        (BOTH, {}, "own", "image"),
+        ("RUN echo own >/prompt && ln -s /prompt /home/instructions.txt", {}, "own", "image"),
+        (BOTH, OBFUSCATED, "own, obfuscated", "image"),
+        (PLAIN, OBFUSCATED, "theirs", "upstream"),
+        (LINKED_TO_PLAIN, OBFUSCATED, "theirs", "upstream"),
+        (BOTH, {"keeps_own_instructions": False}, "theirs", "upstream"),
+        ("RUN mkdir /home/instructions.txt", {}, "theirs", "upstream"),
+    ],
+)
+def test_an_image_keeps_its_instructions_unless_they_would_undo_obfuscation(
+    executor, sandbox, make_job, finish, dockerfile, changes, text, source
+):
+    job = make_job("cat /home/instructions.txt", dockerfile=dockerfile)
+    job = replace(job, upstream_instructions="theirs\n", **changes)
+    assert finish(job).artifacts.log.text == f"{text}\n"
+    assert contract.instructions_source(job, Workspace(executor.root, sandbox.name)) == source
+
+
+@pytest.mark.parametrize(
+    ("network", "words"),
+    [
+        ("offline", "an offline"),
+        ("models", "an offline"),
+        ("mirror", "a mirror"),
+        ("open", "proxy"),
+    ],
+)
+def test_our_instructions_say_what_can_be_downloaded(task, network, words):
+    text = contract.instructions(
+        Job("", (), "colours", 7, LIMITS, network=Network(network), **task)
+    )
+    assert words in text
+    assert ("offline" in text) != ("DOWNLOADS" in text)

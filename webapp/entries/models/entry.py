@@ -11,10 +11,11 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from benchmark.sandbox.contract import InstructionsSource
 from benchmark.scheduling import ResourceRequest
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party, belonging_to
-from webapp.competitions.models import Suite
+from webapp.competitions.models import Suite, UpstreamInstructions
 from webapp.core.formatting import duration
 from webapp.core.tasks.steps import Stepped
 from webapp.entries.models.agent import Agent, validate_web_url
@@ -30,6 +31,11 @@ class Provenance(models.TextChoices):
 DISCLOSURE_FIELDS = ("models_used", "internet_use", "outside_data", "prior_solutions")
 SHARING_FIELDS = ("shares_code", "shares_logs", "shares_transcripts")
 MAX_DISCLOSURE_CHARACTERS = 1000
+INSTRUCTIONS_SOURCES = {
+    InstructionsSource.IMAGE.value: "The image's own",
+    InstructionsSource.UPSTREAM.value: "MLE-bench's",
+    InstructionsSource.MEDALBOARD.value: "Medalboard's",
+}
 
 
 def _disclosure_field(title: str, help_text: str) -> "models.TextField[str, str]":
@@ -64,6 +70,15 @@ class Entry(models.Model):
     track = models.ForeignKey(Track, models.PROTECT, null=True, blank=True, related_name="entries")
     time_limit_s = models.PositiveIntegerField(null=True, blank=True)
     is_obfuscated = models.BooleanField(default=False)
+    upstream_instructions = models.ForeignKey(  # as they were at its launch
+        UpstreamInstructions, models.PROTECT, null=True, blank=True, related_name="+"
+    )
+    instructions_source = models.CharField(
+        max_length=10,
+        choices=INSTRUCTIONS_SOURCES,
+        blank=True,
+        help_text="Whose /home/instructions.txt its runs get. Empty until one has started.",
+    )
     budget_usd = models.FloatField(null=True, blank=True)  # for each run
     budget_tokens = models.PositiveBigIntegerField(null=True, blank=True)
     paid_retries = models.PositiveSmallIntegerField(default=0)  # further budgets, for lost attempts

@@ -170,6 +170,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
             "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
             *DISCLOSURE_FIELDS, *SHARING_FIELDS, "run_counts", "team_id", "paid_retries",
+            "instructions_source",
         ]  # fmt: skip
 
     @extend_schema_field(RunCountsSerializer)
