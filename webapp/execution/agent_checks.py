@@ -26,7 +26,6 @@ from benchmark.sandbox.errors import BadImage, ExecutorUnavailable, SandboxFault
 from webapp.competitions.models import CompetitionVersion
 from webapp.competitions.selectors import open_versions
 from webapp.core.errors import StorageOutage
-from webapp.core.storage.backends import has_bucket
 from webapp.core.storage.files import store_file
 from webapp.datasets import cache
 from webapp.datasets.progress import DataPending
@@ -93,11 +92,10 @@ def _check_archive(agent: Agent) -> None:
         if get_image_chunks(str(agent.archive)).exists():
             _store_whole(agent, archive)
         _update(agent, digest=facts.digest, architecture=facts.architecture)
-        if has_bucket():  # while the copy is here, or it would be fetched twice
-            with open_executor() as executor:
-                require_architecture(agent.architecture, executor.capacity().architecture)
-                _update(agent, reason=LOADING)
-                ensure_image(executor, agent, checked=archive)
+        with open_executor() as executor:  # while the copy is here, or it might be fetched twice
+            require_architecture(agent.architecture, executor.capacity().architecture)
+            _update(agent, reason=LOADING)
+            ensure_image(executor, agent, checked=archive)
 
 
 def _store_whole(agent: Agent, archive: Path) -> None:
@@ -109,7 +107,7 @@ def _store_whole(agent: Agent, archive: Path) -> None:
 
 
 def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
-    """Store an image from a registry. With a bucket, return the local copy that this made."""
+    """Store an image from a registry. Return the download, unless the storage has moved it."""
     reference = allowed_reference(agent.reference, settings.REGISTRIES)
     image = RemoteImage(reference, host_architecture(), get_registry_login)
     # Pinned before the long part, so that another try fetches the same image.
@@ -126,7 +124,8 @@ def _fetch(agent: Agent, copies: ExitStack) -> Path | None:
     with store_file(copy, "images") as stored_name, transaction.atomic():
         _require_storage(agent, image.size)  # another fetch may have ended meanwhile
         _update(agent, archive=stored_name, uploaded_bytes=image.size)
-    return Path(copy.temporary_file_path()) if has_bucket() else None
+    download = Path(copy.temporary_file_path())
+    return download if download.exists() else None
 
 
 def _require_storage(agent: Agent, size: int) -> None:

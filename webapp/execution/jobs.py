@@ -81,10 +81,9 @@ def ensure_image(executor: Executor, agent: Agent, *, checked: Path | None = Non
             return executor.load_image(checked, agent.digest, scratch=settings.SCRATCH_DIR)
         if image := executor.find_image(agent.digest):
             return image
-        if has_bucket():
-            cache.make_room(agent.archive.size)
+        cache.make_room(agent.archive.size)
         with local_copy(agent.archive) as archive:
-            if has_bucket():
+            if has_bucket():  # any host could have written to it
                 _require_unchanged(archive, agent)
             return executor.load_image(archive, agent.digest, scratch=settings.SCRATCH_DIR)
 

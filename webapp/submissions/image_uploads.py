@@ -34,7 +34,7 @@ from graders.units import MIB
 from webapp.accounts.models import User
 from webapp.accounts.parties import Party
 from webapp.core.errors import is_disk_full
-from webapp.core.storage.backends import get_storage, has_bucket
+from webapp.core.storage.backends import get_storage
 from webapp.core.storage.deletion import delete_stored_files
 from webapp.core.storage.files import local_copy, store_file
 from webapp.entries.models import Agent, ImageChunk, ImageUpload
@@ -69,8 +69,7 @@ def begin_upload(
                 f"You have {MAX_OPEN_UPLOADS} unfinished uploads. Finish or discard one first."
             )
         require_storage(owner, size, field="size")
-        if not has_bucket():
-            require_room(settings.MEDIA_ROOT, size + _bytes_expected())
+        get_storage().require_room(size + _bytes_expected())
         expires_at = timezone.now() + EXPIRES_AFTER
         return ImageUpload.objects.create(
             owner=owner,
@@ -100,17 +99,20 @@ def receive_chunk(
         )
     if offset + length > upload.size:
         raise ValidationError(f"The chunk ends past the upload's size of {upload.size} bytes.")
-    require_room(settings.SCRATCH_DIR if has_bucket() else settings.MEDIA_ROOT, 2 * length)
+    storage = get_storage()
+    storage.require_room(2 * length)  # it may share a disk with the scratch copy
+    require_room(settings.SCRATCH_DIR, 2 * length)
     try:
         with TemporaryFile(dir=settings.SCRATCH_DIR) as chunk:
             arrived = _copy_and_hash(read, chunk, length)
             if sha256 and arrived != sha256.lower():
                 message = "The chunk arrived with another SHA-256. Send it again."
                 raise ValidationError({"sha256": message})
-            if has_bucket() or get_image_chunks(str(upload.file)).exists():  # as a backup may bring
-                _store_chunk(upload, chunk, expires_at=timezone.now() + EXPIRES_AFTER)
-            else:
+            # A backup from a bucket can bring chunks to a disk.
+            if storage.can_append and not get_image_chunks(str(upload.file)).exists():
                 _append_chunk(upload, chunk, offset)
+            else:
+                _store_chunk(upload, chunk, expires_at=timezone.now() + EXPIRES_AFTER)
     except OSError as error:
         upload.refresh_from_db()  # its file is missing if it was discarded
         if is_disk_full(error):

@@ -38,6 +38,7 @@ class StoredFile:
 class SiteStorage(Storage, ABC):
     description: str  # for operators
     probe_prefix: str  # begins the name of a file that only tests the storage
+    can_append = False  # to a stored file, through its path
 
     @abstractmethod
     def files(self, prefix: str = "") -> Iterator[StoredFile]:
@@ -53,6 +54,10 @@ class SiteStorage(Storage, ABC):
     @abstractmethod
     def probe(self) -> None:
         """Raise unless the storage works. It leaves nothing, even where versions are kept."""
+
+    @abstractmethod
+    def require_room(self, size: int) -> None:
+        """Raise `NoRoom` if that many more bytes are known not to fit."""
 
     def sizes_under(self, folder: str) -> dict[str, int]:
         """Return the size of each file in the folder, by its full name."""
@@ -99,6 +104,7 @@ class SiteStorage(Storage, ABC):
 class DiskStorage(SiteStorage, FileSystemStorage):
     description = "the home"
     probe_prefix = "probe-"  # not a folder, which might get another owner than the site's user
+    can_append = True
 
     def files(self, prefix: str = "") -> Iterator[StoredFile]:
         with suppress(FileNotFoundError), os.scandir(Path(self.location, prefix)) as entries:
@@ -126,6 +132,9 @@ class DiskStorage(SiteStorage, FileSystemStorage):
         with TemporaryFile(dir=self.location, buffering=0) as file:
             file.write(b".")
 
+    def require_room(self, size: int) -> None:
+        require_room(Path(self.location), size)
+
     def local_copy(self, name: str) -> AbstractContextManager[Path]:
         self.size(name)  # raises if the file is lost
         return nullcontext(Path(self.path(name)))
@@ -136,6 +145,7 @@ def get_storage() -> SiteStorage:
 
 
 def has_bucket() -> bool:
+    """Whether other hosts can reach the stored files."""
     return not isinstance(get_storage(), DiskStorage)
 
 

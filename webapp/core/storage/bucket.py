@@ -97,6 +97,9 @@ class BucketStorage(SiteStorage, S3Storage):  # type: ignore[misc]
     def delete_folder(self, folder: str) -> None:
         parallel_for_each(self.sizes_under(folder), self.delete)
 
+    def require_room(self, size: int) -> None:
+        """A bucket does not say how much it holds."""
+
     def probe(self) -> None:
         self.sizes_under(PROBE_FOLDER)  # `listdir` would make a client for each probe's thread
 
