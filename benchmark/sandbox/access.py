@@ -4,10 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from benchmark.sandbox.mirror_rules import Rules
 from benchmark.sandbox.sidecar.protocol import GATEWAY_PORT
 
 GATEWAY_URL = f"http://localhost:{GATEWAY_PORT}"
 PLACEHOLDER_KEY = "added-by-the-gateway"  # SDKs refuse to start without a key
+MIRROR_PATH = "/mirror/"
+INDEX_PATH = f"{MIRROR_PATH}simple"
+HUB_PATH = f"{MIRROR_PATH}hub"
+MIRROR_WAIT_SECONDS = 300  # clients would give up after 10 to 30, while a slow source answers
 
 
 class Network(StrEnum):
@@ -62,6 +67,8 @@ class Access:
     budget_usd: float | None = None
     budget_tokens: int | None = None  # holds for unpriced models too
     allowed_hosts: tuple[str, ...] = ()  # example.org, *.example.org, example.org:8443
+    mirror: Rules | None = None
+    site_hosts: tuple[str, ...] = ()  # names and addresses that an open network leaves out
 
 
 def gateway_environment(network: Network) -> dict[str, str]:
@@ -80,7 +87,20 @@ def gateway_environment(network: Network) -> dict[str, str]:
             "GEMINI_API_BASE": f"{GATEWAY_URL}/v1beta",
             "GEMINI_API_KEY": PLACEHOLDER_KEY,
         }
-    if network == Network.ALLOWLIST:
+    if network == Network.MIRROR:
+        indexes = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")  # the last for older uv
+        waits = ["PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT"]
+        waits += ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"]
+        variables |= {
+            **dict.fromkeys(indexes, GATEWAY_URL + INDEX_PATH),
+            **dict.fromkeys(waits, str(MIRROR_WAIT_SECONDS)),
+            "HF_ENDPOINT": GATEWAY_URL + HUB_PATH,
+            # These would only ask for things that the mirror refuses.
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "DISABLE_SAFETENSORS_CONVERSION": "1",
+        }
+    if network in (Network.ALLOWLIST, Network.MIRROR, Network.OPEN):
         proxying = {
             "HTTP_PROXY": GATEWAY_URL,
             "HTTPS_PROXY": GATEWAY_URL,

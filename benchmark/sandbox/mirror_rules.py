@@ -45,6 +45,10 @@ class Rules:
             return True
         return any(at is not None and at < self.launched_at for at in (published_at, seen_at))
 
+    def ask(self, remedy: str) -> str:
+        contact = f" ({self.contact})" if self.contact else ""
+        return f"Ask the site's operator{contact} {remedy}."
+
 
 def is_model_name(name: str) -> bool:
     return bool(MODEL_NAME.fullmatch(name)) and name.lower().split("/")[0] not in _NOT_MODELS

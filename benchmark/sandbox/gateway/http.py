@@ -25,6 +25,11 @@ def unavailable() -> Refusal:
     return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message, retry=True)
 
 
+def printable(text: str) -> str:
+    """Fit for a header, whatever the agent or an operator put in it."""
+    return "".join(each if " " <= each <= "~" else ascii(each)[1:-1] for each in text)
+
+
 class RequestHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # for keep-alive, and curl's `Expect: 100-continue`
     timeout = 60
@@ -59,20 +64,29 @@ class RequestHandler(BaseHTTPRequestHandler):
             yield block
 
     def reply_json(
-        self, status: int, body: object, headers: Mapping[str, str] | None = None
+        self, status: int, body: object, headers: Mapping[str, str] | None = None, phrase: str = ""
     ) -> None:
         content = json.dumps(body).encode() + b"\n"
-        self.reply(status, content, {**(headers or {}), "content-type": "application/json"})
+        self.reply(status, content, {**(headers or {}), "content-type": "application/json"}, phrase)
 
-    def reply(self, status: int, content: bytes, headers: Mapping[str, str]) -> None:
+    def reply(
+        self, status: int, content: bytes, headers: Mapping[str, str], phrase: str = ""
+    ) -> None:
+        """`phrase` follows the status, and is all that some clients show of an error."""
         if self._unread != 0:
             self.close_connection = True
-        head = self._head(status, {**headers, "content-length": str(len(content))})
+        head = self._head(status, {**headers, "content-length": str(len(content))}, phrase)
         self.wfile.write(head if self.command == "HEAD" else head + content)
         # Most clients read no answer until their upload is taken.
         with suppress(Refusal):
             for _ in self._blocks():
                 pass
+
+    def start_reply(self, status: int, length: int, headers: Mapping[str, str]) -> None:
+        """The caller writes the body."""
+        if self._unread != 0:
+            self.close_connection = True
+        self.wfile.write(self._head(status, {**headers, "content-length": str(length)}))
 
     def start_stream(self, status: int, headers: Mapping[str, str]) -> None:
         self._chunked = self.request_version == "HTTP/1.1"
@@ -87,9 +101,9 @@ class RequestHandler(BaseHTTPRequestHandler):
             content += b"0\r\n\r\n" if last else b""
         self.wfile.write(content)
 
-    def _head(self, status: int, headers: Mapping[str, str]) -> bytes:
+    def _head(self, status: int, headers: Mapping[str, str], phrase: str = "") -> bytes:
         self.log_request(status)
-        phrase = self.responses.get(status, ("",))[0]
+        phrase = printable(phrase) or self.responses.get(status, ("",))[0]
         lines = [f"HTTP/1.1 {status:d} {phrase}", *(f"{k}: {v}" for k, v in headers.items())]
         if self.close_connection:
             lines.append("connection: close")

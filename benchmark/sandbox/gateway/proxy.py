@@ -6,21 +6,26 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from io import BufferedReader
-from ipaddress import IPv4Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address, ip_network
 from itertools import chain
 from typing import Self, cast
 from urllib.parse import urlsplit
 
+import psutil
+
 from benchmark.sandbox.access import Access, Network
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal, RequestHandler
 from benchmark.sandbox.gateway.ledger import Ledger
+from benchmark.sandbox.gateway.tls import read_hello
 from benchmark.sandbox.usage import HostUsage
 from graders.units import GIB
 
 WEB_PORTS = (80, 443)
+MAIL_PORT = 25
+PYTORCH_HOSTS = ("download.pytorch.org:443", "download-r2.pytorch.org:443")
 MAX_NAME_LENGTH = 253
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9])?"
@@ -49,6 +54,7 @@ IDLE_SECONDS = 600
 COUNT_EVERY_SECONDS = 2
 MAX_UPLOAD_BYTES = GIB
 MALFORMED_HOST = "(malformed)"
+OWN_ADDRESS = "{} is the site's own, or on its network."
 _HOST = re.compile(rf"[a-z0-9_.:-]{{1,{MAX_NAME_LENGTH}}}")
 _PATH = re.compile(r"[!-~]*")
 _HEADER_VALUE = re.compile(r"[\t -~\x80-\xff]*")
@@ -91,29 +97,69 @@ def is_public(text: str) -> bool:
     )
 
 
+def _is_address(host: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(host))
+    return False
+
+
 def resolve(host: str) -> list[str]:
     # The final dot keeps the resolver from trying the name under the host's own search domains.
     found = socket.getaddrinfo(f"{host}.", None, type=socket.SOCK_STREAM)
     return [str(address[0]) for *_, address in found]
 
 
+def resolve_own(host: str) -> list[str]:
+    """As the site's own clients would, with search domains."""
+    return [str(address[0]) for *_, address in socket.getaddrinfo(host, None)]
+
+
+def attached_networks() -> list[IPv4Network | IPv6Network]:
+    """This host's addresses and its neighbours', which on a campus are often public ones."""
+    networks = []
+    for each in chain.from_iterable(psutil.net_if_addrs().values()):
+        if each.family in (socket.AF_INET, socket.AF_INET6):
+            network = ip_network(each.address.partition("%")[0])
+            prefix = int(ip_address(each.netmask)).bit_count() if each.netmask else 0
+            networks.append(network.supernet(new_prefix=prefix) if prefix else network)
+    return networks
+
+
 @dataclass(frozen=True)
 class Dialer:
     resolve: Callable[[str], list[str]] = resolve
     may_reach: Callable[[str], bool] = is_public
+    resolve_own: Callable[[str], list[str]] = resolve_own
+    attached_networks: Callable[[], list[IPv4Network | IPv6Network]] = attached_networks
+    # All that each name has ever had, so that a failed lookup opens nothing.
+    _site_addresses: dict[str, set[str]] = field(default_factory=dict)
+
+    def own_networks(self, site_hosts: Iterable[str]) -> list[IPv4Network | IPv6Network]:
+        networks = self.attached_networks()
+        for host in site_hosts:
+            known = self._site_addresses.setdefault(host, set())
+            with suppress(OSError, UnicodeError):
+                known.update(self.resolve_own(host))
+            networks += map(ip_network, tuple(known))
+        return networks
 
     def addresses(self, host: str) -> list[str]:
         """Asked once: a second answer could differ from the one that was checked."""
         try:
-            found = self.resolve(host)
+            found = [host] if _is_address(host) else self.resolve(host)
         except OSError:
             raise Refusal(HTTPStatus.BAD_GATEWAY, f"{host} cannot be resolved.") from None
         if allowed := list(filter(self.may_reach, found)):
             return allowed
         raise Refusal(HTTPStatus.FORBIDDEN, f"{host} has no public address.")
 
-    def connect(self, host: str, port: int) -> socket.socket:
-        for address in self.addresses(host)[:MAX_ADDRESSES_TRIED]:
+    def connect(
+        self, host: str, port: int, closed: Iterable[IPv4Network | IPv6Network] = ()
+    ) -> socket.socket:
+        addresses = self.addresses(host)
+        if any(ip_address(address) in network for network in closed for address in addresses):
+            raise Refusal(HTTPStatus.FORBIDDEN, OWN_ADDRESS.format(host))
+        for address in addresses[:MAX_ADDRESSES_TRIED]:
             with suppress(OSError):
                 remote = socket.create_connection((address, port), CONNECT_SECONDS)
                 remote.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -157,28 +203,30 @@ class Proxy:
         try:
             target = _Target.of(handler)
             name = str(target)
-            self._check(target)
+            access = self._access()
+            _check(target, access, is_tunnel=handler.command == "CONNECT")
             request = None if handler.command == "CONNECT" else _plain_request(handler, target)
-            remote = self._dialer.connect(target.host, target.port)
+            is_open = access.network == Network.OPEN
+            closed = self._dialer.own_networks(access.site_hosts) if is_open else []
+            remote = self._dialer.connect(target.host, target.port, closed)
         except Refusal as refusal:
             unreachable = refusal.status == HTTPStatus.BAD_GATEWAY
             counted = HostUsage(allowed=1) if unreachable else HostUsage(refused=1)
             self._ledger.count_host(name, counted)
-            handler.reply_json(refusal.status, {"error": str(refusal)})
+            handler.reply_json(refusal.status, {"error": str(refusal)}, phrase=str(refusal))
             return
         with remote:
             self._ledger.count_host(name, HostUsage(allowed=1))
             if request is None:
                 handler.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            if access.network == Network.MIRROR:
+                # PyTorch's address is a CDN's, which would serve any customer that the agent named.
+                hello, server_name = read_hello(handler.rfile)
+                if server_name != target.host:
+                    self._ledger.count_host(name, HostUsage(refused=int(bool(hello))))
+                    return
+                remote.sendall(hello)
             self._carry(handler, remote, name, request)
-
-    def _check(self, target: _Target) -> None:
-        access = self._access()
-        if access.network != Network.ALLOWLIST:
-            raise Refusal(HTTPStatus.FORBIDDEN, "This run's track allows no hosts.")
-        # Before any lookup, since a name sent to a resolver is itself a message.
-        if not is_listed(target.host, target.port, access.allowed_hosts):
-            raise Refusal(HTTPStatus.FORBIDDEN, f"{target} is not among this track's hosts.")
 
     def _carry(
         self,
@@ -207,6 +255,30 @@ class Proxy:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
         uploading.join()
+
+
+def _check(target: _Target, access: Access, *, is_tunnel: bool) -> None:
+    """Before any lookup, since a name sent to a resolver is itself a message."""
+    host, port, rules = target.host, target.port, access.mirror
+    if access.network == Network.ALLOWLIST:
+        is_allowed = is_listed(host, port, access.allowed_hosts)
+        why = f"{target} is not among this track's hosts."
+    elif access.network == Network.OPEN:
+        if host in access.site_hosts:
+            raise Refusal(HTTPStatus.FORBIDDEN, OWN_ADDRESS.format(host))
+        is_allowed = port != MAIL_PORT and bool(_is_address(host) or _NAME.fullmatch(host))
+        why = f"{target} is no public host, or is a mail server."
+    elif rules:
+        has_pytorch = rules.allow_pytorch and not rules.cache_only
+        is_allowed = has_pytorch and is_tunnel and is_listed(host, port, PYTORCH_HOSTS)
+        why = (
+            f"This run cannot reach {target}. Packages come from PIP_INDEX_URL, and models from "
+            f"HF_ENDPOINT. {rules.ask('for anything else')}"
+        )
+    else:
+        is_allowed, why = False, "This run's track allows no hosts."
+    if not is_allowed:
+        raise Refusal(HTTPStatus.FORBIDDEN, why)
 
 
 def _plain_request(handler: RequestHandler, target: _Target) -> Iterator[bytes]:

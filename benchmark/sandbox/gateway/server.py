@@ -12,9 +12,13 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from benchmark.sandbox.access import Access
+from benchmark.sandbox.access import MIRROR_PATH, Access
+from benchmark.sandbox.fetches import FETCHES_FILE, read_fetches
 from benchmark.sandbox.gateway.http import RequestHandler, unavailable
 from benchmark.sandbox.gateway.ledger import Ledger
+from benchmark.sandbox.gateway.mirror.cache import Cache
+from benchmark.sandbox.gateway.mirror.service import FetchList, Mirror
+from benchmark.sandbox.gateway.mirror.sources import Sources
 from benchmark.sandbox.gateway.model_api import ModelApi, refuse
 from benchmark.sandbox.gateway.providers import ProviderClient
 from benchmark.sandbox.gateway.proxy import Dialer, Proxy
@@ -33,6 +37,7 @@ class _Services:
     validation: Validation
     models: ModelApi
     proxy: Proxy
+    mirror: Mirror
 
 
 class Gateway(socketserver.ThreadingUnixStreamServer):
@@ -48,11 +53,15 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
         access: Callable[[str], Access] = lambda _: Access(),
         *,
         dialer: Dialer | None = None,
+        cache: Cache | None = None,
+        sources: Sources | None = None,
     ) -> None:
         self.access = access
         self.root = root
         self.validator = validator
         self._dialer = dialer or Dialer()
+        self._cache = cache or Cache(root / "mirror")
+        self._sources = sources or Sources()
         self._providers = ProviderClient()
         self._services: dict[Workspace, _Services] = {}
         self._services_lock = threading.Lock()
@@ -74,10 +83,12 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
                     s: kept for s, kept in self._services.items() if s.folder.exists()
                 }
                 ledger, access = Ledger(workspace), partial(self._access_of, workspace.name)
+                fetches = FetchList(workspace.folder / FETCHES_FILE, read_fetches(workspace))
                 self._services[workspace] = _Services(
                     Validation(ledger, self.validator),
                     ModelApi(ledger, self._providers, access),
                     Proxy(ledger, self._dialer, access),
+                    Mirror(self._cache, self._sources, fetches, lambda: access().mirror),
                 )
             return self._services[workspace]
 
@@ -91,6 +102,7 @@ class Gateway(socketserver.ThreadingUnixStreamServer):
     def server_close(self) -> None:
         super().server_close()
         self._providers.close()
+        self._sources.close()
 
 
 class _Handler(RequestHandler):
@@ -115,6 +127,8 @@ class _Handler(RequestHandler):
             return
         if self.command == "CONNECT" or not self.path.startswith("/"):
             services.proxy.serve(self)
+        elif self.path.startswith(MIRROR_PATH):
+            services.mirror.serve(self)
         elif self.path.startswith("/v1/"):
             services.models.serve(self)
         elif (self.command, self.path) == ("POST", "/validate"):
