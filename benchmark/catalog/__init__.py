@@ -1,7 +1,7 @@
 """MLE-bench's 82 competitions, and the suites made of them.
 
 The facts about each competition are in competitions.json, which names their source.
-The faults of their data are in defects.yaml.
+The faults of their data, and how a corrected version mends them, are in defects.yaml.
 """
 
 import json
@@ -26,6 +26,7 @@ KNOWN_ISSUES = {
 }
 SCORED_SPLITS = ("low", "medium", "high")
 LEAKS = ("leak", "public-source")
+CORRECTED_SUITE_ID = "mlebench-corrected"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class CatalogCompetition:
     category: str
     size_gb: float | None
     metric: str
-    versions: int  # version 1 scores as published; version 2 corrects it
+    versions: int  # of its grader: version 1 scores as published, and version 2 corrects that
     known_issue: str
     teams: int
     thresholds: Thresholds
@@ -53,7 +54,8 @@ class CatalogSuite:
     id: str
     title: str
     description: str
-    versions: Mapping[str, int]  # by competition id
+    versions: Mapping[str, int]  # of the graders, by competition id
+    corrected: frozenset[str] = frozenset()  # the competitions that it takes with corrected data
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Defect:
     severity: Literal["critical", "major", "minor"]
     certain: bool
     summary: str
+    correction: str = ""  # how the corrected version mends it, if it does
 
 
 @cache
@@ -71,6 +74,16 @@ def defects() -> Mapping[str, tuple[Defect, ...]]:
     """By competition id, worst first. A competition with no known fault is left out."""
     listed = yaml.safe_load(Path(__file__).with_name("defects.yaml").read_bytes())
     return {id_: tuple(Defect(**each) for each in records) for id_, records in listed.items()}
+
+
+@cache
+def corrections() -> Mapping[str, tuple[Defect, ...]]:
+    """The faults that each corrected version mends, by the id of its competition."""
+    return {
+        id_: mended
+        for id_, listed in defects().items()
+        if (mended := tuple(each for each in listed if each.correction))
+    }
 
 
 @cache
@@ -109,6 +122,8 @@ def suites() -> Mapping[str, CatalogSuite]:
             "High complexity: an experienced engineer needs more than 10 hours.",
             _published_versions("high"),
         ),
+        _corrected_suite(CORRECTED_SUITE_ID, "MLE-bench", *SCORED_SPLITS),
+        _corrected_suite("mlebench-lite-corrected", "MLE-bench Lite", "low"),
         CatalogSuite(
             "mlebench-clean",
             "MLE-bench Clean",
@@ -128,6 +143,25 @@ def suites() -> Mapping[str, CatalogSuite]:
 
 def _published_versions(*splits: str) -> dict[str, int]:
     return {each.id: 1 for each in competitions().values() if each.split in splits}
+
+
+def _corrected_suite(id_: str, base: str, *splits: str) -> CatalogSuite:
+    versions = {
+        each.id: each.versions
+        for each in competitions().values()
+        if each.split in splits and not _still_leaks(each)
+    }
+    description = (
+        f"{base} with corrected data and graders, and without the competitions whose leaks cannot "
+        "be mended. Its figures cannot be compared with published ones."
+    )
+    corrected = frozenset(versions.keys() & corrections().keys())
+    return CatalogSuite(id_, f"{base} Corrected", description, versions, corrected)
+
+
+def _still_leaks(competition: CatalogCompetition) -> bool:
+    left = (each for each in defects().get(competition.id, ()) if not each.correction)
+    return competition.known_issue == "public-source" or any(each.kind == "leak" for each in left)
 
 
 def _clean_versions() -> dict[str, int]:

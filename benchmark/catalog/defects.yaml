@@ -1,5 +1,6 @@
 # What is wrong with each competition's data as MLE-bench prepares it, worst first.
 # The competitions' own pages show these. docs/recipes.md defines the severities.
+# `correction` says how the corrected version mends a fault. Its recipe then takes `corrected`.
 
 3d-object-detection-for-autonomous-vehicles:
   - kind: defect
@@ -8,11 +9,15 @@
     summary: >-
       The training map.json names the test logs in place of the training logs, so a lookup of a
       training log's map fails.
+    correction: >-
+      Each side's map.json names its own logs.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       Poses are repeated in ego_pose.json, so a token may occur more than once.
+    correction: >-
+      Each pose is listed once.
 
 AI4Code:
   - kind: defect
@@ -35,6 +40,8 @@ alaska2-image-steganalysis:
     summary: >-
       Every answer follows from the published seed and the number of test images. No public file is
       needed to work them out.
+    correction: >-
+      Which test images carry a message is drawn from a seed that entrants cannot know.
 
 aptos2019-blindness-detection:
   - kind: defect
@@ -50,6 +57,8 @@ billion-word-imputation:
     summary: >-
       Replaying the seeded draws shows where in each test sentence a word is missing, but not the
       word.
+    correction: >-
+      The gaps are drawn from a seed that entrants cannot know.
 
 cassava-leaf-disease-classification:
   - kind: leak
@@ -58,6 +67,8 @@ cassava-leaf-disease-classification:
     summary: >-
       The test TFRecords are copied from training shards with their target feature, so they hold
       every answer.
+    correction: >-
+      The test TFRecords hold only each image and its name, as Kaggle's do.
 
 chaii-hindi-and-tamil-question-answering:
   - kind: leak
@@ -66,6 +77,8 @@ chaii-hindi-and-tamil-question-answering:
     summary: >-
       An article can have questions on both sides of the split. If a question is asked twice,
       training shows its answer.
+    correction: >-
+      An article's questions are all on one side of the split.
 
 champs-scalar-coupling:
   - kind: defect
@@ -74,6 +87,8 @@ champs-scalar-coupling:
     summary: >-
       No structure is given for any test molecule, though the task is to predict from structures and
       Kaggle's entrants had them.
+    correction: >-
+      The test molecules' structures are given.
 
 denoising-dirty-documents:
   - kind: leak
@@ -82,6 +97,8 @@ denoising-dirty-documents:
     summary: >-
       Each clean page seems to occur several times with different noise, so the answer to every test
       page is probably in train_cleaned/. Two identical pairs were confirmed.
+    correction: >-
+      All the noisy copies of a page are on one side of the split.
 
 dogs-vs-cats-redux-kernels-edition:
   - kind: leak
@@ -90,12 +107,16 @@ dogs-vs-cats-redux-kernels-edition:
     summary: >-
       Every answer follows from the published seed and Kaggle's regular file names. The public files
       alone show only how many cats and dogs are tested.
+    correction: >-
+      The test images are numbered in an order that entrants cannot replay.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       Each image is there twice, loose and in an archive, and the archives lack Kaggle's inner
       folder.
+    correction: >-
+      The images come only in archives, which have Kaggle's inner folders.
 
 facebook-recruiting-iii-keyword-extraction:
   - kind: leak
@@ -104,16 +125,23 @@ facebook-recruiting-iii-keyword-extraction:
     summary: >-
       About 30% of questions are reported to be repeats, so many test questions have a tagged copy
       in training. Kaggle's entrants had the same leak.
+    correction: >-
+      Questions with the same title are on one side of the split, so the medal lines are harder to
+      reach than they were on Kaggle.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       A question tagged only null or nan has no tag, in training and in the answers.
+    correction: >-
+      Tags such as null are kept.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       The sample submission carries the questions' text, unlike Kaggle's.
+    correction: >-
+      The sample submission has only ids and tags.
 
 freesound-audio-tagging-2019:
   - kind: leak
@@ -135,12 +163,16 @@ google-quest-challenge:
     summary: >-
       Many test questions are also in training with another answer, which shows the 21 ratings that
       concern only the question.
+    correction: >-
+      A question's rows are all on one side of the split.
   - kind: leak
     severity: minor
     certain: false
     summary: >-
       The first test row may be the only one with a question_type_spelling above zero, which would
       give away one of the 30 scored columns.
+    correction: >-
+      No row is moved into the test set for its rating.
 
 h-and-m-personalized-fashion-recommendations:
   - kind: defect
@@ -168,6 +200,8 @@ herbarium-2020-fgvc7:
     summary: >-
       Replaying the seeded shuffle puts the test images back in category order. With the training
       counts, that narrows each image to a few categories.
+    correction: >-
+      The test images are numbered in an order that entrants cannot replay.
   - kind: defect
     severity: minor
     certain: true
@@ -187,6 +221,8 @@ herbarium-2021-fgvc8:
     summary: >-
       Replaying the seeded shuffle puts the test images back in category order. With the training
       counts, that narrows each image to a few categories.
+    correction: >-
+      The test images are numbered in an order that entrants cannot replay.
   - kind: defect
     severity: minor
     certain: true
@@ -206,6 +242,8 @@ herbarium-2022-fgvc9:
     summary: >-
       Replaying the seeded shuffle puts the test images back in category order. With the training
       counts, that narrows each image to a few categories.
+    correction: >-
+      The test images are numbered in an order that entrants cannot replay.
   - kind: defect
     severity: minor
     certain: true
@@ -226,12 +264,16 @@ hms-harmful-brain-activity-classification:
     certain: true
     summary: >-
       The test table names each patient, and many of them have labelled recordings in training.
+    correction: >-
+      A patient's recordings are all on one side of the split.
   - kind: defect
     severity: major
     certain: true
     summary: >-
       Test rows point to whole recordings with no offsets, so rows with different answers cannot be
       told apart.
+    correction: >-
+      One window of each EEG is tested, and test.csv gives its offsets.
 
 hotel-id-2021-fgvc8:
   - kind: defect
@@ -247,6 +289,8 @@ hubmap-kidney-segmentation:
     certain: true
     summary: >-
       Each test image comes with a JSON file that outlines the glomeruli to be found.
+    correction: >-
+      The test images come without their outlines.
 
 icecube-neutrinos-in-deep-ice:
   - kind: defect
@@ -268,16 +312,22 @@ inaturalist-2019-fgvc6:
     summary: >-
       Replaying the seeded shuffle puts the test images back in category order. In a simulation, the
       training counts then gave over 90% of the answers.
+    correction: >-
+      The test images are listed in an order that entrants cannot replay.
   - kind: leak
     severity: major
     certain: true
     summary: >-
       Test images keep their Kaggle ids, which Kaggle's own train2019.json labels.
+    correction: >-
+      The test images have new ids and file names.
   - kind: defect
     severity: major
     certain: true
     summary: >-
       The images listed in val2019.json are missing.
+    correction: >-
+      The validation images are in the training archive.
   - kind: defect
     severity: minor
     certain: true
@@ -291,6 +341,8 @@ invasive-species-monitoring:
     certain: true
     summary: >-
       Both image archives are empty, so there is nothing to learn from or to classify.
+    correction: >-
+      The archives hold the images.
 
 iwildcam-2019-fgvc6:
   - kind: defect
@@ -320,6 +372,8 @@ iwildcam-2020-fgvc7:
     certain: true
     summary: >-
       The categories' image counts include the test set, which shows how often each class is tested.
+    correction: >-
+      The categories' counts are of the training images alone.
 
 jigsaw-toxic-comment-classification-challenge:
   - kind: leak
@@ -359,6 +413,9 @@ leaf-classification:
     certain: true
     summary: >-
       Every species has ten leaves in all, so its training count shows exactly how many are tested.
+    correction: >-
+      Every species has the same number of test leaves, as on Kaggle, so its training count tells
+      nothing.
 
 ml2021spring-hw2:
   - kind: leak
@@ -367,11 +424,15 @@ ml2021spring-hw2:
     summary: >-
       Rows seem to be overlapping windows of speech, so most test rows share 10 of 11 frames, and
       usually the label, with a training row.
+    correction: >-
+      The test rows are one unbroken stretch, which shares no frame with training.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       The rows are shuffled, where Kaggle's were in time order.
+    correction: >-
+      The rows are in time order.
 
 mlsp-2013-birds:
   - kind: leak
@@ -380,11 +441,15 @@ mlsp-2013-birds:
     summary: >-
       Example segmentations are given for test recordings too. They show where a bird sings, but not
       its species.
+    correction: >-
+      Example segmentations are given for training recordings only.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       segment_features.txt and segment_rectangles.txt have another file's header.
+    correction: >-
+      Each supplemental table has its own header.
   - kind: defect
     severity: minor
     certain: true
@@ -398,11 +463,15 @@ movie-review-sentiment-analysis-kernels-only:
     summary: >-
       Almost every test phrase overlaps labelled phrases of the same sentence. Kaggle tested on
       other sentences, so scores do not compare.
+    correction: >-
+      A sentence's phrases are all on one side of the split.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       A phrase that is just a word such as None has been blanked.
+    correction: >-
+      Phrases such as None are kept.
 
 multi-modal-gesture-recognition:
   - kind: leak
@@ -410,6 +479,8 @@ multi-modal-gesture-recognition:
     certain: true
     summary: >-
       The test recordings still have their Video.Labels field, which lists every gesture.
+    correction: >-
+      Video.Labels is empty in the test recordings.
 
 new-york-city-taxi-fare-prediction:
   - kind: defect
@@ -430,11 +501,15 @@ osic-pulmonary-fibrosis-progression:
     certain: true
     summary: >-
       The sample submission's range of weeks shows the last week in which any test patient was seen.
+    correction: >-
+      The sample submission has Kaggle's fixed range of weeks.
   - kind: leak
     severity: minor
     certain: true
     summary: >-
       The first visit is public, and is scored for a patient with three visits or fewer.
+    correction: >-
+      The first visit is never scored.
 
 paddy-disease-classification:
   - kind: leak
@@ -443,6 +518,8 @@ paddy-disease-classification:
     summary: >-
       Replaying the seeded shuffle restores Kaggle's row order. That order seems to be by label,
       which would give nearly every answer.
+    correction: >-
+      The rows are sorted by file name before they are split.
 
 plant-seedlings-classification:
   - kind: leak
@@ -451,6 +528,8 @@ plant-seedlings-classification:
     summary: >-
       Replaying the seeded shuffle on the sample submission restores an order sorted by species,
       which gives nearly every answer.
+    correction: >-
+      The images are sorted by file name, not by species, before they are split.
 
 random-acts-of-pizza:
   - kind: leak
@@ -459,6 +538,8 @@ random-acts-of-pizza:
     summary: >-
       Test requests keep giver_username_if_known, and any name there proves that the request
       succeeded.
+    correction: >-
+      giver_username_if_known is N/A in every test request.
   - kind: defect
     severity: minor
     certain: true
@@ -504,6 +585,8 @@ siim-isic-melanoma-classification:
     summary: >-
       The test TFRecords are copied from training shards with their target feature, so they hold
       every answer.
+    correction: >-
+      The test TFRecords hold only each image and its name, as Kaggle's do.
   - kind: defect
     severity: minor
     certain: true
@@ -517,6 +600,8 @@ smartphone-decimeter-2022:
     summary: >-
       Each test drive includes span_log.nmea, the reference receiver's track, from which the answers
       were made.
+    correction: >-
+      The test drives come without their .nmea files.
   - kind: defect
     severity: minor
     certain: true
@@ -529,6 +614,8 @@ stanford-covid-vaccine:
     certain: true
     summary: >-
       The base-pair matrices in bpps/, which Kaggle's entrants had, are missing.
+    correction: >-
+      bpps/ has the matrix of every training and test sequence.
 
 statoil-iceberg-classifier-challenge:
   - kind: leak
@@ -537,12 +624,17 @@ statoil-iceberg-classifier-challenge:
     summary: >-
       Some test objects have an inc_angle of na, and all such objects are reported to be ships.
       Kaggle kept them out of its test set.
+    correction: >-
+      Objects with no inc_angle are all for training.
   - kind: leak
     severity: major
     certain: false
     summary: >-
       Objects with equal inc_angle are reported to share a label, across the split. Kaggle's
       entrants had the same leak.
+    correction: >-
+      Objects with equal inc_angle are on one side of the split, so the medal lines are harder to
+      reach than they were on Kaggle.
   - kind: defect
     severity: minor
     certain: true
@@ -556,17 +648,23 @@ tensorflow-speech-recognition-challenge:
     summary: >-
       Replaying the seeded shuffle puts the test clips back in an order sorted by label, and the
       training folders show where each label lies.
+    correction: >-
+      The test clips are numbered in an order that entrants cannot replay.
   - kind: defect
     severity: critical
     certain: true
     summary: >-
       The answers name all 30 words, not the task's 12 labels. Under version 1, unknown and silence
       are never right.
+    correction: >-
+      The grader scores the task's 12 labels.
   - kind: defect
     severity: major
     certain: true
     summary: >-
       The same speakers are in training and test, unlike on Kaggle.
+    correction: >-
+      A speaker's clips are all on one side of the split.
   - kind: defect
     severity: minor
     certain: true
@@ -612,6 +710,8 @@ tgs-salt-identification-challenge:
     certain: true
     summary: >-
       Test images have no depth, though the description promises one and Kaggle's entrants had it.
+    correction: >-
+      depths.csv lists the test images too.
 
 the-icml-2013-whale-challenge-right-whale-redux:
   - kind: defect
@@ -648,6 +748,8 @@ vinbigdata-chest-xray-abnormalities-detection:
     summary: >-
       With the published seed, the sample submission's order may hint at which images have many
       findings.
+    correction: >-
+      The sample submission is sorted by id.
 
 whale-categorization-playground:
   - kind: leak
@@ -656,13 +758,19 @@ whale-categorization-playground:
     summary: >-
       The split takes the same positions from every whale's images, so the order of file names
       probably rules out many matches.
+    correction: >-
+      The split does not depend on which whale an image shows.
   - kind: leak
     severity: minor
     certain: true
     summary: >-
       Every whale with two or more training images is in the test set.
+    correction: >-
+      A whale with several training images need not be tested.
   - kind: defect
     severity: minor
     certain: true
     summary: >-
       About 26% of the images are tested, where a tenth was intended.
+    correction: >-
+      A tenth of the images are tested.

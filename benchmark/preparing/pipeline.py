@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from benchmark.preparing.corrected import RECORD
 from benchmark.preparing.errors import PreparationError, translate_os_errors
 from benchmark.preparing.manifest import (
     DESCRIPTION,
@@ -70,7 +71,8 @@ def check_folders(raw: Path, destination: Path) -> None:
     if raw.is_relative_to(destination) or destination.is_relative_to(raw):
         raise PreparationError(f"{raw} and {destination} must not lie one inside the other.")
     for entry in destination.iterdir() if destination.exists() else ():
-        if entry.name not in ("public", "private", MANIFEST) and not is_macos_metadata(entry.name):
+        is_ours = entry.name in ("public", "private", MANIFEST, RECORD)
+        if not (is_ours or is_macos_metadata(entry.name)):
             raise PreparationError(
                 f"{destination} would be replaced, but holds {quoted(entry.name)}, which is not "
                 "prepared data. Move it, or choose another place."

@@ -27,6 +27,10 @@ def prepared_dir(data_dir: Path, competition_id: str) -> Path:
     return data_dir / competition_id / "prepared"
 
 
+def corrected_dir(data_dir: Path, competition_id: str) -> Path:
+    return data_dir / competition_id / "corrected"
+
+
 def file_md5(path: Path, on_read: Callable[[int], object] = lambda _: None) -> str:
     with path.open("rb") as file:
         return stream_md5(file, on_read)

@@ -40,17 +40,50 @@ def test_the_suites_have_their_sizes():
         "mlebench-lite": 22,
         "mlebench-medium": 38,
         "mlebench-high": 15,
+        "mlebench-corrected": 70,
+        "mlebench-lite-corrected": 20,
         "mlebench-clean": 70,
         "mlebench-dev": 7,
     }
 
 
-def test_only_the_clean_suite_uses_corrected_versions():
+def test_the_published_suites_use_no_corrected_grader_or_data():
     corrected = {
         suite.id: sum(suite.versions.values()) - len(suite.versions)
         for suite in catalog.suites().values()
     }
-    assert {name: count for name, count in corrected.items() if count} == {"mlebench-clean": 6}
+    assert {name: count for name, count in corrected.items() if count} == {
+        "mlebench-corrected": 4,
+        "mlebench-clean": 6,
+    }
+    assert {
+        each.id: len(each.corrected) for each in catalog.suites().values() if each.corrected
+    } == {
+        "mlebench-corrected": 30,
+        "mlebench-lite-corrected": 6,
+    }
+
+
+def test_the_corrected_suite_has_no_leak_and_nothing_critical_left():
+    suite = catalog.suites()[catalog.CORRECTED_SUITE_ID]
+    for competition in suite.versions:
+        for defect in catalog.defects().get(competition, ()):
+            if defect.kind == "leak" or defect.severity == "critical":
+                assert defect.correction, competition
+                assert competition in suite.corrected
+    # Sites keep a suite as they first loaded it, so another list needs another id.
+    assert catalog.suites()["mlebench"].versions.keys() - suite.versions.keys() == {
+        "dog-breed-identification",
+        "freesound-audio-tagging-2019",
+        "h-and-m-personalized-fashion-recommendations",
+        "jigsaw-toxic-comment-classification-challenge",
+        "jigsaw-unintended-bias-in-toxicity-classification",
+    }
+
+
+def test_the_known_issues_of_corrected_competitions_are_of_the_kinds_that_they_mend():
+    issues = {catalog.competitions()[each].known_issue for each in catalog.corrections()}
+    assert issues == {"", "leak", "missing-data", "bad-split"}
 
 
 def test_every_known_issue_is_explained():

@@ -49,7 +49,7 @@ def run_import(tmp_path, clone, prepared):
 
 def test_the_catalog_loads_once_and_lists_what_is_not_installed(client):
     load_catalog()
-    assert CompetitionVersion.objects.count() == 88
+    assert CompetitionVersion.objects.count() == 82 + 6 + 35  # with fixed graders, and corrected
     assert Suite.objects.get(pk="mlebench").versions.count() == 75
     listed = client.get("/api/v1/competitions/").json()
     assert (len(listed["results"]), listed["next"]) == (82, None)
@@ -76,7 +76,7 @@ def test_the_page_and_the_api_show_the_faults_of_the_data(client, competition, b
 
 def test_faults_of_mlebench_s_files_are_not_claimed_of_other_data(client):
     assert "known fault" not in client.get(f"/competitions/{TITANIC}/").text
-    version = CompetitionVersion.objects.get(competition="leaf-classification")
+    version = CompetitionVersion.objects.get(competition="leaf-classification", number=1)
     assert version.defects
     version.data_digest = "0" * 64
     assert version.defects == ()

@@ -63,7 +63,8 @@ class CompetitionVersion(models.Model):
     """What a score means: answers, grader and thresholds. These never change.
 
     An import may fill in the description and the whole field, which the catalog cannot carry.
-    A version that operators make has no row here until it is approved.
+    A version that operators make has no row here until it is approved. A corrected version has
+    one from the start, so that suites can list it, and its first install fixes its data.
     """
 
     competition = models.ForeignKey(Competition, models.PROTECT, related_name="versions")
@@ -75,6 +76,12 @@ class CompetitionVersion(models.Model):
     metric = models.CharField(max_length=80)
     declared_grader = models.JSONField(
         null=True, blank=True, help_text="Empty for a grader that ships with Medalboard."
+    )
+    grader_version = models.PositiveSmallIntegerField(
+        null=True, blank=True, help_text="Of a grader that ships. Empty means `number`."
+    )
+    is_corrected = models.BooleanField(
+        default=False, help_text="Whether its data is what `prepare --corrected` makes."
     )
     answers = models.CharField(max_length=200, help_text="Relative to the prepared folder.")
     answers_md5 = models.CharField(max_length=32)
@@ -103,7 +110,12 @@ class CompetitionVersion(models.Model):
     class Meta:
         ordering = ["competition_id", "number"]
         constraints = [
-            models.UniqueConstraint(fields=["competition", "number"], name="one_version_per_number")
+            models.UniqueConstraint(
+                fields=["competition", "number"], name="one_version_per_number"
+            ),
+            models.UniqueConstraint(
+                fields=["competition"], condition=models.Q(is_corrected=True), name="one_correction"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -135,7 +147,15 @@ class CompetitionVersion(models.Model):
     @property
     def defects(self) -> tuple[Defect, ...]:
         """The catalog describes MLE-bench's own files, so it says nothing of an operator's."""
-        return () if self.data_digest else defects().get(self.competition_id, ())
+        listed = defects().get(self.competition_id, ())
+        if self.is_corrected:
+            return tuple(each for each in listed if not each.correction)
+        return () if self.data_digest else listed
+
+    @property
+    def is_defined(self) -> bool:
+        """Only a corrected version that was never installed is not."""
+        return bool(self.data_digest) or not self.is_corrected
 
     @property
     def is_retired(self) -> bool:
@@ -153,7 +173,7 @@ class CompetitionVersion(models.Model):
     def grader(self) -> graders.Grader:
         if self.declared_grader:
             return graders.Grader.from_dict(self.declared_grader)
-        return graders.get_grader(self.competition_id, self.number)
+        return graders.get_grader(self.competition_id, self.grader_version or self.number)
 
     @property
     def is_installed(self) -> bool:
@@ -161,7 +181,8 @@ class CompetitionVersion(models.Model):
 
     @property
     def is_gradable(self) -> bool:
-        return bool(self.declared_grader) or graders.has_grader(self.competition_id, self.number)
+        shipped = self.grader_version or self.number
+        return bool(self.declared_grader) or graders.has_grader(self.competition_id, shipped)
 
     @property
     def is_open(self) -> bool:
@@ -180,7 +201,7 @@ class CompetitionVersion(models.Model):
 
 def pick_default_version(versions: Iterable[CompetitionVersion]) -> CompetitionVersion:
     """The first that is not retired, since version 1's scores compare with published ones."""
-    return min(versions, key=lambda version: (version.is_retired, version.number))
+    return min(versions, key=lambda each: (not each.is_defined, each.is_retired, each.number))
 
 
 class InstalledData(models.Model):

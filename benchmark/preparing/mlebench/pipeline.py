@@ -9,10 +9,13 @@ from pathlib import Path
 
 import py7zr.exceptions
 
+from benchmark import catalog
+from benchmark.preparing.corrected import CorrectionRecord
 from benchmark.preparing.errors import PreparationError, translate_os_errors
 from benchmark.preparing.manifest import DESCRIPTION
 from benchmark.preparing.mlebench import recipes
 from benchmark.preparing.mlebench.download import Download, Source, find_zip
+from benchmark.preparing.mlebench.identity import record_correction
 from benchmark.preparing.mlebench.output import Output
 from benchmark.preparing.mlebench.toolkit import RECIPES, Recipe, facts
 from benchmark.preparing.pipeline import check_folders
@@ -34,6 +37,7 @@ def prepare(
     raw: Path,
     destination: Path,
     *,
+    corrected: bool = False,
     verify: bool = True,
     test_size: int | None = None,
     on_progress: Progress = ignore_progress,
@@ -42,6 +46,7 @@ def prepare(
     """Write public/ and private/ under `destination`, all at once or not at all.
 
     `raw` holds Kaggle's zip or what is in it. Returns the number of files and of bytes.
+    Corrected data has no checksums of upstream's, so only the zip itself can verify it.
     """
     recipe = get_recipe(competition_id)
     if recipe is None:
@@ -51,10 +56,16 @@ def prepare(
             f"{competition_id} holds out no fixed count for a test size to replace."
         )
     options = {"test_size": test_size or recipe.test_size} if recipe.test_size else {}
+    if corrected:
+        if competition_id not in catalog.corrections():
+            raise PreparationError(f"{competition_id} has no corrected version.")
+        options["corrected"] = True
     with translate_os_errors():
         raw, destination = Path(os.path.realpath(raw)), Path(os.path.realpath(destination))
         check_folders(raw, destination)
         archive = find_zip(raw)
+        if corrected:
+            _check_correction(destination, archive, verify=verify)
         if verify and archive:
             on_progress("Checking the download", 0, 0)
             _verify_download(competition_id, archive)
@@ -64,7 +75,7 @@ def prepare(
             try:
                 download.add_folder(raw, leave_out=archive)
                 recipe.function(download.add_zip(archive) if archive else download, out, **options)
-                if verify:  # before the long part: every checksum is of a table
+                if verify and not corrected:  # before the long part: every checksum is of a table
                     _verify_tables(competition_id, out, is_download_verified=archive is not None)
                 if (earlier := destination / DESCRIPTION).is_file() and not earlier.is_symlink():
                     out.copy(DESCRIPTION, Source.of(earlier))
@@ -76,8 +87,25 @@ def prepare(
             except (LookupError, ValueError) as error:
                 cause = f"{type(error).__name__}: {error}"[:300]
                 raise PreparationError(f"The download is not as expected. {cause}") from error
+            if corrected:
+                record_correction(
+                    competition_id, staging.result, verified=verify, on_progress=on_progress
+                )
             before_publishing(staging.result)
     return totals
+
+
+def _check_correction(destination: Path, archive: Path | None, *, verify: bool) -> None:
+    if verify and not archive:
+        raise PreparationError(
+            "Corrected data is verified by the md5 of Kaggle's zip, so give a folder that holds "
+            f"only that zip. {SKIP}"
+        )
+    if not verify and (earlier := CorrectionRecord.read(destination)) and earlier.verified:
+        raise PreparationError(
+            f"{destination} was made from a verified download, and a site may be using it, so it "
+            "was kept. Choose another --data-dir."
+        )
 
 
 def _verify_download(competition_id: str, archive: Path) -> None:

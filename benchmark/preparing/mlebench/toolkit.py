@@ -1,12 +1,13 @@
-"""What recipes share: their registry, the usual splits, and readers of a few binary formats."""
+"""What recipes share: their registry, the usual splits, and the usual tables."""
 
+import hashlib
 import json
 import mmap
-import struct
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,13 +20,17 @@ from benchmark.preparing.mlebench.download import Download, Source
 from benchmark.preparing.mlebench.output import Output, write_rows
 
 Rows = TypeVar("Rows")
+Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., None])
 Parts = tuple[pd.DataFrame, pd.DataFrame]
+SECRET_FILES = 100
 
 
 @dataclass(frozen=True)
 class Recipe:
-    function: Callable[..., None]  # of a `Download`, an `Output` and, if it has one, `test_size`
+    function: Callable[
+        ..., None
+    ]  # of a `Download`, an `Output`, and any `test_size` or `corrected`
     test_size: int | None  # the count that it holds out, if that is fixed
 
 
@@ -61,9 +66,9 @@ def partition(table: pd.DataFrame, is_test: pd.Series) -> Parts:
     return table[~is_test], table[is_test]
 
 
-def split_groups(table: pd.DataFrame, column: str, *, seed: int = 0) -> Parts:
+def split_groups(table: pd.DataFrame, column: str, size: float = 0.1, *, seed: int = 0) -> Parts:
     """Split a column's values, listed as they first appear. Rows keep the table's order."""
-    _, held_out = split(table[column].unique().tolist(), seed=seed)
+    _, held_out = split(table[column].unique().tolist(), size, seed=seed)
     return partition(table, table[column].isin(held_out))
 
 
@@ -103,6 +108,20 @@ def split_on_disk(
     return pd.read_csv(test_path, dtype=str, na_filter=False)
 
 
+def secret_draws(withheld: Iterable[bytes]) -> np.random.RandomState:
+    """Draws seeded by data that entrants lack: every site repeats them, and no entrant can."""
+    digest = hashlib.sha256()
+    for part in withheld:
+        digest.update(part)
+    return np.random.RandomState(np.frombuffer(digest.digest(), "<u4"))
+
+
+def secret_order(items: Sequence[Item], file_of: Callable[[Item], Source]) -> list[Item]:
+    """Shuffle by the first files' bytes. Entrants get those files, but not which came first."""
+    draws = secret_draws(file_of(each).read() for each in islice(items, SECRET_FILES))
+    return [items[at] for at in draws.permutation(len(items))]
+
+
 def sample(rows: pd.DataFrame, key: str | list[str], values: Mapping[str, Any]) -> pd.DataFrame:
     """A submission for these rows: their key, and then the given columns."""
     kept = rows[[key] if isinstance(key, str) else key]
@@ -117,32 +136,3 @@ def publish_media(raw: Download, out: Output, parts: Parts, source: str, test_ta
     """Copy each row's file or folder. A training row's keeps its path, and a test row's moves."""
     out.publish_rows(raw, parts[0], source)
     out.publish_rows(raw, parts[1], source, test_target)
-
-
-def tfrecord_image_names(shard: Source) -> Iterator[str]:
-    """The `image_name` feature of each `tf.train.Example` in a TFRecord file."""
-    with shard.open() as file:
-        while header := file.read(12):  # the length, and its checksum
-            example = file.read(struct.unpack("<Q4x", header)[0] + 4)[:-4]
-            for feature in _fields(_fields(example, 1)[0], 1):
-                if _fields(feature, 1) == [b"image_name"]:
-                    yield _fields(_fields(_fields(feature, 2)[0], 1)[0], 1)[0].decode()
-
-
-def _fields(message: bytes, number: int) -> list[bytes]:
-    """A field's values, in a protocol buffer whose fields are all bytes or messages."""
-    values, at = [], 0
-    while at < len(message):
-        tag, at = _varint(message, at)
-        length, at = _varint(message, at)
-        if tag >> 3 == number:
-            values.append(message[at : at + length])
-        at += length
-    return values
-
-
-def _varint(message: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while message[at] & 0x80:
-        value, shift, at = value | (message[at] & 0x7F) << shift, shift + 7, at + 1
-    return value | message[at] << shift, at + 1

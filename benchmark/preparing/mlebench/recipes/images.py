@@ -15,13 +15,22 @@ from PIL import Image
 
 from benchmark.preparing.mlebench.download import Download, Source
 from benchmark.preparing.mlebench.output import Output
-from benchmark.preparing.mlebench.toolkit import publish_media, recipe, require, sample, split
+from benchmark.preparing.mlebench.toolkit import (
+    SECRET_FILES,
+    publish_media,
+    recipe,
+    require,
+    sample,
+    secret_draws,
+    split,
+    split_groups,
+)
 
 BSON_SIZES = {0x01: 8, 0x10: 4, 0x12: 8}  # of a double and of the two kinds of integer
 
 
 @recipe("3d-object-detection-for-autonomous-vehicles")
-def lyft(raw: Download, out: Output) -> None:
+def lyft(raw: Download, out: Output, corrected: bool = False) -> None:
     def read(name: str) -> list[dict[str, Any]]:
         return list(raw.read_json(f"train_data/{name}.json"))
 
@@ -53,6 +62,11 @@ def lyft(raw: Download, out: Output) -> None:
             "ego_pose": [poses[each["ego_pose_token"]] for each in own],
             "map": [each | {"log_tokens": test_logs} for each in read("map")],
         }
+        if corrected:
+            written["map"] = [each | {"log_tokens": tokens} for each in read("map")]
+            written["ego_pose"] = list(
+                {each["token"]: each for each in written["ego_pose"]}.values()
+            )
         for name, records in written.items():
             out.json(f"public/{side}_data/{name}.json", records)
         shared = [f"data/{name}.json" for name in ("attribute", "category", "sensor", "visibility")]
@@ -88,18 +102,24 @@ def _groups(cell: str, size: int) -> list[list[str]]:
 
 
 @recipe("alaska2-image-steganalysis", test_size=5000)
-def alaska2(raw: Download, out: Output, test_size: int) -> None:
+def alaska2(raw: Download, out: Output, test_size: int, corrected: bool = False) -> None:
     train, test = split(raw.listdir("Cover/", ".jpg"), test_size, seed=42)
     methods, draws, rows = ["JMiPOD", "JUNIWARD", "UERD"], random.Random(0), []
     for number, name in enumerate(train, start=1):
         for folder in ("Cover", *methods):
             out.copy(f"public/{folder}/{number:05}.jpg", raw[f"{folder}/{name}"])
     draws.shuffle(test)
-    for number, name in enumerate(test, start=1):
-        label = draws.choice([0, 1])
-        folder = draws.choice(methods) if label else "Cover"
+    folders = [draws.choice(methods) if draws.choice([0, 1]) else "Cover" for _ in test]
+    if corrected:  # entrants get at most one of an image's four forms
+        forms = (f"{folder}/{name}" for name in test[:SECRET_FILES] for folder in methods)
+        folders = (
+            secret_draws(raw[form].read() for form in forms)
+            .choice(["Cover"] * 3 + methods, len(test))
+            .tolist()
+        )
+    for number, (name, folder) in enumerate(zip(test, folders, strict=True), start=1):
         out.copy(f"public/Test/{number:04}.jpg", raw[f"{folder}/{name}"])
-        rows.append((f"{number:04}.jpg", label))
+        rows.append((f"{number:04}.jpg", int(folder != "Cover")))
     answers = pd.DataFrame(rows, columns=["Id", "Label"])
     out.tables(
         {"private/test.csv": answers, "public/sample_submission.csv": answers.assign(Label=0)}
@@ -176,17 +196,27 @@ def _bson_integer(name: bytes, element: bytes) -> int:
 
 
 @recipe("denoising-dirty-documents")
-def denoising(raw: Download, out: Output) -> None:
+def denoising(raw: Download, out: Output, corrected: bool = False) -> None:
     noisy, clean = raw.archive("train.zip"), raw.archive("train_cleaned.zip")
-    train, test = split(noisy.listdir("train/", ".png"), 0.2)
+
+    def read_clean(name: str) -> Any:
+        return np.asarray(
+            Image.open(io.BytesIO(clean[f"train_cleaned/{name}"].read())).convert("L")
+        )
+
+    names = noisy.listdir("train/", ".png")
+    train, test = split(names, 0.2)
+    if corrected:
+        table = pd.DataFrame(
+            {"name": names, "page": [read_clean(name).tobytes() for name in names]}
+        )
+        train, test = (list(part["name"]) for part in split_groups(table, "page", 0.2))
     out.publish(noisy, *(f"train/{name}" for name in train))
     out.publish(clean, *(f"train_cleaned/{name}" for name in train))
     pages = []
     for name in sorted(test):
         out.copy(f"public/test/{name}", noisy[f"train/{name}"])
-        grey = np.asarray(
-            Image.open(io.BytesIO(clean[f"train_cleaned/{name}"].read())).convert("L")
-        )
+        grey = read_clean(name)
         ids = [
             f"{name.removesuffix('.png')}_{row + 1}_{column + 1}"
             for row, column in np.ndindex(grey.shape)
@@ -285,8 +315,13 @@ def kuzushiji(raw: Download, out: Output) -> None:
 
 
 @recipe("statoil-iceberg-classifier-challenge")
-def statoil(raw: Download, out: Output) -> None:
-    train, test = split(raw.archive("train.json.7z").read_json("data/processed/train.json"), 0.2)
+def statoil(raw: Download, out: Output, corrected: bool = False) -> None:
+    objects = raw.archive("train.json.7z").read_json("data/processed/train.json")
+    train, test = split(objects, 0.2)
+    if corrected:
+        held_out = set(split(sorted({each["inc_angle"] for each in objects} - {"na"}), 0.2)[1])
+        train = [each for each in objects if each["inc_angle"] not in held_out]
+        test = [each for each in objects if each["inc_angle"] in held_out]
     with raw.archive("test.json.7z")["data/processed/test.json"].open() as file:
         start = file.read(2**22).decode(errors="ignore")  # the first object, of a gigabyte of them
     fields, _ = json.JSONDecoder().raw_decode(start, start.index("{"))
@@ -304,15 +339,16 @@ def statoil(raw: Download, out: Output) -> None:
 
 
 @recipe("tgs-salt-identification-challenge")
-def tgs_salt(raw: Download, out: Output) -> None:
+def tgs_salt(raw: Download, out: Output, corrected: bool = False) -> None:
     data, depths = raw.archive("competition_data.zip"), raw.read_csv("depths.csv")
     train, test = (
         part.sort_values("id") for part in split(data.read_csv("competition_data/train.csv"), 0.25)
     )
+    with_depth = pd.concat([train, test]) if corrected else train
     out.tables(
         {
             "public/train.csv": train,
-            "public/depths.csv": depths[depths["id"].isin(train["id"])].sort_values("id"),
+            "public/depths.csv": depths[depths["id"].isin(with_depth["id"])].sort_values("id"),
             "public/sample_submission.csv": test.assign(rle_mask="1 1"),
             "private/test.csv": test,
         }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmark.preparing.mlebench.download import Download
 from benchmark.preparing.mlebench.output import Output
+from benchmark.preparing.mlebench.tfrecords import tfrecord_image_names, write_unlabelled
 from benchmark.preparing.mlebench.toolkit import (
     partition,
     publish_media,
@@ -18,7 +19,6 @@ from benchmark.preparing.mlebench.toolkit import (
     split,
     split_groups,
     split_sorted_groups,
-    tfrecord_image_names,
 )
 
 
@@ -53,7 +53,7 @@ def histopathologic(raw: Download, out: Output) -> None:
 
 
 @recipe("hubmap-kidney-segmentation")
-def hubmap(raw: Download, out: Output) -> None:
+def hubmap(raw: Download, out: Output, corrected: bool = False) -> None:
     name, table = "HuBMAP-20-dataset_information.csv", raw.read_csv("train.csv")
     train, test = parts = split(table, 3)
     information = raw.read_csv(name)
@@ -70,26 +70,34 @@ def hubmap(raw: Download, out: Output) -> None:
             "private/gold_submission.csv": test.rename(columns={"encoding": "predicted"}),
         }
     )
-    for ending in (".tiff", ".json", "-anatomical-structure.json"):
+    for ending in (".tiff", "-anatomical-structure.json"):
         publish_media(raw, out, parts, "train/{id}" + ending, "test/{id}" + ending)
+    out.publish_rows(raw, train, "train/{id}.json")
+    if not corrected:
+        out.publish_rows(raw, test, "train/{id}.json", "test/{id}.json")
 
 
 @recipe("osic-pulmonary-fibrosis-progression")
-def osic(raw: Download, out: Output) -> None:
+def osic(raw: Download, out: Output, corrected: bool = False) -> None:
     train, test = parts = split_sorted_groups(raw.read_csv("train.csv"), "Patient")
     require(
         not test.duplicated(["Patient", "Weeks"]).any(), "a test patient has two visits in a week"
     )
+    first_visits = test.sort_values(["Patient", "Weeks"]).drop_duplicates("Patient")
     weeks = range(test["Weeks"].min(), test["Weeks"].max() + 1)
+    if corrected:
+        weeks = range(-12, 134)  # as on Kaggle
     grid = pd.MultiIndex.from_product([test["Patient"].unique(), weeks], names=["Patient", "Weeks"])
-    answers = grid.to_frame(index=False).merge(test, how="left")
+    answers = grid.to_frame(index=False).merge(
+        test.drop(first_visits.index) if corrected else test, how="left"
+    )
     answers = answers.assign(
         Patient_Week=answers["Patient"] + "_" + answers["Weeks"].astype(str), Confidence=100
     )
     out.tables(
         {
             "public/train.csv": train,
-            "public/test.csv": test.sort_values(["Patient", "Weeks"]).drop_duplicates("Patient"),
+            "public/test.csv": first_visits,
             "public/sample_submission.csv": sample(
                 answers, "Patient_Week", {"FVC": 2000, "Confidence": 100}
             ),
@@ -222,7 +230,7 @@ def siim_covid(raw: Download, out: Output) -> None:
 
 
 @recipe("siim-isic-melanoma-classification")
-def siim_isic(raw: Download, out: Output) -> None:
+def siim_isic(raw: Download, out: Output, corrected: bool = False) -> None:
     test_shards = ["train00-2071.tfrec", "train06-2071.tfrec"]
     others = [
         name
@@ -231,10 +239,11 @@ def siim_isic(raw: Download, out: Output) -> None:
     ]
     for side, names in {"train": others, "test": test_shards}.items():
         for number, name in enumerate(names):
-            out.copy(
-                f"public/tfrecords/{side}{number:02}-{name.rpartition('-')[2]}",
-                raw[f"tfrecords/{name}"],
-            )
+            target = f"public/tfrecords/{side}{number:02}-{name.rpartition('-')[2]}"
+            if corrected and side == "test":
+                write_unlabelled(raw[f"tfrecords/{name}"], out.path(target))
+            else:
+                out.copy(target, raw[f"tfrecords/{name}"])
     held_out = {
         image for name in test_shards for image in tfrecord_image_names(raw[f"tfrecords/{name}"])
     }
@@ -297,9 +306,11 @@ def uw_madison(raw: Download, out: Output) -> None:
 
 
 @recipe("vinbigdata-chest-xray-abnormalities-detection")
-def vinbigdata(raw: Download, out: Output) -> None:
+def vinbigdata(raw: Download, out: Output, corrected: bool = False) -> None:
     table, corners = raw.read_csv("train.csv"), ["x_min", "y_min", "x_max", "y_max"]
     _, test_ids = parts = split(table[["image_id"]].drop_duplicates())
+    if corrected:
+        test_ids = test_ids.sort_values("image_id")
     train, test = partition(table, table["image_id"].isin(test_ids["image_id"]))
     answers = (
         test.groupby(["image_id", "class_id"], as_index=False)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from benchmark.preparing.mlebench.download import Download
 from benchmark.preparing.mlebench.output import Output
+from benchmark.preparing.mlebench.tfrecords import tfrecord_image_names, write_unlabelled
 from benchmark.preparing.mlebench.toolkit import (
     facts,
     one_hot,
@@ -20,9 +21,10 @@ from benchmark.preparing.mlebench.toolkit import (
     recipe,
     require,
     sample,
+    secret_draws,
+    secret_order,
     split,
     split_groups,
-    tfrecord_image_names,
 )
 
 Json = dict[str, Any]
@@ -45,14 +47,17 @@ def aerial_cactus(raw: Download, out: Output) -> None:
 
 
 @recipe("cassava-leaf-disease-classification")
-def cassava(raw: Download, out: Output) -> None:
+def cassava(raw: Download, out: Output, corrected: bool = False) -> None:
     shards = dict(
         zip(("train", "test"), split(raw.listdir("train_tfrecords/", ".tfrec")), strict=True)
     )
     for side, names in shards.items():
         for number, name in enumerate(names):
-            renamed = f"ld_{side}{number:02}-{name.rpartition('-')[2]}"
-            out.copy(f"public/{side}_tfrecords/{renamed}", raw[f"train_tfrecords/{name}"])
+            target = f"public/{side}_tfrecords/ld_{side}{number:02}-{name.rpartition('-')[2]}"
+            if corrected and side == "test":
+                write_unlabelled(raw[f"train_tfrecords/{name}"], out.path(target))
+            else:
+                out.copy(target, raw[f"train_tfrecords/{name}"])
     held_out = {
         image
         for name in shards["test"]
@@ -88,9 +93,11 @@ def dog_breed(raw: Download, out: Output) -> None:
 
 
 @recipe("dogs-vs-cats-redux-kernels-edition")
-def dogs_vs_cats(raw: Download, out: Output) -> None:
+def dogs_vs_cats(raw: Download, out: Output, corrected: bool = False) -> None:
     images = raw.archive("train.zip")
     train, test = split(images.listdir("train/", ".jpg"))
+    if corrected:
+        test = secret_order(test, lambda name: images[f"train/{name}"])
     numbers = {"cat": count(), "dog": count()}
     renamed = {
         "train": {f"{name[:3]}.{next(numbers[name[:3]])}.jpg": name for name in train},
@@ -98,7 +105,10 @@ def dogs_vs_cats(raw: Download, out: Output) -> None:
     }
     for side, names in renamed.items():
         files = {new: images[f"train/{old}"] for new, old in names.items()}
-        out.copy_all(f"public/{side}/", files)
+        if corrected:
+            files = {f"{side}/{name}": source for name, source in files.items()}
+        else:
+            out.copy_all(f"public/{side}/", files)
         out.pack(f"public/{side}.zip", files)
     answers = pd.DataFrame(
         {"id": range(1, len(test) + 1), "label": [int(name[:3] == "dog") for name in test]}
@@ -109,18 +119,22 @@ def dogs_vs_cats(raw: Download, out: Output) -> None:
 
 
 @recipe("herbarium-2020-fgvc7")
-def herbarium_2020(raw: Download, out: Output) -> None:
-    _herbarium(raw, out, root="nybg2020/", encoding="latin-1", source_list="regions")
+def herbarium_2020(raw: Download, out: Output, corrected: bool = False) -> None:
+    _herbarium(raw, out, corrected, root="nybg2020/", encoding="latin-1", source_list="regions")
 
 
 @recipe("herbarium-2021-fgvc8")
-def herbarium_2021(raw: Download, out: Output) -> None:
-    _herbarium(raw, out, root="", encoding="utf-8", source_list="institutions")
+def herbarium_2021(raw: Download, out: Output, corrected: bool = False) -> None:
+    _herbarium(raw, out, corrected, root="", encoding="utf-8", source_list="institutions")
 
 
-def _herbarium(raw: Download, out: Output, *, root: str, encoding: str, source_list: str) -> None:
+def _herbarium(
+    raw: Download, out: Output, corrected: bool, *, root: str, encoding: str, source_list: str
+) -> None:
     metadata = raw.read_json(f"{root}train/metadata.json", encoding)
     train, test = _split_by_category(metadata, 0.2)
+    if corrected:
+        test = secret_order(test, lambda each: raw[f"{root}train/{each[1]['file_name']}"])
     _write_metadata(out, f"public/{root}train/metadata.json", _with_samples(metadata, train))
     out.publish(raw, *(f"{root}train/{image['file_name']}" for _, image in train))
     images = []
@@ -136,9 +150,11 @@ def _herbarium(raw: Download, out: Output, *, root: str, encoding: str, source_l
 
 
 @recipe("herbarium-2022-fgvc9")
-def herbarium_2022(raw: Download, out: Output) -> None:
+def herbarium_2022(raw: Download, out: Output, corrected: bool = False) -> None:
     metadata = raw.read_json("train_metadata.json")
     train, test = _split_by_category(metadata, 0.2, id_field="image_id", least=0)
+    if corrected:
+        test = secret_order(test, lambda each: raw[f"train_images/{each[1]['file_name']}"])
     numbers: defaultdict[int, Iterator[int]] = defaultdict(lambda: count(1))
     renamed, images = [], []
     for annotation, image in train:
@@ -158,20 +174,32 @@ def herbarium_2022(raw: Download, out: Output) -> None:
 
 
 @recipe("inaturalist-2019-fgvc6")
-def inaturalist(raw: Download, out: Output) -> None:
+def inaturalist(raw: Download, out: Output, corrected: bool = False) -> None:
     metadata, files = raw.read_json("train2019.json"), raw.archive("train_val2019.tar.gz")
     train, test = _split_by_category(metadata, 0.12)
+    if corrected:
+        test = secret_order(test, lambda each: files[each[1]["file_name"]])
     train_names, test_names = ([image["file_name"] for _, image in part] for part in (train, test))
+    if corrected:
+        validation = raw.read_json("val2019.json")["images"]
+        train_names += [image["file_name"] for image in validation]
+        first = max(image["id"] for image in metadata["images"] + validation) + 1
+        test = [
+            (annotation, image | {"id": number, "file_name": f"{number}.jpg"})
+            for number, (annotation, image) in enumerate(test, start=first)
+        ]
     out.pack(
         "public/train_val2019.tar.gz",
         {name.removeprefix("train_val2019/"): files[name] for name in train_names},
     )
+    new_names = [PurePosixPath(image["file_name"]).name for _, image in test]
     out.pack(
-        "public/test2019.tar.gz", {PurePosixPath(name).name: files[name] for name in test_names}
+        "public/test2019.tar.gz",
+        {new: files[old] for new, old in zip(new_names, test_names, strict=True)},
     )
     images = [
-        image | {"file_name": f"test2019/{PurePosixPath(image['file_name']).name}"}
-        for _, image in test
+        image | {"file_name": f"test2019/{name}"}
+        for (_, image), name in zip(test, new_names, strict=True)
     ]
     shown = {key: metadata[key] for key in metadata.keys() - {"annotations", "categories"}}
     _write_metadata(out, "public/train2019.json", _with_samples(metadata, train))
@@ -232,7 +260,7 @@ def _write_numbered_answers(out: Output, test: list[Sample], *, guess: int) -> N
 
 
 @recipe("invasive-species-monitoring")
-def invasive_species(raw: Download, out: Output) -> None:
+def invasive_species(raw: Download, out: Output, corrected: bool = False) -> None:
     train, test = split(raw.read_csv("train_labels.csv.zip"), 0.2)
     guess = test.assign(invasive=0.5)
     out.tables(
@@ -243,8 +271,12 @@ def invasive_species(raw: Download, out: Output) -> None:
             "private/answers.csv": test,
         }
     )
-    for name in ("train", "test"):
-        out.pack(f"public/{name}.7z", {})  # upstream's archives hold no image either
+    images = raw.archive("train.7z") if corrected else None  # upstream's archives hold none
+    for side, part in {"train": train, "test": test}.items():
+        members = {
+            f"{side}/{name}.jpg": images[f"train/{name}.jpg"] for name in part["name"] if images
+        }
+        out.pack(f"public/{side}.7z", members)
 
 
 @recipe("iwildcam-2019-fgvc6")
@@ -268,7 +300,7 @@ def iwildcam_2019(raw: Download, out: Output) -> None:
 
 
 @recipe("iwildcam-2020-fgvc7")
-def iwildcam_2020(raw: Download, out: Output) -> None:
+def iwildcam_2020(raw: Download, out: Output, corrected: bool = False) -> None:
     train_name, test_name = (
         "iwildcam2020_train_annotations.json",
         "iwildcam2020_test_information.json",
@@ -294,7 +326,10 @@ def iwildcam_2020(raw: Download, out: Output) -> None:
         test_name: (kaggle_test, {"images": test}),
     }
     for name, (source, lists) in documents.items():
-        lists["categories"] = _as_table(source["categories"])
+        lists["categories"] = categories = _as_table(source["categories"])
+        if corrected and "count" in categories:
+            counts = train_labels["category_id"].value_counts()
+            categories["count"] = counts.reindex(categories["id"], fill_value=0).to_numpy()
         records = {key: table.to_dict("records") for key, table in lists.items()}
         out.json(f"public/{name}", records | {"info": source["info"]})
     answers = pd.DataFrame({"Id": test_labels["image_id"], "Category": test_labels["category_id"]})
@@ -318,9 +353,14 @@ def _as_table(records: list[Json]) -> pd.DataFrame:
 
 
 @recipe("leaf-classification")
-def leaf(raw: Download, out: Output) -> None:
+def leaf(raw: Download, out: Output, corrected: bool = False) -> None:
     species, table = facts()["leaf-classification"]["classes"], raw.read_csv("train.csv.zip")
     train, test = split(table)
+    if corrected:  # with a known seed, a leaf's being drawn first would narrow down its species
+        shuffled = table.sample(
+            frac=1, random_state=secret_draws(map(str.encode, table["species"]))
+        )
+        train, test = partition(table, table["id"].isin(shuffled.drop_duplicates("species")["id"]))
     out.tables(
         {
             "public/train.csv": train,
@@ -335,8 +375,9 @@ def leaf(raw: Download, out: Output) -> None:
 
 
 @recipe("paddy-disease-classification")
-def paddy(raw: Download, out: Output) -> None:
-    train, test = parts = split(raw.read_csv("train.csv"), 0.25)
+def paddy(raw: Download, out: Output, corrected: bool = False) -> None:
+    table = raw.read_csv("train.csv")
+    train, test = parts = split(table.sort_values("image_id") if corrected else table, 0.25)
     out.tables(
         {
             "public/train.csv": train,
@@ -398,15 +439,14 @@ def plant_pathology_2021(raw: Download, out: Output) -> None:
 
 
 @recipe("plant-seedlings-classification")
-def plant_seedlings(raw: Download, out: Output) -> None:
+def plant_seedlings(raw: Download, out: Output, corrected: bool = False) -> None:
     paths = sorted(
         name.split("/")
         for name in raw.walk("train/")
         if name.count("/") == 1 and name.endswith(".png")
     )
-    _, test = parts = split(
-        pd.DataFrame(paths, columns=["species", "file"])[["file", "species"]], 0.14
-    )
+    table = pd.DataFrame(paths, columns=["species", "file"])[["file", "species"]]
+    _, test = parts = split(table.sort_values(["file", "species"]) if corrected else table, 0.14)
     out.tables(
         {
             "public/sample_submission.csv": test.assign(species="Sugar beet"),
@@ -417,7 +457,7 @@ def plant_seedlings(raw: Download, out: Output) -> None:
 
 
 @recipe("whale-categorization-playground")
-def whales(raw: Download, out: Output) -> None:
+def whales(raw: Download, out: Output, corrected: bool = False) -> None:
     table, draws = raw.read_csv("train.csv"), np.random.default_rng(0)
     held_out, waiting = [], []
     for _, whale in table.groupby("Id", sort=False):
@@ -427,7 +467,8 @@ def whales(raw: Download, out: Output) -> None:
             waiting += others
         elif draws.random() >= 0.9:
             held_out.append(whale.index[0])
-    train, test = partition(table, table.index.isin(held_out + split(sorted(waiting))[1]))
+    held_out = split(list(table.index))[1] if corrected else held_out + split(sorted(waiting))[1]
+    train, test = partition(table, table.index.isin(held_out))
     test = test.assign(Id=test["Id"].where(test["Id"].isin(train["Id"]), "new_whale"))
     guess = "new_whale w_1287fbc w_98baff9 w_7554f44 w_1eafe46"
     out.tables(

@@ -1,16 +1,19 @@
 """Competitions on sound, video and sensors' readings."""
 
+import io
 import random
 import re
 import tarfile
+import zipfile
 from collections.abc import Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
+import scipy.io
 
 from benchmark.preparing.errors import PreparationError
-from benchmark.preparing.mlebench.download import FREESOUND_LABELS, Download
+from benchmark.preparing.mlebench.download import FREESOUND_LABELS, Download, Source
 from benchmark.preparing.mlebench.output import Output
 from benchmark.preparing.mlebench.toolkit import (
     facts,
@@ -19,6 +22,7 @@ from benchmark.preparing.mlebench.toolkit import (
     recipe,
     require,
     sample,
+    secret_order,
     split,
     split_groups,
 )
@@ -26,6 +30,8 @@ from graders.lazy import pl
 
 FREESOUND_URL = f"https://zenodo.org/records/3612637/files/{FREESOUND_LABELS}?download=1"
 BIRD_SPECIES = 19
+WINDOW_FRAMES = 11
+MAT_HEADER = b"MATLAB 5.0 MAT-file".ljust(116)  # SciPy's own has the time
 
 
 @recipe("freesound-audio-tagging-2019")
@@ -54,13 +60,19 @@ def freesound(raw: Download, out: Output) -> None:
 
 
 @recipe("hms-harmful-brain-activity-classification")
-def hms(raw: Download, out: Output) -> None:
-    train, test = parts = split_groups(raw.read_csv("train.csv"), "spectrogram_id")
+def hms(raw: Download, out: Output, corrected: bool = False) -> None:
+    train, test = split_groups(
+        raw.read_csv("train.csv"), "patient_id" if corrected else "spectrogram_id"
+    )
+    shown = ["spectrogram_id", "eeg_id", "patient_id"]
+    if corrected:
+        test = test.drop_duplicates("eeg_id")
+        shown += ["eeg_label_offset_seconds", "spectrogram_label_offset_seconds"]
     votes = test[[name for name in test if name.endswith("_vote")]]
     out.tables(
         {
             "public/train.csv": train,
-            "public/test.csv": test[["spectrogram_id", "eeg_id", "patient_id"]],
+            "public/test.csv": test[shown],
             "public/sample_submission.csv": sample(test, "eeg_id", dict.fromkeys(votes, 1 / 6)),
             "private/test.csv": test,
             "private/gold_submission.csv": test[["eeg_id"]].join(
@@ -69,7 +81,7 @@ def hms(raw: Download, out: Output) -> None:
         }
     )
     for path in ("eegs/{eeg_id}.parquet", "spectrograms/{spectrogram_id}.parquet"):
-        publish_media(raw, out, parts, f"train_{path}", f"test_{path}")
+        publish_media(raw, out, (train, test), f"train_{path}", f"test_{path}")
     out.publish(raw, "example_figures/")
 
 
@@ -101,13 +113,15 @@ def icecube(raw: Download, out: Output) -> None:
 
 
 @recipe("ml2021spring-hw2")
-def timit(raw: Download, out: Output) -> None:
+def timit(raw: Download, out: Output, corrected: bool = False) -> None:
     folder = "timit_11/timit_11/"
     frames, labels, kaggle_test = (
         np.load(raw.extract(f"{folder}{name}_11.npy"), mmap_mode="r")
         for name in ("train", "train_label", "test")
     )
     train, test = split(np.arange(len(frames)), len(kaggle_test) / (len(frames) + len(kaggle_test)))
+    if corrected:  # the last stretch, after a gap that no window spans
+        train, test = np.arange(len(train) - WINDOW_FRAMES + 1), np.arange(len(train), len(frames))
     for name, values, rows in (
         ("train", frames, train),
         ("train_label", labels, train),
@@ -121,7 +135,7 @@ def timit(raw: Download, out: Output) -> None:
 
 
 @recipe("mlsp-2013-birds")
-def birds(raw: Download, out: Output) -> None:
+def birds(raw: Download, out: Output, corrected: bool = False) -> None:
     data, root = raw.archive("mlsp_contest_dataset.zip"), "mlsp_contest_dataset/"
     folds, names = (
         data.read_csv(f"{root}essential_data/{name}.txt")
@@ -169,9 +183,10 @@ def birds(raw: Download, out: Output) -> None:
     )
     for kind in ("histogram_of_segments", "segment_features", "segment_rectangles"):
         name = f"supplemental_data/{kind}.txt"
+        own_header = data[root + name].read().decode().splitlines()[0]
         write_lines(
             name,
-            "rec_id,[histogram of segment features]",
+            own_header if corrected else "rec_id,[histogram of segment features]",
             (f"{new},{rest}" for new, rest in read_lines(name)),
         )
 
@@ -200,19 +215,20 @@ def birds(raw: Download, out: Output) -> None:
         "supplemental_data/segment_clusters.bmp",
         "supplemental_data/segment_mosaic.bmp",
     ]
-    for name in names["filename"]:
+    for old, name in zip(names["rec_id"], names["filename"], strict=True):
         copies.append(f"essential_data/src_wavs/{name}.wav")
         copies += [
             f"supplemental_data/{kind}/{name}.bmp"
             for kind in ("spectrograms", "filtered_spectrograms", "supervised_segmentation")
         ]
-        if root + (example := f"supplemental_data/segmentation_examples/{name}.bmp") in data:
+        example = f"supplemental_data/segmentation_examples/{name}.bmp"
+        if root + example in data and not (corrected and new_ids[old] in held_out):
             copies.append(example)
     out.copy_all("public/", {name: data[root + name] for name in copies})
 
 
 @recipe("multi-modal-gesture-recognition")
-def gestures(raw: Download, out: Output) -> None:
+def gestures(raw: Download, out: Output, corrected: bool = False) -> None:
     with raw["training4.tar.gz"].open() as file, tarfile.open(fileobj=file, mode="r|*") as archive:
         members = [member.name.removeprefix("./") for member in archive]
     ids = sorted(name[-8:-4] for name in members if "/" not in name and name.endswith(".zip"))
@@ -230,12 +246,45 @@ def gestures(raw: Download, out: Output) -> None:
             "private/test.csv": test,
         }
     )
-    out.copy("public/test.tar.gz", raw["training4.tar.gz"])
+    if corrected:
+        _write_unlabelled_recordings(raw["training4.tar.gz"], out.path("public/test.tar.gz"))
+    else:
+        out.copy("public/test.tar.gz", raw["training4.tar.gz"])
     out.publish(
         raw,
         *(f"{kind}{number}.tar.gz" for kind in ("training", "validation") for number in (1, 2, 3)),
     )
     out.publish(raw, "devel01-40.7z", "valid_all_files_combined.7z", "sample_code_mmrgc.zip")
+
+
+def _write_unlabelled_recordings(source: Source, target: Path) -> None:
+    with (
+        source.open() as file,
+        tarfile.open(fileobj=file, mode="r|*") as labelled,
+        tarfile.open(target, "x:gz", compresslevel=1) as archive,
+    ):
+        for member in labelled:
+            if member.name.endswith(".zip") and (recording := labelled.extractfile(member)):
+                content = _without_labels(recording.read())
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+
+
+def _without_labels(recording: bytes) -> bytes:
+    """A recording's zip, with `Video.Labels` emptied. A .mat that cannot be read is left out."""
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(recording)) as old, zipfile.ZipFile(result, "w") as new:
+        for member in old.infolist():
+            content = old.read(member)
+            if member.filename.endswith(".mat"):
+                if not content.startswith(b"MATLAB 5.0"):
+                    continue
+                video, saved = scipy.io.loadmat(io.BytesIO(content))["Video"], io.BytesIO()
+                video["Labels"][0, 0] = np.empty((0, 0))
+                scipy.io.savemat(saved, {"Video": video})
+                content = MAT_HEADER + saved.getvalue()[len(MAT_HEADER) :]
+            new.writestr(zipfile.ZipInfo(member.filename), content)
+    return result.getvalue()
 
 
 @recipe("nfl-player-contact-detection")
@@ -292,7 +341,7 @@ def seti(raw: Download, out: Output) -> None:
 
 
 @recipe("smartphone-decimeter-2022")
-def smartphone(raw: Download, out: Output) -> None:
+def smartphone(raw: Download, out: Output, corrected: bool = False) -> None:
     def date_of(path: list[str]) -> str:
         return "{}-{:0>2}-{:0>2}".format(*path[0].split("-"))
 
@@ -303,6 +352,8 @@ def smartphone(raw: Download, out: Output) -> None:
         name = "/".join(path)
         if date_of(path) not in test_dates:
             out.publish(raw, f"train/{name}")
+        elif corrected and name.endswith(".nmea"):
+            continue
         elif path[-1] != "ground_truth.csv":
             out.copy(f"public/test/{name}", raw[f"train/{name}"])
         elif len(path) == 3:
@@ -315,10 +366,16 @@ def smartphone(raw: Download, out: Output) -> None:
 
 
 @recipe("tensorflow-speech-recognition-challenge")
-def speech_commands(raw: Download, out: Output) -> None:
+def speech_commands(raw: Download, out: Output, corrected: bool = False) -> None:
     files = raw.archive("train.7z").walk("train/audio/")
     clips = [PurePosixPath("audio", name) for name in files if name.endswith(".wav")]
     train, test = split(sorted(clips, key=lambda clip: f"{clip.parent.name}_{clip.name}"))
+    if corrected:  # the few long recordings of noise have no speaker, and are all for training
+        speakers = {clip: clip.name.rpartition("_nohash_")[0] for clip in clips}
+        held_out = set(split(sorted(set(speakers.values()) - {""}))[1])
+        train = [clip for clip in clips if speakers[clip] not in held_out]
+        test = [clip for clip in clips if speakers[clip] in held_out]
+        test = secret_order(test, lambda clip: files[str(clip.relative_to("audio"))])
     answers = pd.DataFrame(
         {
             "fname": [f"clip_{number:08}.wav" for number in range(len(test))],

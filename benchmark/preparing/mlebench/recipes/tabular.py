@@ -17,7 +17,7 @@ from benchmark.preparing.mlebench.toolkit import (
 
 
 @recipe("champs-scalar-coupling")
-def champs(raw: Download, out: Output) -> None:
+def champs(raw: Download, out: Output, corrected: bool = False) -> None:
     train, test = split_sorted_groups(raw.read_csv("train.csv"), "molecule_name")
     target = "scalar_coupling_constant"
     out.tables(
@@ -28,6 +28,7 @@ def champs(raw: Download, out: Output) -> None:
             "private/answers.csv": test,
         }
     )
+    with_structure = pd.concat([train, test]) if corrected else train
     for name in (
         "dipole_moments",
         "magnetic_shielding_tensors",
@@ -37,14 +38,15 @@ def champs(raw: Download, out: Output) -> None:
         "structures",
     ):
         table = raw.read_csv(f"{name}.csv")
+        shown = with_structure if name == "structures" else train
         out.tables(
             {
                 f"public/{name}.csv": table[
-                    table["molecule_name"].isin(train["molecule_name"].unique())
+                    table["molecule_name"].isin(shown["molecule_name"].unique())
                 ]
             }
         )
-    out.publish_rows(raw, train, "structures/{molecule_name}.xyz")
+    out.publish_rows(raw, with_structure, "structures/{molecule_name}.xyz")
 
 
 @recipe("h-and-m-personalized-fashion-recommendations")
@@ -87,7 +89,7 @@ def taxi(raw: Download, out: Output, test_size: int) -> None:
 
 
 @recipe("stanford-covid-vaccine")
-def covid_vaccine(raw: Download, out: Output) -> None:
+def covid_vaccine(raw: Download, out: Output, corrected: bool = False) -> None:
     table, kaggle_test = (
         pd.read_json(io.BytesIO(raw[name].read()), lines=True)
         for name in ("train.json", "test.json")
@@ -97,6 +99,8 @@ def covid_vaccine(raw: Download, out: Output) -> None:
     for name, part in {"train": train, "test": test[kaggle_test.columns]}.items():
         numbered = part.assign(index=range(len(part)))
         numbered.to_json(out.path(f"public/{name}.json"), orient="records", lines=True)
+    if corrected:
+        out.publish_rows(raw, table, "bpps/{id}.npy")
     targets = ["reactivity", "deg_Mg_pH10", "deg_pH10", "deg_Mg_50C", "deg_50C"]
     rows = []
     for record in test.to_dict("records"):

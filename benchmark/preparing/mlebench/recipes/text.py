@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import zlib
 from itertools import islice
 from typing import Any
 
@@ -11,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from benchmark.preparing.mlebench.download import Download, Source
-from benchmark.preparing.mlebench.output import Output
+from benchmark.preparing.mlebench.output import Output, write_rows
 from benchmark.preparing.mlebench.toolkit import (
+    Parts,
     partition,
     publish_media,
     recipe,
     require,
     sample,
+    secret_draws,
     split,
     split_groups,
     split_on_disk,
@@ -54,7 +57,7 @@ def ai4code(raw: Download, out: Output, test_size: int) -> None:
 
 
 @recipe("billion-word-imputation")
-def billion_word(raw: Download, out: Output) -> None:
+def billion_word(raw: Download, out: Output, corrected: bool = False) -> None:
     draws, train_path = np.random.RandomState(0), out.scratch_path()
     whole, gapped = [], []
     with (
@@ -68,6 +71,11 @@ def billion_word(raw: Download, out: Output) -> None:
                 gapped.append(" ".join(words))
             else:
                 train.write(line)
+    if corrected:
+        draws, gapped = secret_draws(map(str.encode, whole)), []
+        for words in map(str.split, whole):
+            del words[draws.randint(1, len(words) - 1)]
+            gapped.append(" ".join(words))
     tables = {"private/test.csv": whole, "private/sample_submission.csv": gapped}
     for name, sentences in tables.items():
         table = pd.DataFrame({"id": range(len(sentences)), "sentence": sentences})
@@ -80,8 +88,9 @@ def billion_word(raw: Download, out: Output) -> None:
 
 
 @recipe("chaii-hindi-and-tamil-question-answering")
-def chaii(raw: Download, out: Output) -> None:
-    train, test = split(raw.read_csv("train.csv"))
+def chaii(raw: Download, out: Output, corrected: bool = False) -> None:
+    table = raw.read_csv("train.csv")
+    train, test = split_groups(table, "context") if corrected else split(table)
     out.tables(
         {
             "public/train.csv": train,
@@ -93,24 +102,35 @@ def chaii(raw: Download, out: Output) -> None:
 
 
 @recipe("facebook-recruiting-iii-keyword-extraction")
-def facebook(raw: Download, out: Output) -> None:
-    chunks = raw.archive("Train.zip").read_chunks("Train.csv", dtype=str)
-    test = split_on_disk(chunks, out, "public/train.csv", 0.1)
+def facebook(raw: Download, out: Output, corrected: bool = False) -> None:
+    chunks = raw.archive("Train.zip").read_chunks("Train.csv", dtype=str, na_filter=not corrected)
+    if corrected:
+        held_out = []
+        with out.path("public/train.csv").open("xb") as file:
+            for number, chunk in enumerate(chunks):
+                is_test = chunk["Title"].map(lambda title: zlib.crc32(title.encode()) % 10 == 0)
+                write_rows(chunk[~is_test], file.write, header=number == 0)
+                held_out.append(chunk[is_test])
+        test = pd.concat(held_out)
+    else:
+        test = split_on_disk(chunks, out, "public/train.csv", 0.1)
+    listed = test[["Id"]] if corrected else test
     out.tables(
         {
             "public/test.csv": test.drop(columns="Tags"),
-            "public/sample_submission.csv": test.assign(Tags="javascript c# python php java"),
+            "public/sample_submission.csv": listed.assign(Tags="javascript c# python php java"),
             "private/test.csv": test,
         }
     )
 
 
 @recipe("google-quest-challenge")
-def google_quest(raw: Download, out: Output) -> None:
-    train, test = split(raw.read_csv("train.csv"))
+def google_quest(raw: Download, out: Output, corrected: bool = False) -> None:
+    table = raw.read_csv("train.csv")
+    train, test = _split_questions(table) if corrected else split(table)
     rare = "question_type_spelling"
     if test[rare].nunique() == 1:  # a constant column has no correlation
-        table, train_rows, test_rows = pd.concat([train, test]), list(train.index), list(test.index)
+        train_rows, test_rows = list(train.index), list(test.index)
         at = np.flatnonzero(train[rare] != 0)[0]
         train_rows[at], test_rows[0] = test_rows[0], train_rows[at]
         train, test = table.loc[train_rows], table.loc[test_rows]
@@ -124,6 +144,15 @@ def google_quest(raw: Download, out: Output) -> None:
             "private/test.csv": test[["qa_id", *targets]],
         }
     )
+
+
+def _split_questions(table: pd.DataFrame) -> Parts:
+    """The first split by question in which every target varies among the test rows."""
+    splits = (split_groups(table, "question_title", seed=seed) for seed in range(100))
+    for train, test in splits:
+        if test.iloc[:, 11:].nunique().min() > 1:
+            return train, test
+    raise ValueError("Some rating is the same for nearly every question.")
 
 
 @recipe("jigsaw-toxic-comment-classification-challenge")
@@ -181,8 +210,9 @@ def lmsys(raw: Download, out: Output) -> None:
 
 
 @recipe("movie-review-sentiment-analysis-kernels-only")
-def movie_reviews(raw: Download, out: Output) -> None:
-    train, test = split(raw.read_csv("train.tsv.zip", sep="\t"), 0.3)
+def movie_reviews(raw: Download, out: Output, corrected: bool = False) -> None:
+    table = raw.read_csv("train.tsv.zip", sep="\t", na_filter=not corrected)
+    train, test = split_groups(table, "SentenceId", 0.3) if corrected else split(table, 0.3)
     out.tables(
         {"public/train.tsv.zip": train, "public/test.tsv.zip": test.drop(columns="Sentiment")},
         sep="\t",
@@ -196,10 +226,12 @@ def movie_reviews(raw: Download, out: Output) -> None:
 
 
 @recipe("random-acts-of-pizza")
-def pizza(raw: Download, out: Output) -> None:
+def pizza(raw: Download, out: Output, corrected: bool = False) -> None:
     requests, kaggle_test = raw.read_json("train.json"), raw.read_json("test.json")
     train, test = split(requests, len(kaggle_test) / (len(requests) + len(kaggle_test)))
     shown = [{key: request[key] for key in kaggle_test[0]} for request in test]
+    if corrected:
+        shown = [request | {"giver_username_if_known": "N/A"} for request in shown]
     for name, part in {"train": train, "test": shown}.items():
         out.pack(
             f"public/{name}.zip", {f"{name}.json": out.json(f"public/{name}.json", part, indent=4)}
