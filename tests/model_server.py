@@ -1,4 +1,4 @@
-"""A scripted model provider on loopback, which speaks OpenAI's and Anthropic's APIs.
+"""A scripted model provider on loopback, which speaks OpenAI's, Anthropic's and Gemini's APIs.
 
     def script(request):
         if request.body.get("tools"):
@@ -8,8 +8,10 @@
     with ModelServer(reply=script) as server:
         openai.OpenAI(base_url=f"{server.url}/v1", api_key="any")
         anthropic.Anthropic(base_url=server.url, api_key="any")
+        genai.Client(http_options={"base_url": server.url}, api_key="any")
 
-One reply serves every endpoint, streamed or not, as the request asks.
+One reply serves every endpoint, streamed or not, as the request asks. Azure's and Vertex AI's
+paths are served too.
 """
 
 import json
@@ -132,17 +134,29 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _render(request, reply):
-    endpoints = {
-        "/v1/chat/completions": _chat,
-        "/v1/responses": _response,
-        "/v1/embeddings": _embeddings,
+    endings = {
+        "/chat/completions": _chat,
+        "/completions": _completion,
+        "/responses": _response,
+        "/embeddings": _embeddings,
         "/v1/messages": _message,
-        "/v1/messages/count_tokens": lambda *_: ({"input_tokens": reply.input_tokens}, []),
+        "/count_tokens": _message_tokens,
+        "/count-tokens:rawPredict": _message_tokens,
+        ":rawPredict": _message,
+        ":streamRawPredict": _message,
+        ":generateContent": _content,
+        ":streamGenerateContent": _content,
+        ":countTokens": lambda *_: ({"totalTokens": reply.input_tokens}, []),
+        ":embedContent": lambda *_: ({"embedding": {"values": [0.5, 1.0]}}, []),
+        ":batchEmbedContents": _content_embeddings,
+        ":predict": _predictions,
     }
-    if request.path not in endpoints:
-        return Raw(404, {"error": {"message": f"There is no {request.path}."}})
-    whole, events = endpoints[request.path](request.body, reply)
-    return Raw(200, _stream(events, reply) if request.body.get("stream") else whole)
+    for ending, render in endings.items():
+        if request.path.endswith(ending):
+            whole, events = render({"model": "in-the-path"} | request.body, reply)
+            streams = request.body.get("stream") or request.query == "alt=sse"
+            return Raw(200, _stream(events, reply) if streams else whole)
+    return Raw(404, {"error": {"message": f"There is no {request.path}."}})
 
 
 def _stream(events, reply):
@@ -199,6 +213,19 @@ def _chat(body, reply):
         events.append(chunk | {"choices": [], "usage": usage})
     whole = head | {"object": "chat.completion", "choices": [ending | {"message": message}]}
     return whole | {"usage": usage}, [*events, "[DONE]"]
+
+
+def _completion(body, reply):
+    head = {"id": _id("cmpl"), "object": "text_completion", "created": 0, "model": body["model"]}
+    usage = _openai_usage(reply, "prompt_tokens", "completion_tokens")
+
+    def saying(text, ending=None):
+        return head | {"choices": [{"index": 0, "text": text, "finish_reason": ending}]}
+
+    events = [*map(saying, _words(reply.text)), saying("", "stop")]
+    if (body.get("stream_options") or {}).get("include_usage"):
+        events.append(head | {"choices": [], "usage": usage})
+    return saying(reply.text, "stop") | {"usage": usage}, [*events, "[DONE]"]
 
 
 def _response(body, reply):
@@ -283,3 +310,44 @@ def _message(body, reply):
         {"type": "message_delta", "delta": ending, "usage": written},
         {"type": "message_stop"},
     ]
+
+
+def _message_tokens(body, reply):
+    return {"input_tokens": reply.input_tokens}, []
+
+
+def _content(body, reply):
+    calls = [
+        {"functionCall": {"name": call.name, "args": call.arguments}, "thoughtSignature": "c2ln"}
+        for call in reply.tool_calls
+    ]
+    thoughts = reply.output_tokens // 2
+    usage = {
+        "promptTokenCount": reply.input_tokens,
+        "cachedContentTokenCount": reply.cache_read_tokens,
+        "candidatesTokenCount": reply.output_tokens - thoughts,
+        "thoughtsTokenCount": thoughts,
+        "totalTokenCount": reply.input_tokens + reply.output_tokens,
+    }
+    head = {"modelVersion": body["model"], "responseId": _id("gem")}
+
+    def saying(parts, *, last=False):
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
+        if not last:
+            early = {"promptTokenCount": reply.input_tokens, "totalTokenCount": reply.input_tokens}
+            return head | {"candidates": [candidate], "usageMetadata": early}
+        return head | {"candidates": [candidate | {"finishReason": "STOP"}], "usageMetadata": usage}
+
+    events = [saying([{"text": word}]) for word in _words(reply.text)]
+    events.append(saying(calls or [{"text": ""}], last=True))
+    text = [{"text": reply.text}] if reply.text else []
+    return saying(text + calls, last=True), events
+
+
+def _content_embeddings(body, reply):
+    return {"embeddings": [{"values": [0.5, 1.0]} for _ in body["requests"]]}, []
+
+
+def _predictions(body, reply):
+    embeddings = {"values": [0.5, 1.0], "statistics": {"token_count": reply.input_tokens}}
+    return {"predictions": [{"embeddings": embeddings} for _ in body["instances"]]}, []
