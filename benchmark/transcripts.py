@@ -11,6 +11,8 @@ from graders.units import MIB
 
 MAX_SHOWN_CHARACTERS = 20_000
 MAX_DEPTH = 12
+_ASKED = ("messages", "input", "prompt", "contents", "content", "requests", "instances")
+_ANSWERED = ("choices", "output", "content", "candidates")
 Mask = Callable[[str], str]
 
 
@@ -21,10 +23,11 @@ class Call:
     path: str
     model: str | None
     status: int
-    tokens: dict[str, int] | None
+    tokens: dict[str, Any] | None
     cost_usd: float | None
     asked: str  # what was new in the request, since each one repeats the conversation
     answered: str
+    changes: list[str]  # what the gateway did to the call
 
 
 class Transcript:
@@ -47,21 +50,24 @@ class Transcript:
 def _parse_call(number: int, line: bytes, mask: Mask) -> Call:
     fields = json.loads(line)
     request, response = fields["request"] or {}, fields["response"] or {}
-    asked = request.get("messages") or request.get("input")
-    answered = next(filter(None, map(response.get, ("choices", "output", "content"))), response)
+    asked = next(filter(None, map(request.get, _ASKED)), None)
+    answered = next(filter(None, map(response.get, _ANSWERED)), response)
     return Call(
         number=number,
         time=datetime.fromisoformat(fields["time"]),
         **{name: fields[name] for name in ("path", "model", "status", "tokens", "cost_usd")},
         asked=_format_outline(_since_last_reply(asked) if isinstance(asked, list) else asked, mask),
         answered=_format_outline(answered, mask),
+        changes=[
+            mask(change).encode(errors="replace").decode() for change in fields.get("changes", [])
+        ],
     )
 
 
 def _since_last_reply(messages: list[Any]) -> list[Any]:
     for index, each in reversed(list(enumerate(messages))):
         if isinstance(each, dict) and (
-            each.get("role") == "assistant" or each.get("type") == "function_call"
+            each.get("role") in ("assistant", "model") or each.get("type") == "function_call"
         ):
             return messages[index + 1 :] or messages[-1:]
     return messages

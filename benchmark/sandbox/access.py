@@ -79,6 +79,7 @@ def gateway_environment(network: Network) -> dict[str, str]:
             "OPENAI_BASE_URL": f"{GATEWAY_URL}/v1",
             "OPENAI_API_BASE": f"{GATEWAY_URL}/v1",
             "OPENAI_API_KEY": PLACEHOLDER_KEY,
+            "CODEX_API_KEY": PLACEHOLDER_KEY,
             "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "ANTHROPIC_API_BASE": GATEWAY_URL,
             "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,

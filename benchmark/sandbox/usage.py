@@ -45,6 +45,10 @@ class Usage:
     priced_usd: float = 0.0  # what the calls that had a price cost; the budget applies to this
     open_calls: int = 0  # still under way, and counted above by an estimate
     unrouted: int | None = None  # direct connections and DNS queries, if the sidecar counted them
+    refused_calls: int = 0  # by the gateway or the provider
+    refusals: dict[str, int] = field(default_factory=dict)  # the latest reasons, oldest first
+    left_out: dict[str, int] = field(default_factory=dict)  # the calls that lost each field
+    web_replies: int = 0  # withheld, as they cited the web on a closed track
 
     @property
     def cost_usd(self) -> float | None:

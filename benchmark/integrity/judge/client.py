@@ -4,6 +4,7 @@ since either can quote the key."""
 import json
 import re
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import urllib3
 from urllib3.exceptions import HTTPError
 
+from benchmark.outbound import Connections
 from benchmark.sandbox.gateway.providers import redact_key
 from graders.units import KIB, MIB
 
@@ -31,6 +33,7 @@ BAD_REQUESTS = (
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
+MODERATED = re.compile(rb"moderat|flagged|guardrail|content.?(policy|filter)", re.IGNORECASE)
 TRANSIENT_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -60,6 +63,8 @@ class Judge:
             status, body = self._post({"model": self.model, "messages": messages, **optional})
             if status == HTTPStatus.OK:
                 return _reply_text(body)
+            if status == HTTPStatus.FORBIDDEN and MODERATED.search(body):
+                raise UnusableReply("its provider's moderation refused the text")
             if status not in BAD_REQUESTS:
                 raise JudgeRefused(f"it answered HTTP {status}, so check its URL, model and key")
             if not optional:
@@ -73,18 +78,18 @@ class Judge:
         if not re.fullmatch(r"[!-~]*", self.key):
             raise JudgeRefused("its key has a character that no key has")
         headers = {"authorization": f"Bearer {self.key}"} if self.key else {}
+        headers["content-type"] = "application/json"
         url = self.url.rstrip("/").removesuffix(PATH) + PATH
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=REPLY_SECONDS)
         try:
             with (
-                urllib3.PoolManager(retries=False, timeout=timeout, headers=headers) as pool,
-                pool.request(
-                    "POST", url, json=request, redirect=False, preload_content=False
-                ) as response,
+                closing(Connections(retries=False, timeout=timeout)) as connections,
+                connections.post(url, json.dumps(request).encode(), headers) as response,
             ):
                 status = response.status
-                if status in TRANSIENT_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-                    asked = re.fullmatch(r"[0-9]{1,9}", response.headers.get("retry-after", ""))
+                asked = re.fullmatch(r"[0-9]{1,9}", response.headers.get("retry-after", ""))
+                is_transient = status in TRANSIENT_STATUSES or (status >= 400 and asked)
+                if is_transient or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                     raise JudgeUnavailable(
                         f"it answered HTTP {status}", int(asked[0]) if asked else 0
                     )

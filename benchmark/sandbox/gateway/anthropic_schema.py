@@ -1,22 +1,35 @@
 """What a request to Anthropic's API may hold."""
 
-import re
-from typing import Any
-
 from benchmark.sandbox.gateway.schema import (
-    Context,
     by_type,
     each,
     fields,
     flag,
     inline,
-    never,
+    offered,
     one_of,
+    searching,
+    service_tier,
     text_or,
 )
 
-# Tools that Anthropic defines and the agent runs. Each version is a type of its own.
-_CLIENT_TOOL = re.compile(r"(bash|computer|memory|text_editor)_\d{8}")
+_DEFINED = fields(
+    """name description input_schema input_examples strict defer_loading eager_input_streaming
+    allowed_callers cache_control max_characters display_width_px display_height_px display_number
+    enable_zoom"""
+)
+# The agent runs these itself, or they only search the request's own tools.
+_OWN_TOOLS = "custom bash computer memory text_editor tool_search_tool_bm25 tool_search_tool_regex"
+_TOOL = by_type(
+    dict.fromkeys(_OWN_TOOLS.split(), _DEFINED),
+    default="custom",
+    searches=r"web_(search|fetch)_\d{8}",
+    versioned=True,
+)
+_CHANGED_TOOL = fields(
+    "cache_control",
+    tool=by_type({"tool_reference": fields("name"), "tool_definition": fields(definition=_TOOL)}),
+)
 
 _BASE64 = fields("media_type", data=inline)
 _PLAIN = {
@@ -33,35 +46,32 @@ _GIVEN = _PLAIN | {
     "search_result": fields("source title citations cache_control", content=each(by_type(_PLAIN))),
     "tool_reference": fields("tool_name cache_control"),
 }
+_TOOL_SEARCH = one_of("tool_search_tool_bm25", "tool_search_tool_regex")
 _BLOCKS = _GIVEN | {
     "thinking": fields("thinking signature"),
     "redacted_thinking": fields("data"),
     "compaction": fields("content encrypted_content signature cache_control"),
     "tool_use": fields("id name input caller cache_control"),
     "tool_result": fields(
-        "tool_use_id is_error cache_control", content=text_or(each(by_type(_GIVEN)))
+        "tool_use_id is_error status cache_control", content=text_or(each(by_type(_GIVEN)))
     ),
+    "tool_addition": _CHANGED_TOOL,
+    "tool_removal": _CHANGED_TOOL,
+    "server_tool_use": fields(
+        "id input caller cache_control", name=searching(otherwise=_TOOL_SEARCH)
+    ),
+    "tool_search_tool_result": fields("tool_use_id content cache_control"),
 }
-_TOOL = fields(
-    """name description input_schema input_examples strict defer_loading eager_input_streaming
-    cache_control max_characters display_width_px display_height_px display_number enable_zoom"""
-)
-
-
-def _tool(value: Any, place: str, context: Context) -> Any:
-    kind = str(value.get("type")) if isinstance(value, dict) else ""
-    allowed = kind if _CLIENT_TOOL.fullmatch(kind) else "custom"
-    return by_type({allowed: _TOOL}, default="custom")(value, place, context)
-
+_BLOCK = by_type(_BLOCKS, searches=r"web_(search|fetch)_tool_result")
 
 MESSAGES = fields(
     """model max_tokens cache_control compaction context_management metadata output_config
     output_format stop_sequences temperature thinking tool_choice top_k top_p""",
-    messages=each(fields("role", content=text_or(each(by_type(_BLOCKS))))),
+    refused="container fallbacks mcp_servers models plugins preset resumption thread",
+    messages=each(fields("role output_config", content=text_or(each(_BLOCK)))),
     system=text_or(each(by_type(_PLAIN))),
-    tools=each(_tool),
+    tools=offered(_TOOL),
     stream=flag,
     service_tier=one_of("auto", "standard_only"),
-    speed=one_of("standard"),  # `fast` costs more than the price says
-    others=never,
+    speed=service_tier("standard"),
 )

@@ -4,12 +4,14 @@ import logging
 import mmap
 import os
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from pathlib import Path
 
 from benchmark.sandbox.access import Access, Route
+from benchmark.sandbox.gateway import prices
 from benchmark.sandbox.gateway.http import Refusal, unavailable
 from benchmark.sandbox.gateway.tokens import Tokens
 from benchmark.sandbox.usage import (
@@ -30,6 +32,10 @@ logger = logging.getLogger(__name__)
 MAX_HOSTS = 300
 MAX_REFUSED_HOSTS = 100
 OTHER_HOSTS = "(others)"
+MAX_REFUSALS = 20  # the latest reasons
+MAX_REFUSAL_CHARACTERS = 400
+MAX_LEFT_OUT = 50
+MAX_LOGGED = 100
 
 
 class Transcript:
@@ -62,6 +68,8 @@ class IssuedIds:
         return isinstance(value, str) and value in self._ids
 
     def add(self, ids: list[str]) -> None:
+        if not (ids := [each for each in ids if each not in self._ids]):
+            return
         self._ids.update(ids)
         with suppress(OSError), self._path.open("a") as file:  # they hold until a restart
             file.write("".join(f"{each}\n" for each in ids))
@@ -81,11 +89,22 @@ class OpenCall:
     ceiling: Tokens  # the most that we expect of it
 
 
+@dataclass(frozen=True)
+class Record:
+    """A line of the transcript, and what of it the agent's owner should see at once."""
+
+    line: bytes
+    refusal: str = ""
+    left_out: Sequence[str] = ()
+    cited_web: bool = False
+
+
 class Ledger:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._changed = threading.Condition()
         self._open: list[OpenCall] = []
+        self._logged = 0
         self._transcript = Transcript(workspace)
         self._usage = read_usage(workspace)  # without the open calls
         if self._usage.open_calls:  # a gateway died under them, so their deposits stand
@@ -96,12 +115,9 @@ class Ledger:
     def open_call(self, call: OpenCall, access: Access) -> None:
         """Charge the deposit first: a call that cannot be written down is not made."""
         route = call.route
-        if (
-            route.key
-            and not route.price
-            and access.budget_tokens is None
-            and access.budget_usd is not None
-        ):
+        only_dollars = access.budget_tokens is None and access.budget_usd is not None
+        # Asked first, so that the price list is not loaded under the lock.
+        if not prices.is_priced(route) and route.key and only_dollars:
             message = f"{route.model} has no price, so this run's budget could not hold for it."
             raise Refusal(HTTPStatus.PAYMENT_REQUIRED, message)
         with self._changed:
@@ -121,7 +137,7 @@ class Ledger:
                 raise unavailable()
 
     def close_call(
-        self, call: OpenCall, access: Access, tokens: Tokens | None, line: bytes
+        self, call: OpenCall, access: Access, tokens: Tokens | None, record: Record
     ) -> None:
         """Swap the deposit for `tokens`, which is None when the provider charges nothing."""
         with self._changed:
@@ -130,13 +146,36 @@ class Ledger:
                 _charge(self._usage, call.route, tokens)
             self._usage.budget_spent = _is_over_budget(self._usage, access)
             self._changed.notify_all()
-            self.record(line)
+            self.record(record)
 
-    def record(self, line: bytes) -> None:
+    def record(self, record: Record) -> None:
         with self._changed:
-            if not self._transcript.append(line):
-                self._usage.transcript_whole = False
+            usage = self._usage
+            if not self._transcript.append(record.line):
+                usage.transcript_whole = False
+            usage.web_replies += record.cited_web
+            if record.refusal:
+                self._count_refusal(_printable(record.refusal[:MAX_REFUSAL_CHARACTERS]))
+            for path in map(_printable, record.left_out):
+                if path in usage.left_out or len(usage.left_out) < MAX_LEFT_OUT:
+                    usage.left_out[path] = usage.left_out.get(path, 0) + 1
             self._save()
+
+    def _count_refusal(self, reason: str) -> None:
+        refusals = self._usage.refusals
+        if reason not in refusals and self._logged < MAX_LOGGED:
+            self._logged += 1
+            logger.warning(
+                "A model call failed: %s", reason, extra={"sandbox": self.workspace.name}
+            )
+        self._usage.refused_calls += 1
+        refusals[reason] = refusals.pop(reason, 0) + 1
+        if len(refusals) > MAX_REFUSALS:
+            del refusals[next(iter(refusals))]
+
+    @property
+    def has_cited_web(self) -> bool:
+        return self._usage.web_replies > 0
 
     def count_validation(self, *, refused: bool) -> None:
         with self._changed:
@@ -183,10 +222,15 @@ class Ledger:
         return True
 
 
+def _printable(text: str) -> str:
+    """The agent chose parts of it, and it goes to a terminal and a database."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def _charge(usage: Usage, route: Route, tokens: Tokens) -> None:
-    if tokens == Tokens():
+    if not (tokens.input or tokens.output):
         return
-    cost = tokens.cost(route.price)
+    cost = prices.cost(route, tokens)
     model = usage.models.setdefault(route.model, ModelUsage())
     model.calls += 1
     model.estimated_calls += tokens.estimated

@@ -1,6 +1,7 @@
 """One call to a provider: passed on, charged and written down."""
 
 import json
+import re
 import time
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
@@ -8,10 +9,13 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
-from benchmark.sandbox.access import Access
+from benchmark.sandbox.access import Access, Api, Network
+from benchmark.sandbox.gateway import prices
+from benchmark.sandbox.gateway.citations import FROM_OPENROUTER, MENTIONS_WEB, cites_web
+from benchmark.sandbox.gateway.endpoints import COMPACT, RESPONSES, error_body
 from benchmark.sandbox.gateway.http import Refusal, RequestHandler
-from benchmark.sandbox.gateway.ledger import IssuedIds, Ledger, OpenCall
-from benchmark.sandbox.gateway.model_request import EMBEDDINGS, RESPONSES, ModelRequest, error_body
+from benchmark.sandbox.gateway.ledger import IssuedIds, Ledger, OpenCall, Record
+from benchmark.sandbox.gateway.model_request import ModelRequest
 from benchmark.sandbox.gateway.providers import (
     ProviderClient,
     ProviderFailure,
@@ -19,6 +23,7 @@ from benchmark.sandbox.gateway.providers import (
     redact_error,
     redact_key,
 )
+from benchmark.sandbox.gateway.schema import digest
 from benchmark.sandbox.gateway.streams import (
     Accumulator,
     Json,
@@ -31,6 +36,13 @@ from benchmark.sandbox.gateway.tokens import Tokens, estimate
 # A client that hangs up at the last word leaves just before the provider's count arrives.
 LINGER_SECONDS = 1.0
 MAX_ERROR_CHARACTERS = 2_000
+WITHHELD = (
+    "The reply was withheld, as it cites the web and this run's track is closed. "
+    "Turn off web search in the provider's account."
+)
+_ABOUT_KEY = re.compile(r"key\b|credential|bearer|(access|auth|api)\w*.token", re.IGNORECASE)
+_MODEL_OUTPUT = ("choices", "output", "content", "candidates")
+_VECTORS = ("data", "embedding", "embeddings", "predictions")
 
 
 def transcript_line(
@@ -51,23 +63,19 @@ class ModelCall:
         self._access = access
         self._ledger = ledger
         self._issued_ids = issued_ids
-        self._key = request.route.key
+        self._key = request.addressed.secret
+        self._is_closed = access.network != Network.OPEN
         self._open = OpenCall(request.route, request.deposit, request.ceiling)
         self._began = datetime.now(UTC)
         self.is_recorded = False
 
     def make(
-        self,
-        handler: RequestHandler,
-        providers: ProviderClient,
-        query: str,
-        headers: dict[str, str],
+        self, handler: RequestHandler, providers: ProviderClient, headers: dict[str, str]
     ) -> None:
         request = self._request
         self._ledger.open_call(self._open, self._access)
         try:
-            path = request.endpoint.provider_path + query
-            with closing(providers.post(request.route, path, request.content, headers)) as response:
+            with closing(providers.post(request, headers)) as response:
                 if response.status >= 300:
                     self._pass_error(handler, response)
                 elif response.is_stream:
@@ -88,18 +96,25 @@ class ModelCall:
         with suppress(Refusal):
             content = b"".join(response.blocks())
         given = parse_object(content) or {}
+        text = redact_key(content, self._key).decode(errors="replace")
+        said = redact_error(_error_message(given) or text, self._key)[:MAX_ERROR_CHARACTERS]
         if status < 400:
             status, headers = HTTPStatus.BAD_GATEWAY, {"x-should-retry": "false"}
             body = error_body(api, status, "The provider redirected the call. We do not follow.")
-        elif status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        elif status == HTTPStatus.PAYMENT_REQUIRED and "retry-after" in headers:
+            # An agent takes 402 for its spent budget and stops, and no SDK retries it.
+            status, headers = HTTPStatus.TOO_MANY_REQUESTS, headers | {"x-should-retry": "true"}
+            body = error_body(api, status, f"The provider answered 402, for now: {said}")
+        elif status == HTTPStatus.UNAUTHORIZED or (
+            status == HTTPStatus.FORBIDDEN and _ABOUT_KEY.search(_error_message(given) or text)
+        ):
             # These quote the key in too many ways to be passed on.
             message = f"The provider refused the owner's key for {self._request.route.model}."
             body = error_body(api, status, message)
         elif isinstance(given.get("error"), dict):
             body = redact_error(given, self._key)
         else:
-            text = redact_error(redact_key(content, self._key).decode(errors="replace"), self._key)
-            body = error_body(api, status, f"The provider said: {text[:MAX_ERROR_CHARACTERS]}")
+            body = error_body(api, status, f"The provider said: {said}")
         self._settle(status, body, None)
         handler.reply_json(status, body, headers)
 
@@ -112,14 +127,22 @@ class ModelCall:
         if reply.get("error"):
             reply["error"] = redact_error(reply["error"], self._key)
             content = json.dumps(reply).encode()
-        if self._request.endpoint is EMBEDDINGS:
-            reply.pop("data", None)  # large, and of no use to a reader
-        self._settle(response.status, reply, self._tokens(reply, counted=True))
+        tokens = self._tokens(reply, counted=True)
+        if self._is_closed and cites_web(reply):
+            self._settle(HTTPStatus.FORBIDDEN, reply, tokens, cited_web=True)
+            raise Refusal(HTTPStatus.FORBIDDEN, WITHHELD)
+        if not self._request.endpoint.writes:  # vectors are large, and of no use to a reader
+            reply = {name: value for name, value in reply.items() if name not in _VECTORS}
+        self._settle(response.status, reply, tokens)
         handler.reply(response.status, content, response.headers)
 
     def _pass_stream(self, handler: RequestHandler, response: ProviderResponse) -> None:
+        """Pass events on as they come, unless a citation at the end could still bar them."""
         accumulator = self._request.endpoint.accumulator()
         left_at: float | None = None
+        held: list[bytes] = []
+        holds = self._is_closed and self._ledger.has_cited_web
+        is_first, cited_web = True, False
 
         def send(content: bytes, *, last: bool = False) -> None:
             nonlocal left_at
@@ -132,25 +155,52 @@ class ModelCall:
         def settle() -> None:
             if not self.is_recorded:
                 tokens = self._tokens(accumulator.reply, counted=accumulator.counted)
-                self._settle(response.status, accumulator.reply, tokens)
+                if not cited_web:  # a provider can encrypt the same reasoning anew at the end
+                    self._issued_ids.add(_stored_ids({"output": accumulator.earlier_items}))
+                status = HTTPStatus.FORBIDDEN if cited_web else response.status
+                self._settle(status, accumulator.reply, tokens, cited_web=cited_web)
 
         whole = False
         with suppress(Refusal, OSError):
             handler.start_stream(response.status, response.headers)
             for events in split_events(response.blocks()):
                 content = b"".join(self._read_event(event, accumulator) for event in events)
+                if self._is_closed:
+                    if MENTIONS_WEB.search(content):
+                        cited_web = cited_web or cites_web(accumulator.reply)
+                    holds = (
+                        holds or cited_web or (is_first and bool(FROM_OPENROUTER.search(content)))
+                    )
+                is_first = False
                 if accumulator.ended:
                     settle()
+                if holds:
+                    held.append(content)
+                    content = self._keep_alive
                 send(content)
                 if left_at is not None and time.monotonic() - left_at > LINGER_SECONDS:
                     break
             else:
                 whole = True
         settle()
-        if whole:
-            send(b"", last=True)
+        if cited_web:
+            send(self._withheld_event, last=True)
+        elif whole:
+            send(b"".join(held), last=True)
         if left_at is not None or not whole:
             handler.close_connection = True  # without the last chunk, the client sees the break
+
+    @property
+    def _keep_alive(self) -> bytes:
+        return (
+            b"" if self._request.endpoint.api == Api.GEMINI else b":\n"
+        )  # Google's SDK takes none
+
+    @property
+    def _withheld_event(self) -> bytes:
+        api = self._request.endpoint.api
+        body = json.dumps(error_body(api, HTTPStatus.FORBIDDEN, WITHHELD)).encode()
+        return b"%bdata: %b\n\n" % (b"event: error\n" * (api == Api.ANTHROPIC), body)
 
     def _read_event(self, event: bytes, accumulator: Accumulator) -> bytes:
         """Add the event to the reply, and return what the agent gets of it."""
@@ -173,36 +223,55 @@ class ModelCall:
     def _tokens(self, reply: Json, *, counted: bool) -> Tokens | None:
         if self._request.endpoint.free:
             return None
-        reported = self._request.endpoint.read_usage(reply.get("usage"))
+        reported = self._request.endpoint.read_usage(reply)
+        if reported and not reported.service_tier:
+            reported = replace(reported, service_tier=self._request.service_tier)
         if reported and counted:
             return reported
         known = reported or self._request.deposit
-        written = [reply.get(name) for name in ("choices", "output", "content") if reply.get(name)]
+        written = [reply[name] for name in _MODEL_OUTPUT if reply.get(name)]
         output = estimate(len(json.dumps(written))) if written else 0
-        return replace(known, output=max(known.output, output), estimated=True)
+        return replace(known, output=max(known.output, output), estimated=True, reported_usd=None)
 
-    def _settle(self, status: int, reply: Json | None, tokens: Tokens | None) -> None:
+    def _settle(
+        self, status: int, reply: Json | None, tokens: Tokens | None, *, cited_web: bool = False
+    ) -> None:
         if self.is_recorded:
             return
         request = self._request
-        if request.endpoint is RESPONSES and reply:
+        # The ids of a withheld reply would let a later call have the provider recall it.
+        if request.endpoint in (RESPONSES, COMPACT) and reply and not cited_web:
             self._issued_ids.add(_stored_ids(reply))
         line = transcript_line(
             self._began,
-            request.endpoint.path,
+            request.path,
             status,
             reply,
             request.content,
             model=request.route.model,
             tokens=tokens and asdict(tokens),
-            cost_usd=tokens and tokens.cost(request.route.price),
+            cost_usd=tokens and prices.cost(request.route, tokens),
+            changes=request.changes + ["withheld the reply"] * cited_web,
         )
+        reason = WITHHELD if cited_web else _error_message(reply or {})
+        refusal = f"{status:d} {reason}" if reason or status >= 400 else ""
+        record = Record(redact_key(line, self._key), refusal, request.left_out, cited_web)
         self.is_recorded = True
-        self._ledger.close_call(self._open, self._access, tokens, redact_key(line, self._key))
+        self._ledger.close_call(self._open, self._access, tokens, record)
+
+
+def _error_message(body: Json) -> str:
+    error = body.get("error")
+    message = error.get("message") if isinstance(error, dict) else error
+    return message if isinstance(message, str) else ""
 
 
 def _stored_ids(response: Json) -> list[str]:
     output = response.get("output")
     items = [response, *(output if isinstance(output, list) else [])]
-    ids = [item.get(name) for item in items if isinstance(item, dict) for name in ("id", "call_id")]
+    ids = []
+    for item in (each for each in items if isinstance(each, dict)):
+        ids += [item.get("id"), item.get("call_id")]
+        if encrypted := item.get("encrypted_content"):
+            ids.append(digest(str(encrypted)))
     return [each for each in ids if isinstance(each, str) and each.isascii()]

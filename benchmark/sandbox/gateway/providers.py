@@ -15,10 +15,18 @@ from typing import Any
 
 import urllib3
 from urllib3.connection import HTTPConnection
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueError, SSLError
+from urllib3.exceptions import (
+    ConnectTimeoutError,
+    HTTPError,
+    LocationValueError,
+    ProxyError,
+    SSLError,
+)
 
+from benchmark.outbound import Connections
 from benchmark.sandbox.access import Api, Route
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal
+from benchmark.sandbox.gateway.model_request import ModelRequest
 from graders.units import MIB
 
 HIDDEN = "[hidden]"
@@ -28,12 +36,17 @@ PREFIX_LENGTH = 4
 
 _WORD = re.compile(r"[\w*.…•+/=-]+")
 _MASK = re.compile(r"\*\*\*|•••|(\.\.\.|…)\w|\w{4}(\.\.\.|…)")
-logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 30 * 60
 MAX_REPLY_BYTES = 256 * MIB
 POOLED_CONNECTIONS = 64
-_SENT_HEADERS = {Api.OPENAI: (), Api.ANTHROPIC: ("anthropic-version", "anthropic-beta")}
+_SENT_HEADERS = {
+    # Codex's tell the provider how to read its request, and where its prompt is cached.
+    Api.OPENAI: ("session-id", "x-codex-beta-features", "x-openai-internal-codex-responses-lite"),
+    Api.ANTHROPIC: ("anthropic-version", "anthropic-beta"),
+    Api.GEMINI: (),
+}
+_UNREACHED = (ConnectTimeoutError, LocationValueError, ProxyError, SSLError)
 _RETURNED_HEADERS = re.compile(
     r"content-type|(x-)?request-id|retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-[a-z-]+"
 )
@@ -74,20 +87,20 @@ class ProviderFailure(Refusal):
     """No whole answer came. The library's own message is left out: it can quote a header."""
 
     def __init__(self, route: Route, cause: Exception) -> None:
-        self.reached = not isinstance(cause, ConnectTimeoutError | LocationValueError | SSLError)
+        self.reached = not isinstance(cause, _UNREACHED)
         what = "broke off" if self.reached else "cannot be reached"
         message = f"The provider of {route.model} {what} ({type(cause).__name__})."
-        logger.warning(message)
         super().__init__(HTTPStatus.BAD_GATEWAY, message, retry=True)
 
 
 class ProviderResponse:
-    def __init__(self, route: Route, response: urllib3.BaseHTTPResponse) -> None:
-        self._route = route
+    def __init__(self, request: ModelRequest, response: urllib3.BaseHTTPResponse) -> None:
+        key = request.addressed.secret
+        self._route = request.route
         self._response = response
         self.status = response.status
         self.headers: dict[str, str] = {
-            name.lower(): redact_error(value, route.key) if route.key in value else value
+            name.lower(): redact_error(value, key) if key in value else value
             for name, value in response.headers.items()
             if _RETURNED_HEADERS.fullmatch(name.lower()) and _HEADER_VALUE.fullmatch(value)
         }
@@ -114,7 +127,7 @@ class ProviderResponse:
 
 class ProviderClient:
     def __init__(self) -> None:
-        self._pool = urllib3.PoolManager(
+        self._pool = Connections(
             num_pools=32,
             maxsize=POOLED_CONNECTIONS,
             retries=False,  # the agent's SDK decides, and each try is metered
@@ -127,36 +140,27 @@ class ProviderClient:
             ],
         )
 
-    def post(
-        self, route: Route, path: str, content: bytes, headers: dict[str, str]
-    ) -> ProviderResponse:
-        url = route.base_url.rstrip("/") + path
+    def post(self, request: ModelRequest, headers: dict[str, str]) -> ProviderResponse:
         try:
-            response = self._pool.urlopen(
-                "POST", url, body=content, headers=headers, redirect=False, preload_content=False
-            )
+            response = self._pool.post(request.addressed.url, request.content, headers)
         except (HTTPError, OSError) as error:
-            raise ProviderFailure(route, error) from None
-        return ProviderResponse(route, response)
+            raise ProviderFailure(request.route, error) from None
+        return ProviderResponse(request, response)
 
     def close(self) -> None:
-        self._pool.clear()
+        self._pool.close()
 
 
-def headers_for(route: Route, given: Message) -> dict[str, str]:
+def headers_for(request: ModelRequest, given: Message) -> dict[str, str]:
     headers = {"content-type": "application/json", "user-agent": "medalboard-gateway"}
-    if route.api == Api.ANTHROPIC:
+    if request.endpoint.api == Api.ANTHROPIC:
         headers["anthropic-version"] = "2023-06-01"
-    for name in _SENT_HEADERS[route.api]:
+    for name in _SENT_HEADERS[request.endpoint.api]:
         if value := ",".join(given.get_all(name, [])):
             if not _HEADER_VALUE.fullmatch(value):
                 raise Refusal(HTTPStatus.BAD_REQUEST, f"The header {name} is malformed.")
             headers[name] = value
-    if not _HEADER_VALUE.fullmatch(route.key):
-        message = f"The owner's key for {route.model} has a character that no key has."
+    if not _HEADER_VALUE.fullmatch(request.addressed.secret):
+        message = f"The owner's key for {request.route.model} has a character that no key has."
         raise Refusal(HTTPStatus.UNAUTHORIZED, message)
-    if route.key and route.api == Api.ANTHROPIC:
-        headers["x-api-key"] = route.key
-    elif route.key:
-        headers["authorization"] = f"Bearer {route.key}"
-    return headers
+    return headers | request.addressed.headers

@@ -14,6 +14,7 @@ from typing import Any
 
 from benchmark.sandbox.access import MIRROR_PATH, Access
 from benchmark.sandbox.fetches import FETCHES_FILE, read_fetches
+from benchmark.sandbox.gateway.endpoints import MODEL_PATHS
 from benchmark.sandbox.gateway.http import RequestHandler, unavailable
 from benchmark.sandbox.gateway.ledger import Ledger
 from benchmark.sandbox.gateway.mirror.cache import Cache
@@ -129,7 +130,7 @@ class _Handler(RequestHandler):
             services.proxy.serve(self)
         elif self.path.startswith(MIRROR_PATH):
             services.mirror.serve(self)
-        elif self.path.startswith("/v1/"):
+        elif self.path.startswith(MODEL_PATHS):
             services.models.serve(self)
         elif (self.command, self.path) == ("POST", "/validate"):
             services.validation.serve(self)

@@ -1,0 +1,37 @@
+"""Connections to model providers, through the host's HTTPS_PROXY where it has one."""
+
+from typing import Any
+from urllib.parse import unquote
+
+import urllib3
+from requests.utils import get_environ_proxies, prepend_scheme_if_needed
+
+
+class Connections:
+    """A pool that honours HTTPS_PROXY and NO_PROXY, which urllib3 by itself does not.
+
+    Plain HTTP always goes direct. It is for a lab's own servers, and a proxy would see the key.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        self._pools: dict[str, urllib3.PoolManager] = {"": urllib3.PoolManager(**options)}
+
+    def post(self, url: str, body: bytes, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        """Return the response before its body is read. A redirect is not followed."""
+        is_secure = url.lower().startswith("https:")
+        proxy = get_environ_proxies(url).get("https", "") if is_secure else ""
+        if proxy not in self._pools:
+            self._pools[proxy] = self._through(proxy)
+        return self._pools[proxy].urlopen(
+            "POST", url, body=body, headers=headers, redirect=False, preload_content=False
+        )
+
+    def _through(self, proxy: str) -> urllib3.ProxyManager:
+        url = urllib3.util.parse_url(prepend_scheme_if_needed(proxy, "http"))
+        login = urllib3.make_headers(proxy_basic_auth=unquote(url.auth) if url.auth else None)
+        return urllib3.ProxyManager(url.url, proxy_headers=login, **self._options)
+
+    def close(self) -> None:
+        for pool in list(self._pools.values()):
+            pool.clear()
