@@ -200,7 +200,7 @@ class Agent:
         variables = contract.job_environment(job, {"HOME": "/home", "PATH": os.defpath})
         with self.console.open("wb") as console:
             self.process = subprocess.Popen(
-                ["sh", "-c", *map(localise, [script, "start.sh", *job.arguments])],
+                ["sh", "-c", *map(localise, [script, "start.sh", *contract.job_arguments(job)])],
                 env={name: localise(value) for name, value in variables.items()},
                 cwd=self.home,
                 stdout=console,

@@ -127,9 +127,11 @@ def get_refusal_reason(name: str, value: str) -> str | None:
     """Why this variable is not the owner's to set, if it is not."""
     upper = name.upper()
     is_key = PROVIDER_KEY_NAME.fullmatch(upper) or PROVIDER_KEY.search(value)
+    if is_key and value == PLACEHOLDER_KEY:
+        return None
     if upper in gateway_environment(Network.ALLOWLIST):
         return KEYS_STAY_OUT if is_key else "the site sets it, to point the agent at the gateway"
-    if is_key and value != PLACEHOLDER_KEY:
+    if is_key:
         return f"{KEYS_STAY_OUT}. If the agent needs a value to start, give {PLACEHOLDER_KEY}"
     if upper == "TIME_LIMIT_SECS":
         return "the track sets the time limit"
@@ -138,7 +140,7 @@ def get_refusal_reason(name: str, value: str) -> str | None:
     if upper.startswith("NVIDIA_"):
         return "the track decides which GPUs a run gets"
     reserved = contract.task_environment(competition_id="", seed=0, time_limit_s=0)
-    if upper in reserved and upper != "STEP_LIMIT":
+    if upper in (*reserved, contract.NETWORK_VARIABLE) and upper != "STEP_LIMIT":
         return "the site sets it for each run"
     return None
 

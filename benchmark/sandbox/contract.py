@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 
@@ -19,8 +20,13 @@ KEPT_FOLDERS = ["/home/logs", "/home/code"]
 INSTRUCTIONS = Path(__file__).with_name("instructions.txt")
 GIVEN_FILES = Path(__file__).with_name("files")
 STEP_LIMIT = 500  # the paper's
+NETWORK_VARIABLE = "MEDALBOARD_NETWORK"
 OBFUSCATED_ID = "task"
 MAX_GRACE_SECONDS = 300
+TIME_LIMIT_PLACEHOLDER = "${TIME_LIMIT_SECS}"
+# Options of upstream's AIDE and MLAB, in seconds, which they repeat to their models.
+TIME_LIMIT_OPTIONS = ("agent.time_limit", "max-time")
+CAPPED_OPTIONS = (*TIME_LIMIT_OPTIONS, "exec.timeout")
 SUBMISSION_PROBLEMS = {
     SubmissionStatus.MISSING: f"The agent left no file at {SUBMISSION}.",
     SubmissionStatus.IRREGULAR: (f"{SUBMISSION} is not a regular file. Links are not followed."),
@@ -91,6 +97,19 @@ def task_environment(*, competition_id: str, seed: int, time_limit_s: int) -> di
     }
 
 
+def job_arguments(job: Job) -> list[str]:
+    """Its arguments, made to agree with its time limit."""
+    limit, words = job.limits.time_limit_s, []
+    for previous, word in pairwise(("", *job.arguments)):
+        name, equals, value = word.rpartition("=")
+        is_capped = (name if equals else previous).removeprefix("--") in CAPPED_OPTIONS
+        if is_capped and value.isdecimal() and int(value) > limit:
+            words.append(f"{name}{equals}{limit}")
+        else:
+            words.append(word.replace(TIME_LIMIT_PLACEHOLDER, str(limit)))
+    return words
+
+
 def job_environment(job: Job, defaults: Mapping[str, str]) -> dict[str, str]:
     """All of an agent's variables. Its owner's override the defaults, and ours override both."""
     ours = task_environment(
@@ -99,6 +118,9 @@ def job_environment(job: Job, defaults: Mapping[str, str]) -> dict[str, str]:
         time_limit_s=job.limits.time_limit_s,
     )
     defaults = {"STEP_LIMIT": ours.pop("STEP_LIMIT"), **defaults}
+    ours[NETWORK_VARIABLE] = str(job.network)
     # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
     ours["NVIDIA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in job.gpus) or "void"
-    return {**defaults, **job.variables, **gateway_environment(job.network), **ours}
+    limit = ours["TIME_LIMIT_SECS"]
+    own = {name: limit if v == TIME_LIMIT_PLACEHOLDER else v for name, v in job.variables.items()}
+    return {**defaults, **own, **gateway_environment(job.network), **ours}

@@ -17,7 +17,7 @@ from benchmark.sandbox.agent_settings import (
     BadSetting,
     get_refusal_reason,
 )
-from benchmark.sandbox.contract import START_SCRIPT
+from benchmark.sandbox.contract import START_SCRIPT, TIME_LIMIT_OPTIONS, TIME_LIMIT_PLACEHOLDER
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.text_files import decode_text
@@ -99,7 +99,7 @@ def _ignored_settings(section: dict[Any, Any]) -> Iterator[str]:
 
 def _arguments(section: dict[Any, Any], notices: list[str]) -> Iterator[str]:
     style = section.get("kwargs_type")
-    for key, value in _pairs(section, "kwargs").items():
+    for key, value in _with_runs_time_limit(section, "kwargs", notices).items():
         if style not in ("argparse", "omegaconf"):
             raise _config_error("With kwargs, kwargs_type must be argparse or omegaconf.")
         if value is not None and PLACEHOLDER.search(value):
@@ -118,7 +118,7 @@ def _environment(
     section: dict[Any, Any], given: AgentSettings, notices: list[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     variables, secrets = {}, {}
-    for name, written in _pairs(section, "env_vars").items():
+    for name, written in _with_runs_time_limit(section, "env_vars", notices).items():
         value = (written or "").rstrip("\n")  # a block scalar ends with one
         wanted = PLACEHOLDER.findall(value)
         wants_key = any(PROVIDER_KEY_NAME.fullmatch(each.upper()) for each in wanted)
@@ -145,6 +145,19 @@ def _fill_secrets(template: str, secrets: Mapping[str, str]) -> str:
             f"With its secrets filled in, a value is over {MAX_VALUE_BYTES // KIB} KiB."
         )
     return PLACEHOLDER.sub(lambda found: secrets[found[1]], template)
+
+
+def _with_runs_time_limit(
+    section: dict[Any, Any], key: str, notices: list[str]
+) -> dict[str, str | None]:
+    """The pairs, without the file's own time limit, which an anchor often repeats in them."""
+    pairs, limit = _pairs(section, key), _pairs(section, "env_vars").get("TIME_LIMIT_SECS")
+    for name, value in pairs.items():
+        repeats_it = "time" in name.lower() and name != "TIME_LIMIT_SECS" and value == limit
+        if value and (name in TIME_LIMIT_OPTIONS or repeats_it):
+            pairs[name] = TIME_LIMIT_PLACEHOLDER
+            notices.append(f"{name[:100]} is set to each run's time limit, not {value[:20]}.")
+    return pairs
 
 
 def _pairs(section: dict[Any, Any], key: str) -> dict[str, str | None]:

@@ -1,5 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
+from benchmark.sandbox import contract
 from benchmark.sandbox.access import PLACEHOLDER_KEY
 from benchmark.sandbox.agent_settings import AgentSettings, BadSetting
 from benchmark.upstream.agent_config import apply_config
@@ -65,3 +68,39 @@ def test_privileged_is_left_out_with_a_notice():
 def test_a_bad_file_is_refused_with_the_cause(text, agent_id, cause):
     with pytest.raises(BadSetting, match=cause):
         apply_config(text.encode(), agent_id, AgentSettings())
+
+
+TIMED = """
+aide:
+  kwargs_type: omegaconf
+  kwargs: {agent.time_limit: &day 86400, exec.timeout: 32400, agent.tokens: 86400}
+  env_vars: {TIME_LIMIT_SECS: *day, MAX_TIME: *day}
+mlab:
+  kwargs_type: argparse
+  kwargs: {max-time: 86400, max-steps: 86400}
+"""
+
+
+@pytest.mark.parametrize(
+    ("agent_id", "limit", "arguments", "variable"),
+    [
+        ("aide", 180, "agent.time_limit=180 exec.timeout=180 agent.tokens=86400", "180"),
+        ("aide", 360000, "agent.time_limit=360000 exec.timeout=32400 agent.tokens=86400", "360000"),
+        ("mlab", 180, "--max-time 180 --max-steps 86400", None),
+    ],
+)
+def test_a_configs_time_limit_becomes_the_runs(agent_id, limit, arguments, variable):
+    settings, notices = apply_config(TIMED.encode(), agent_id, AgentSettings())
+    job = Mock(
+        arguments=settings.arguments, variables=settings.variables, gpus=(), network="offline"
+    )
+    job.limits.time_limit_s = limit
+    assert contract.job_arguments(job) == arguments.split()
+    assert contract.job_environment(job, {}).get("MAX_TIME") == variable
+    assert any(notice.endswith("each run's time limit, not 86400.") for notice in notices)
+
+
+def test_a_placeholder_may_stand_for_a_key_that_the_site_sets_too():
+    AgentSettings(variables={"GEMINI_API_KEY": PLACEHOLDER_KEY}).check()
+    with pytest.raises(BadSetting, match="never put in the container"):
+        AgentSettings(variables={"GEMINI_API_KEY": "a-real-key"}).check()

@@ -27,6 +27,7 @@ CPUS_LABEL = "medalboard.cpus"
 DEFAULT_UID = 1000
 MAX_UID = 2**31 - 1
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+DATA_GYM_CACHE = "/tmp/data-gym-cache"
 MAX_PATH_FOLDERS = 50
 MAX_PASSWD_BYTES = MIB
 LABEL = "medalboard.sandbox"
@@ -82,6 +83,9 @@ def read_startup(probe: Container, arguments: Sequence[str]) -> Startup:
     uid, gid = _nonroot_ids(probe) or (DEFAULT_UID, DEFAULT_UID)
     # Without these, libraries look the uid up in /etc/passwd and fail, or write to /.
     defaults = {"HOME": "/home", "USER": "nonroot"}
+    # Ours would hide the vocabularies that an image has put where tiktoken otherwise looks.
+    if not ("DATA_GYM_CACHE_DIR" in image_environment or files.is_folder(probe, DATA_GYM_CACHE)):
+        defaults["TIKTOKEN_CACHE_DIR"] = f"/home/{protocol.TIKTOKEN_CACHE}"
     return Startup(
         command=[*command, *arguments],
         uid=uid,

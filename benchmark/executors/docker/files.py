@@ -19,6 +19,7 @@ from graders.units import GIB, MIB
 
 # Bits of Go's FileMode, in which the engine reports a file's type.
 GO_TYPE_BITS = 0x8F280000
+GO_FOLDER = 0x80000000
 GO_SYMLINK = 0x08000000
 # The engine answers 500, not 404, when a path's parent is a file or a loop of links.
 NO_SUCH_PATH = re.compile("not a directory|too many l(inks|evels)|name too long")
@@ -34,6 +35,11 @@ def exists(container: Container, path: str) -> bool:
     """Whether the path is a regular file or a link."""
     with _fetch(container, path) as found:
         return found is not None and found[1]["mode"] & GO_TYPE_BITS in (0, GO_SYMLINK)
+
+
+def is_folder(container: Container, path: str) -> bool:
+    with _fetch(container, path) as found:
+        return found is not None and bool(found[1]["mode"] & GO_FOLDER)
 
 
 def copy_file(container: Container, path: str, target: IO[bytes], *, max_bytes: int) -> bool:

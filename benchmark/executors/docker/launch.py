@@ -16,6 +16,7 @@ from benchmark.sandbox import contract
 from benchmark.sandbox.errors import BadImage, SandboxFault
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
+from benchmark.sandbox.tiktoken_cache import write_tiktoken_cache
 from graders.limits import MAX_SUBMISSION_BYTES
 
 # How the runtime says that the image is to blame for a failed start.
@@ -63,7 +64,7 @@ def start(state: SandboxState, job: Job, runtime: str) -> Container:
 def _read_startup(state: SandboxState, job: Job) -> containers.Startup:
     probe = containers.create_probe(state.client, job, state.workspace.name)
     try:
-        return containers.read_startup(probe, job.arguments)
+        return containers.read_startup(probe, contract.job_arguments(job))
     finally:
         probe.remove(v=True)
 
@@ -80,6 +81,7 @@ def _configure_sidecar(state: SandboxState, job: Job, startup: containers.Startu
     }
     state.workspace.write(protocol.SETTINGS, json.dumps(settings))
     state.workspace.write(protocol.INSTRUCTIONS, contract.instructions(job))
+    write_tiktoken_cache(state.workspace.control / protocol.TIKTOKEN_CACHE)
     if job.replaced_description:
         state.workspace.write(DESCRIPTION_FILE, job.replaced_description)
 

@@ -85,7 +85,7 @@ def in_background(work: Callable[..., None], *arguments: object) -> None:
 def main() -> None:
     settings = json.loads((CONTROL / protocol.SETTINGS).read_text())
     max_bytes = settings["max_submission_bytes"]
-    given = list(Path(protocol.GIVEN).iterdir())
+    given = [*Path(protocol.GIVEN).iterdir(), CONTROL / protocol.TIKTOKEN_CACHE]
     if home.keep_as(HOME, settings["own_instructions"], protocol.INSTRUCTIONS):
         report(protocol.KEPT_INSTRUCTIONS, "")
     else:

@@ -35,7 +35,7 @@ def hand_over(home: Path, given: list[Path], uid: int, gid: int) -> None:
             (home / name).mkdir()
     for source in given:
         _remove(home / source.name)
-        shutil.copy(source, home / source.name)
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, home / source.name)
     for path, status in [(home, home.lstat()), *_walk(home)]:
         os.lchown(path, uid, gid)
         if stat.S_ISDIR(status.st_mode):

@@ -10,6 +10,7 @@ GATEWAY_PORT = 5000
 # Files in the control folder, written by the worker:
 SETTINGS = "settings.json"
 INSTRUCTIONS = "instructions.txt"
+TIKTOKEN_CACHE = ".tiktoken"  # a folder
 DEADLINE = "deadline"  # seconds since the epoch
 # and by the sidecar:
 READY = "ready"

@@ -260,3 +260,11 @@ def test_the_smoke_run_passes_an_image_that_starts(executor, sandbox, make_job, 
     log = smoke_run(sandbox, make_job(f"echo up; {ending}", time_limit_s=2))
     assert "up" in log.splitlines()
     assert sandbox.name not in executor.sandbox_names()
+
+
+def test_arguments_agree_with_the_time_limit(make_job, finish):
+    job = make_job('shift; echo "$@"')
+    given = "agent.time_limit=86400 --max-time 86400 --max-time=60 -t ${TIME_LIMIT_SECS} n=86400"
+    result = finish(replace(job, arguments=(*job.arguments, *given.split())))
+    expected = "agent.time_limit=120 --max-time 120 --max-time=60 -t 120 n=86400\n"
+    assert result.artifacts.log.text == expected

@@ -1,14 +1,17 @@
 """What an agent is given, in a real engine."""
 
 import json
+import zipfile
 from dataclasses import replace
 
 import pytest
+import tiktoken
+import tiktoken.load
 
 from benchmark.executors.base import smoke_run
-from benchmark.sandbox import contract
+from benchmark.sandbox import contract, tiktoken_cache
 from benchmark.sandbox.access import Network
-from benchmark.sandbox.errors import BadImage
+from benchmark.sandbox.errors import BadImage, SandboxFault
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.workspace import Workspace
 from tests import images
@@ -31,6 +34,7 @@ def test_the_environment_arguments_and_working_folder(run):
         "COMPETITION_ID=colours",
         "SEED=7",
         "TIME_LIMIT_SECS=120",
+        "MEDALBOARD_NETWORK=offline",
         "STEP_LIMIT=500",
         "AGENT_DIR=/home/agent",
         "CODE_DIR=/home/code",
@@ -165,3 +169,33 @@ def test_our_instructions_say_what_can_be_downloaded(task, network, words):
     )
     assert words in text
     assert ("offline" in text) != ("DOWNLOADS" in text)
+
+
+def test_tiktoken_needs_no_download_with_the_cache_that_an_agent_gets(run, tmp_path, monkeypatch):
+    result = run("touch $TIKTOKEN_CACHE_DIR/new && cp $TIKTOKEN_CACHE_DIR/* /home/logs")
+    with zipfile.ZipFile(result.artifacts.kept_files) as kept:
+        kept.extractall(tmp_path)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "logs"))
+    monkeypatch.setattr(tiktoken.load, "read_file", lambda url: pytest.fail(f"It asked for {url}"))
+    assert tiktoken.encoding_for_model("gpt-4").encode("hello world") == [15339, 1917]
+    assert tiktoken.encoding_for_model("gpt-4o").encode("hello world") == [24912, 2375]
+
+
+@pytest.mark.parametrize(
+    ("dockerfile", "expected"),
+    [
+        ("ENV TIKTOKEN_CACHE_DIR=/own", "/own"),
+        ("ENV DATA_GYM_CACHE_DIR=/own", "unset"),
+        ("RUN mkdir /tmp/data-gym-cache", "unset"),
+    ],
+)
+def test_an_images_own_vocabularies_are_not_hidden(run, dockerfile, expected):
+    result = run("echo ${TIKTOKEN_CACHE_DIR-unset}", dockerfile=dockerfile)
+    assert result.artifacts.log.text == f"{expected}\n"
+
+
+def test_a_vocabulary_with_another_hash_is_our_fault(tmp_path, monkeypatch):
+    monkeypatch.setitem(tiktoken_cache.SHA256, "o200k_base", "0" * 64)
+    tiktoken_cache._vocabulary.cache_clear()
+    with pytest.raises(SandboxFault, match="is not tiktoken's o200k_base"):
+        tiktoken_cache.write_tiktoken_cache(tmp_path / "cache")
