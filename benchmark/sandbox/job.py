@@ -34,6 +34,7 @@ class Job:
     answers: Path  # for the gateway, which runs beside the worker
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets too
     network: Network = Network.OFFLINE
+    torch_home: Path | None = None  # the operator's, which need not exist
     has_own_cpus: bool = True
     gpus: tuple[Gpu, ...] = ()
     snapshot_interval_s: int = 0  # no snapshots

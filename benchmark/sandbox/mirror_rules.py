@@ -18,6 +18,7 @@ DEFAULT_PUBLISHERS = tuple(
     """.split()  # noqa: SIM905
 )
 DEFAULT_RUN_LIMIT_GB = 100
+DEFAULT_CACHE_GB = 200
 MAX_PUBLISHERS = 2000
 
 _PART = r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,94}[A-Za-z0-9_])?"

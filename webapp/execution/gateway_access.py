@@ -9,6 +9,8 @@ from django.conf import settings
 from benchmark.sandbox.access import Access
 from benchmark.sandbox.workspace import workspace_names
 from webapp.core.tasks.threads import run_logging_errors
+from webapp.entries.selectors import LARGE_VERSION_FIELDS
+from webapp.mirror.services import get_network, get_rules, get_site_hosts
 from webapp.providers.services import get_entry_access
 from webapp.workers.models import LIVE_STATES, Attempt
 from webapp.workers.names import parse_sandbox_name
@@ -46,13 +48,21 @@ def access_of_sandbox(name: str) -> Access:
     numbers = parse_sandbox_name(name)
     if numbers is None:
         return Access()
-    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).defer("log_tail")
+    live = Attempt.objects.filter(state__in=LIVE_STATES, **numbers).defer(
+        "log_tail", *(f"run__{name}" for name in LARGE_VERSION_FIELDS)
+    )
     attempt = live.select_related(
-        *(f"run__entry__{each}" for each in ("track", "agent", "owner"))
+        "run__version__competition",
+        *(f"run__entry__{each}" for each in ("track", "agent", "owner")),
     ).first()
     if attempt is None:
         return Access()
     budget_usd, budget_tokens = get_budget(attempt)
     return replace(
-        get_entry_access(attempt.run.entry), budget_usd=budget_usd, budget_tokens=budget_tokens
+        get_entry_access(attempt.run.entry),
+        network=get_network(attempt.run),
+        mirror=get_rules(attempt.run),
+        site_hosts=get_site_hosts(),
+        budget_usd=budget_usd,
+        budget_tokens=budget_tokens,
     )

@@ -15,6 +15,7 @@ from django.utils.module_loading import import_string
 
 from benchmark.executors.base import Executor
 from benchmark.images.archive import inspect_archive
+from benchmark.sandbox import torch_home
 from benchmark.sandbox.access import Network
 from benchmark.sandbox.contract import InstructionsSource
 from benchmark.sandbox.errors import BadImage, Fault, SandboxFault
@@ -28,6 +29,7 @@ from webapp.core.storage.files import local_copy
 from webapp.datasets import cache, supply
 from webapp.entries.models import Agent, Entry, Reason
 from webapp.execution import outcomes
+from webapp.mirror.services import get_network
 from webapp.workers.models import Attempt, SiteMark
 from webapp.workers.queue import waiting_runs
 
@@ -156,9 +158,11 @@ def prepare_attempt_job(executor: Executor, attempt: Attempt) -> Job:
             checked_answers_path(run.version)  # or its validator would judge by other answers
         except GradingFault as fault:
             raise SandboxFault(str(fault), Fault.ANSWERS_CHANGED) from fault
+    network = get_network(run)
     return replace(
         job,
-        network=Network(entry.track.network),
+        network=network,
+        torch_home=settings.MIRROR_DIR / torch_home.FOLDER if network == Network.MIRROR else None,
         gpus=attempt.gpu_list,
         snapshot_interval_s=max(
             entry.track.snapshot_interval_s, limits.time_limit_s // MAX_SNAPSHOTS

@@ -12,6 +12,7 @@ from benchmark.sandbox.usage import Usage, read_usage
 from benchmark.sandbox.workspace import Workspace
 from graders.units import MIB
 from webapp.entries.models import Entry
+from webapp.mirror.services import record_fetches
 from webapp.workers.models import Attempt
 
 LIVE_LOG_LINES = 500
@@ -48,6 +49,7 @@ def record_usage(attempt: Attempt) -> None:
     usage = read_usage(_workspace(attempt))
     if usage != Usage():
         _update(attempt, usage_json=usage.to_json(), cost_usd=usage.cost_usd)
+    record_fetches(attempt, _workspace(attempt))
 
 
 def _workspace(attempt: Attempt) -> Workspace:

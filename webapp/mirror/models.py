@@ -6,6 +6,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from benchmark.sandbox import mirror_rules
+from graders.units import GIB
 from webapp.workers.models import Attempt
 
 MAX_RUN_LIMIT_GB = 100_000
@@ -91,6 +92,23 @@ class MirrorRules(models.Model):
     @classmethod
     def load(cls) -> Self:
         return cls.objects.first() or cls()
+
+    @property
+    def publisher_list(self) -> tuple[str, ...]:
+        return mirror_rules.parse_publishers(self.publishers)
+
+    def as_of(self, launched_at: float, *, cache_only: bool = False) -> mirror_rules.Rules:
+        return mirror_rules.Rules(
+            launched_at=launched_at,
+            publishers=self.publisher_list,
+            package_index=self.package_index,
+            hub=self.hub,
+            trust_undated=self.trust_undated,
+            cache_only=self.cache_only or cache_only,
+            allow_pytorch=self.allow_pytorch,
+            limit_bytes=self.run_limit_gb * GIB,
+            contact=self.contact,
+        )
 
 
 class Fetch(models.Model):

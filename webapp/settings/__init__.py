@@ -5,6 +5,7 @@ from webapp.settings.api import *
 from webapp.settings.database import *
 from webapp.settings.gpu_hosts import *
 from webapp.settings.limits import *
+from webapp.settings.mirror import *
 from webapp.settings.operations import *
 from webapp.settings.site import *
 from webapp.settings.storage import *

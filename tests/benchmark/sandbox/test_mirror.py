@@ -312,9 +312,14 @@ class TestFromTheCacheAlone:
             assert (refused.status_code, f"mirror add {advice}`" in refused.text) == (403, True)
         assert source.seen == []
 
-    def test_what_other_runs_add_after_the_launch_stays_out(self, run, files):
+    @pytest.mark.parametrize(
+        "path", ["simple/{}/", "hub/api/models/timm/{}", "hub/timm/{}/resolve/v1/config.json"]
+    )
+    def test_what_other_runs_add_after_the_launch_cannot_be_noticed(self, run, files, path):
         run.set(cache_only=True)
-        assert (run.file().status_code, run.offered("tool")) == (403, [])
+        name = "tool" if "simple" in path else "small"
+        added, absent = (run.get(path.format(each)) for each in (name, "absent"))
+        assert (added.status_code, added.text.replace(name, "absent")) == (403, absent.text)
 
     def test_the_commit_whose_weights_are_there_is_served(self, run, source, files):
         assert run.file("model.safetensors").ok

@@ -1,7 +1,7 @@
 """A host's copies of files and of their listings. Those unused for longest go when room is short.
 
 ROOT/files/KEY    a file, by its hash, or a listing. It was fetched at its mtime, used at its atime.
-ROOT/kept/KEY     says that an operator added that file, so that it stays
+ROOT/kept/KEY     names what an operator added that file for, so that it stays
 """
 
 import hashlib
@@ -22,11 +22,11 @@ from weakref import WeakValueDictionary
 from benchmark.disk import room_in
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal, unavailable
 from benchmark.sandbox.gateway.mirror.sources import Source, SourceFailure
+from benchmark.sandbox.mirror_rules import DEFAULT_CACHE_GB
 from graders.units import GIB
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_CACHE_GB = 200
 PARTIAL = "partial-"
 ABANDONED_AFTER_SECONDS = 3600
 SHA1_LENGTH = 40
@@ -100,6 +100,10 @@ class Download:
             self._changed.wait_for(lambda: self._failure or self._is_done)
             self._raise_failure()
 
+    def sha256_of(self, file: BufferedReader) -> str:
+        self.wait_for_end()
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
     def _raise_failure(self) -> None:
         if self._failure:
             raise Refusal(self._failure.status, str(self._failure), retry=self._failure.retry)
@@ -159,19 +163,30 @@ class Cache:
 
     def keep(self, key: str, name: str) -> None:
         self._kept.mkdir(parents=True, exist_ok=True)
-        (self._kept / key).write_text(name)
+        self._mark(key, self._keepers(key) | {name})
 
     def kept(self) -> dict[str, list[Path]]:
         """The files that operators added, by the name of their package or model."""
         found: dict[str, list[Path]] = {}
         for mark in self._kept.glob("*"):
             if (self._files / mark.name).exists():
-                found.setdefault(mark.read_text(), []).append(self._files / mark.name)
+                for name in self._keepers(mark.name):
+                    found.setdefault(name, []).append(self._files / mark.name)
         return found
 
-    def remove(self, path: Path) -> None:
-        (self._kept / path.name).unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
+    def remove(self, path: Path, name: str) -> None:
+        """Unless another needs it too, as models do that share a vocabulary."""
+        if others := self._keepers(path.name) - {name}:
+            self._mark(path.name, others)
+        else:
+            (self._kept / path.name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    def _keepers(self, key: str) -> set[str]:
+        return set((self._kept / key).read_text().split()) if self.is_kept(key) else set()
+
+    def _mark(self, key: str, names: set[str]) -> None:
+        (self._kept / key).write_text("\n".join(sorted(names)))
 
     def open(self, blob: Blob, source: Source | None) -> tuple[BufferedReader, Download]:
         """The file, which may still be arriving. Without a source, nothing new is fetched."""

@@ -71,13 +71,17 @@ class Model:
         if "id" not in listing and shelf.is_cut_off:
             heirs = (listing_key("model", f"{each}/{self._asked}".lower()) for each in _HEIRS)
             listing = next(filter(None, map(shelf.cache.read_listing, heirs)), {})
+        if shelf.is_cut_off and not is_offered(listing.get("id", ""), shelf.rules.publishers):
+            raise self._not_cached()
         if "id" in listing:
             self._require_offered(listing["id"])
             return listing
-        if shelf.is_cut_off:
-            raise shelf.not_cached(f"the model {self._asked}", f"--model {self._asked}")
         why = f"The mirror's source has no public model {self._asked}."
         raise shelf.refusal(why, "for it, if the name is right")
+
+    def _not_cached(self) -> Refusal:
+        """The same words whatever the cache knows of it, which another run could change."""
+        return self._shelf.not_cached(f"the model {self._asked}", f"--model {self._asked}")
 
     def _require_offered(self, name: str) -> None:
         if not is_offered(name, self._shelf.rules.publishers):
@@ -87,16 +91,16 @@ class Model:
             )
 
     def snapshot(self, revision: str) -> Snapshot:
-        shelf, name = self._shelf, self.name
+        shelf, name = self._shelf, self._asked
         if revision not in MAIN and not _SHORT_HASH.fullmatch(revision):
             raise Refusal(
                 HTTPStatus.FORBIDDEN,
                 f"The mirror serves only the main branch of {name}, and no tag, other branch or "
                 "pull request. Leave the revision out, or give a commit of the main branch.",
             )
+        commits = self._listing["commits"]
         if shelf.is_cut_off:
             return self._best_cached(revision)
-        commits = self._listing["commits"]
         # Unless it is the head, a commit that we happen to know need not be the last in time.
         found = self._usable(commits[:1] if revision in MAIN else commits, revision)
         if found := found or self._usable([*self._history(), *commits], revision):
@@ -139,13 +143,13 @@ class Model:
         shelf = self._shelf
         history = shelf.cache.read_listing(self.history_key) or []
         commits = self._usable([*self._listing["commits"], *history], revision)
-        known = [each for each in commits if shelf.cache.read_listing(self._tree_key(each))]
-        if not known:
-            raise shelf.not_cached(f"this commit of {self.name}", f"--model {self.name}")
-        return max(
-            map(self._snapshot_at, known),
-            key=lambda each: sum(blob.size or 0 for blob in each.files.values() if shelf.has(blob)),
-        )
+        snapshots = [self._snapshot_at(each) for each in commits]
+        sizes = [
+            sum(b.size or 0 for b in each.files.values() if shelf.has(b)) for each in snapshots
+        ]
+        if not any(sizes):
+            raise self._not_cached()
+        return snapshots[sizes.index(max(sizes))]
 
     def _renew(self, known: Listing) -> Listing:
         source = self._shelf.source

@@ -1,6 +1,5 @@
 """Everything under /mirror/, for one sandbox: its requests, its limits and its list."""
 
-import hashlib
 import json
 import logging
 import re
@@ -208,7 +207,7 @@ class Mirror:
                 size = download.wait_for_size()
                 self._fetches.count_bytes(blob, size, shelf.rules)
                 if fetch and handler.command == "GET":
-                    sha256 = blob.sha256 or _sha256_of(file, download)
+                    sha256 = blob.sha256 or download.sha256_of(file)
                     self._fetches.add(replace(fetch, sha256=sha256, size=size))
                 _send_range(handler, file, download, size, headers)
             finally:
@@ -226,11 +225,6 @@ def _parse_hub_path(path: str) -> tuple[str, str, str, str]:
             inner_path = asked.groupdict().get("path") or ""
             return wanted, asked["name"], unquote(asked["revision"] or "main"), unquote(inner_path)
     return "", path.removeprefix("/"), "", ""
-
-
-def _sha256_of(file: BufferedReader, download: Download) -> str:
-    download.wait_for_end()
-    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _send_range(

@@ -3,18 +3,23 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
+from benchmark.sandbox.gateway.mirror.cache import Cache
 from benchmark.sandbox.gateway.server import Gateway
 from webapp.core.tasks.grader_pool import grader_pool
 from webapp.core.tasks.threads import repeat_in_background
 from webapp.execution.gateway_access import REFRESH_SECONDS, AccessCache
+from webapp.mirror.services import open_sources
 
 
 class Command(BaseCommand):
-    help = "Serve the validator, the models and the proxy to this host's sandboxes."
+    help = "Serve the validator, the models, the mirror and the proxy to this host's sandboxes."
 
     def handle(self, *args: Any, **options: Any) -> None:
         validator = grader_pool(wait=True).validate
         accesses = AccessCache()
         repeat_in_background(accesses.refresh, REFRESH_SECONDS)
-        with Gateway(settings.SANDBOX_ROOT, validator, accesses.of) as gateway:
+        cache = Cache(settings.MIRROR_DIR, settings.MIRROR_CACHE_BYTES)
+        with Gateway(
+            settings.SANDBOX_ROOT, validator, accesses.of, cache=cache, sources=open_sources()
+        ) as gateway:
             gateway.serve_forever()
