@@ -7,15 +7,14 @@ left over and cannot starve it.
 
 import heapq
 import math
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from benchmark.sandbox.gpus import Gpu
+from benchmark.sandbox.gpus import Gpu, is_model
 
 # Of one plan, to keep its transaction short. The rest are placed in the next round.
 MAX_PLACEMENTS = 100
@@ -33,7 +32,7 @@ class ResourceRequest:
     architecture: str = "amd64"
 
     def usable(self, gpus: Iterable[Gpu]) -> list[Gpu]:
-        return [gpu for gpu in gpus if _is_model(gpu.name, self.gpu_model)]
+        return [gpu for gpu in gpus if is_model(gpu.name, self.gpu_model)]
 
 
 @dataclass(frozen=True)
@@ -247,13 +246,3 @@ def _why_no_host(hosts: Sequence[Host], needs: ResourceRequest) -> WaitReason:
         if any(host.could_run(diskless) for host in hosts)
         else WaitReason.FOR_HOST
     )
-
-
-@lru_cache(maxsize=1024)
-def _is_model(name: str, model: str) -> bool:
-    """The model must be whole words of a GPU's name: an A100 is no A10."""
-    return not model or f" {_words(model)} " in f" {_words(name)} "
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[a-z0-9]+", name.lower()))

@@ -36,7 +36,7 @@ def placed(planned):
     ("other", "wait"),
     [
         (host("a", "A100-SXM4-40GB"), WaitReason.FOR_HOST),
-        (host("a", "A10G"), WaitReason.FOR_HOST),
+        (host("a", "A10-4Q"), WaitReason.FOR_HOST),
         (host("a", "A10", cpus=2), WaitReason.FOR_HOST),
         (host("a", "A10", architecture="arm64"), WaitReason.FOR_HOST),
         (host("a", "A10", disk_mb=99), WaitReason.FOR_DISK),
@@ -46,6 +46,27 @@ def test_a_run_goes_only_where_its_track_fits(other, wait):
     lines = [EntryQueue(1, 1, ONE_GPU, 1)]
     assert plan(lines, [other], {}).waits == {1: wait}
     assert [each.host for each in plan(lines, [other, host("b", "A10")], {}).placements] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("model", "counted", "others"),
+    [
+        ("A10", "A10, A10G, A10-24Q, A10-24C", "A100 80GB PCIe, A10-4Q, A10-12Q, A10-24A, A10M"),
+        ("A10G", "A10G", "A10, A10-24Q"),
+        ("A10-4Q", "A10-4Q", "A10, A10-24Q"),
+        ("A100", "A100-SXM4-40GB, A100-40C, A100D-80C", "A100D-40C, A100-1-5CME, A100-7-40C"),
+        ("H100", "H100 80GB HBM3, H100 NVL, H100XM-80C, H100L-94C", "H100-20C, H100L-47C"),
+        ("H100 80GB", "H100 80GB HBM3, H100XM-80C", "H100 NVL, H100L-94C"),
+        ("H200", "H200, H200 NVL, H200X-141C", "GH200 480GB, H20, H200X-1-18C"),
+        ("L4", "L4, L4-24Q", "L40, L40S-48Q, L4-12Q"),
+        ("", "GB10, A10-4Q", None),
+    ],
+)
+def test_which_gpus_count_as_a_model(model, counted, others):
+    names = ", ".join(filter(None, [counted, others])).split(", ")
+    needs = ResourceRequest(1, 1, 1, gpus=1, gpu_model=model)
+    usable = needs.usable(host("a", *names).total.gpus)
+    assert ", ".join(gpu.name.removeprefix("NVIDIA ") for gpu in usable) == counted
 
 
 def test_teams_take_turns_however_much_the_first_has_queued():

@@ -1,5 +1,5 @@
 /* Stands in for NVIDIA's libnvidia-ml.so.1, so that the real bindings run without a GPU.
-   Each line of the file at $TEST_GPUS is one GPU: UUID, state (ok, lost or split) and name. */
+   Each line of the file at $TEST_GPUS is one GPU: UUID, state (ok, lost, split or unified) and name. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +55,7 @@ int nvmlDeviceGetMigMode(size_t handle, unsigned *current, unsigned *pending) {
 int nvmlDeviceGetMemoryInfo(size_t handle, unsigned long long total_free_used[3]) {
     Gpu gpu;
     read_gpu(handle, &gpu);
+    if (!strcmp(gpu.state, "unified")) return NOT_SUPPORTED; /* as on a DGX Spark */
     total_free_used[0] = 24ULL << 30;
     total_free_used[1] = 18ULL << 30;
     total_free_used[2] = 6ULL << 30;
