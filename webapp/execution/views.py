@@ -44,10 +44,10 @@ def load_charts(samples: Sequence[Sample]) -> list[Chart]:
         unit, scale = (" GiB", 1024) if is_large else (field_unit, 1)
         trace = {
             "type": "scatter",
-            "mode": "entry_queues",
+            "mode": "lines",
             "x": [round(sample.at_s / seconds, 4) for sample in samples],
             "y": [None if value is None else round(value / scale, 4) for value in values],
-            "entry_queue": {"color": COLOURS[0], "width": 2},
+            "line": {"color": COLOURS[0], "width": 2},
             "fill": "tozeroy",
             "fillcolor": f"{COLOURS[0]}22",
             "hovertemplate": f"%{{y:.3~g}}{unit}<extra></extra>",
