@@ -53,7 +53,7 @@ def run_lines(run: Json) -> list[str]:
 def entry_lines(entry: Json, runs: list[Json]) -> list[str]:
     track = f"on the track {entry['track']}" if entry["track"] else ""
     team = f"for the team {entry['team']}" if entry["team"] else ""
-    facts = [entry["provenance"], team, track, "private" * entry["is_private"], _run_counts(entry)]
+    facts = [_kind(entry), team, track, "private" * entry["is_private"], _run_counts(entry)]
     title = f"{Id('entry', entry['id'])}, {entry['name']}: {', '.join(filter(None, facts))}"
     lines = [one_line(title), "", _runs_table(runs)]
     if entry["scores_hidden"]:
@@ -74,7 +74,7 @@ def entries_table(entries: list[Json]) -> str:
             Id("entry", entry["id"]),
             entry["name"],
             entry["team"],
-            entry["provenance"] + ", private" * entry["is_private"],
+            _kind(entry) + ", private" * entry["is_private"],
             entry["suite"],
             _run_counts(entry),
             entry["created_at"][:10],
@@ -159,9 +159,13 @@ def catalog_tables(suites: list[Json], competitions: list[Json]) -> list[str]:
     return tables + ["", format_table(["Open competition", "Metric"], open_rows)] * bool(open_rows)
 
 
+def _kind(entry: Json) -> str:
+    return f"{entry['provenance']}{', open network' if entry.get('open_network') else ''}"
+
+
 def _common_cells(row: Json) -> list[object]:
     entry, by = Id("entry", row["entry"]), row["team"] or row["owner"]
-    return [row["rank"], entry, row["name"], by, row["provenance"], row["seeds"]]
+    return [row["rank"], entry, row["name"], by, _kind(row), row["seeds"]]
 
 
 def _rate_cells(row: Json) -> list[str]:

@@ -189,13 +189,14 @@ _disclosure = options.section("Disclosures, shown with the entry")
     help="for operators: replace the track's limit",
 )
 @flag("-w", "--watch", help="wait until the runs have ended")
+@flag("-y", "--yes", help="do not ask, even if no worker can serve the track")
 @_disclosure("--models-used", help="the models that it calls")
 @_disclosure("--internet-use", help="what it fetches or searches")
 @_disclosure("--outside-data", help="data or weights beyond the competitions' own")
 @_disclosure("--prior-solutions", help="others' solutions in its prompts, code or training")
 @options.site_options
 def run(
-    agent: str, targets: tuple[Versioned, ...], watch: bool, as_json: bool, **fields: Any
+    agent: str, targets: tuple[Versioned, ...], watch: bool, yes: bool, as_json: bool, **fields: Any
 ) -> None:
     """Run an agent on a suite or on competitions."""
     from medalboard.client import lookups
@@ -216,12 +217,17 @@ def run(
 
     try:
         body = {field: value for field, value in fields.items() if value is not None}
-        entry = connection.post("entries/", json=body)
+        estimate = connection.post("entries/estimate/", json=body)
     except RequestFailed as failure:
         if not failure.has_field_error("track"):
             raise
-        tracks = ", ".join(track["id"] for track in connection.paginate("tracks/"))
-        raise Refused(f"{failure} The tracks are: {tracks}.") from None
+        raise Refused(f"{failure}\n{_describe_tracks(connection)}") from None
+    if why := estimate.get("unserved"):
+        print_stderr(one_line(f"Warning: runs on the track {estimate['track']} will wait. {why}"))
+        print_stderr(_describe_tracks(connection))
+        if not (yes or _is_confirmed("Launch anyway, and reserve any hours that it costs?")):
+            raise Refused("Nothing was launched.")
+    entry = connection.post("entries/", json=body)
     entry_id, agent_id = Id("entry", entry["id"]), Id("agent", found["id"])
     runs = pluralize(len(entry["runs"]), "run")
     print_stderr(one_line(f"Launched {entry_id}: {runs} of {agent_id}, {found['name']}."))
@@ -230,6 +236,23 @@ def run(
             "Any model calls are paid with your own keys, for as long as you are in the team."
         )
     show_status(connection, entry_id, watch=watch, as_json=as_json)
+
+
+def _describe_tracks(connection: "Connection") -> str:
+    groups: dict[str, list[str]] = {"Tracks that can run now": [], "No worker can serve": []}
+    served, unserved = groups.values()
+    for track in connection.paginate("tracks/"):
+        if track.get("availability", "listed") == "listed":
+            (unserved if track.get("unserved") else served).append(track["id"])
+    return "\n".join(f"{title}: {', '.join(ids)}." for title, ids in groups.items() if ids)
+
+
+def _is_confirmed(question: str) -> bool:
+    """Only a terminal is asked, so that scripts go on."""
+    if not sys.stdin.isatty():
+        return True
+    print_stderr(one_line(f"{question} [y/N]"))
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @click.command(cls=Command)
@@ -247,10 +270,9 @@ def cancel(target: Id, yes: bool, as_json: bool, **site: Any) -> None:
 
     connection = connect(**site)
     row = get_object(connection, target)
-    if target.kind == "entry" and not yes and sys.stdin.isatty():
+    if target.kind == "entry" and not yes:
         left = pluralize(row["run_counts"]["queued"] + row["run_counts"]["running"], "run")
-        print_stderr(one_line(f"Cancel {left} of {row['name']}, as no medal? [y/N]"))
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not _is_confirmed(f"Cancel {left} of {row['name']}, as no medal?"):
             raise Refused("Nothing was cancelled.")
     try:
         connection.post(f"{target.path}cancel/")

@@ -131,13 +131,16 @@ def test_each_run_gets_whole_gpus_and_one_that_is_lost_is_replaced(site, own_eng
     library = tmp_path / "libnvidia-ml.so.1"
     subprocess.run([needs.program("cc"), "-shared", "-fPIC", source, "-o", library], check=True)
     gpus = tmp_path / "gpus"
-    others = "GPU-big ok NVIDIA A100\nGPU-mig split NVIDIA A10\n"
+    others = "GPU-big ok NVIDIA A100\nGPU-mig split NVIDIA A10\nGPU-spark unified NVIDIA GB10\n"
     gpus.write_text(f"{others}GPU-a ok NVIDIA A10\nGPU-b ok NVIDIA A10\n")
     libraries = f"{tmp_path}:{site.environment.get('LD_LIBRARY_PATH', '')}".rstrip(":")
     site.environment |= {"LD_LIBRARY_PATH": libraries, "TEST_GPUS": str(gpus)}
 
     with site.running():
-        assert "1 × NVIDIA A100 (24 GiB), 2 × NVIDIA A10 (24 GiB)" in site.output
+        unified = f"1 × NVIDIA GB10 ({psutil.virtual_memory().total / 2**30:.0f} GiB)"
+        assert f"1 × NVIDIA A100 (24 GiB), {unified}, 2 × NVIDIA A10 (24 GiB)" in site.output
+        served = {each["id"] for each in site.get("tracks/")["results"] if not each["unserved"]}
+        assert {"local-a10", "local-a100", "local-gb10"} <= served
         first, second = launch(site, engine, seeds=2, gpus=1, gpu_model="A10")
         for run_id, uuid in ((first, "GPU-a"), (second, "GPU-b")):
             assert [gpu["uuid"] for gpu in site.running_attempt(run_id, 1)["gpus"]] == [uuid]

@@ -58,6 +58,14 @@ def test_a_releases_home_opens_whole(tmp_path, release):
     assert "('verified', 'medalboard')" in site.shell(sources)
     kept.assert_works_as_before(site, token, replies)
 
+    with closing(sqlite3.connect(site.home / "site.sqlite3")) as database:
+        query = "SELECT id, network, availability, is_default, memory_mb FROM entries_track"
+        tracks = {name: facts for name, *facts in database.execute(query)}
+    # The release's entry used `local`, which its operator had made smaller.
+    assert tracks["local"] == ["models", "listed", False, 256]
+    assert tracks["local-mirror"] == ["mirror", "listed", True, 256]
+    assert tracks["paper-a10"][:2] == ["models", "unlisted"]
+
 
 @pytest.mark.parametrize("release", kept.RELEASES)
 @pytest.mark.integration

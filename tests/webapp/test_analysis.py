@@ -131,11 +131,16 @@ def test_the_differences_and_pass_at_k_can_be_downloaded(client, entries):
     query = f"?entry={entries[2].pk}&entry={entries[0].pk}"
     [pairing] = client.get(f"/api/v1/suites/mlebench/compare/{query}").json()["results"]
     assert linked(f"/suites/mlebench/compare/{query}") == [
-        {**pairing, "reference": entries[2].pk, "reference_name": "n3"}
+        {
+            **pairing,
+            "reference": entries[2].pk,
+            "reference_name": "n3",
+            "reference_open_network": False,
+        }
     ]
     curve = client.get(f"/api/v1/entries/{entries[2].pk}/pass-at-k/").json()["results"]
     assert linked(f"/suites/mlebench/charts/?entry={entries[2].pk}") == [
-        {"entry": entries[2].pk, "name": "n3", **point} for point in curve
+        {"entry": entries[2].pk, "name": "n3", **point, "open_network": False} for point in curve
     ]
 
 

@@ -21,7 +21,7 @@ def send_image(client, content, url="/api/v1/agents/", **fields):
 @pytest.mark.parametrize(("seeds", "expected"), [(3, [1, 2, 3]), ([42, 0], [0, 42])])
 def test_every_competition_and_seed_is_declared_at_launch(owner, agent, seeds, expected):
     reply = launch(owner, agent, seeds=seeds).json()
-    assert (reply["provenance"], reply["track"]) == ("verified", "local")
+    assert (reply["provenance"], reply["track"]) == ("verified", "local-mirror")
     runs = Run.objects.filter(pk__in=reply["runs"], state="queued")
     assert sorted(runs.values_list("version__competition", "seed")) == [
         (competition, seed) for competition in ("apples", "pears") for seed in expected

@@ -211,7 +211,7 @@ def member(request: HttpRequest, pk: int, user_id: int) -> HttpResponse:
 def _team_page(request: HttpRequest, team: Team, form: InviteForm) -> HttpResponse:
     memberships = list(team.memberships.select_related("user"))
     own = next((each for each in memberships if each.user == request.user), None)
-    entries = team.entries.visible_to(request.user)
+    entries = team.entries.visible_to(request.user).select_related("track")
     context = {
         "team": team,
         "own": own,

@@ -105,7 +105,13 @@ class ByCategory(generics.ListAPIView[Any]):
             self.request, self.kwargs["pk"], serializers.BreakdownQuery
         )
         return [
-            {"category": name, "competitions": size, "entry": each.entry_id, "any_medal": rate}
+            {
+                "category": name,
+                "competitions": size,
+                "entry": each.entry_id,
+                "any_medal": rate,
+                "open_network": each.entry.has_open_network,
+            }
             for name, size, rates in category_groups(comparison)
             for each, rate in zip(comparison.standings, rates, strict=True)
         ]
@@ -176,7 +182,9 @@ def _requested_comparison(
 ) -> Comparison:
     suite = get_object_or_404(Suite, pk=suite_id)
     ids = validate_input(query, request.query_params, request)["entry"]
-    ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related("entry")
+    ranked = suite.standings.filter(entry_id__in=ids, is_complete=True).select_related(
+        "entry__track"
+    )
     by_entry = {standing.entry_id: standing for standing in ranked}
     if absent := [pk for pk in ids if pk not in by_entry]:
         raise ValidationError({"entry": f"Entry {absent[0]} is not ranked on this suite."})

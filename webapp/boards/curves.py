@@ -35,7 +35,7 @@ def entry_curves(entry: Entry) -> list[Curve]:
     if competition_standings_of(entry).filter(is_complete=False).exists():
         return []
     curves = [Curve(each.suite.title, each.pass_at_k) for each in standings_of(entry)]
-    return curves or [Curve(entry.name, entry_pass_at_k(entry))]
+    return curves or [Curve(entry.marked_name, entry_pass_at_k(entry))]
 
 
 def entry_timeline(entry: Entry, suite: Suite | None = None) -> Timeline | None:
@@ -68,4 +68,4 @@ def entry_timeline(entry: Entry, suite: Suite | None = None) -> Timeline | None:
         [*(change for change in earlier[pk] if change[0] < end), (end, pk in won)]
         for pk, end in ends.items()
     ]
-    return Timeline(entry.name, medal_rate_over_time(changes), max(ends.values()))
+    return Timeline(entry.marked_name, medal_rate_over_time(changes), max(ends.values()))

@@ -31,6 +31,7 @@ def suite_rows(rows: Iterable[SuiteRow]) -> Iterator[Row]:
             },
             "team": entry.team and entry.team.name,
             "scores_hidden": entry.is_sealed,
+            "open_network": entry.has_open_network,
         }
 
 
@@ -49,6 +50,7 @@ def competition_rows(rows: Iterable[CompetitionRow]) -> Iterator[Row]:
             "complete": standing.is_complete,
             "team": entry.team and entry.team.name,
             "scores_hidden": entry.is_sealed,
+            "open_network": entry.has_open_network,
         }
 
 
@@ -65,6 +67,7 @@ def comparison_rows(comparison: Comparison) -> Iterator[Row]:
                 "seeds": cell.seeds,
                 "median_score": cell.median_score,
                 "known_issue": row.version.known_issue,
+                "open_network": standing.entry.has_open_network,
             }
 
 
@@ -82,13 +85,21 @@ def pairing_rows(comparison: Comparison) -> Iterator[Row]:
             "ahead": pairing.ahead,
             "level": pairing.level,
             "behind": pairing.behind,
+            "open_network": pairing.standing.entry.has_open_network,
+            "reference_open_network": reference.has_open_network,
         }
 
 
 def pass_at_k_rows(standings: Iterable[Standing]) -> Iterator[Row]:
     for standing in standings:
         for k, value in enumerate(standing.pass_at_k, start=1):
-            yield {"entry": standing.entry_id, "name": standing.entry.name, "k": k, "value": value}
+            yield {
+                "entry": standing.entry_id,
+                "name": standing.entry.name,
+                "k": k,
+                "value": value,
+                "open_network": standing.entry.has_open_network,
+            }
 
 
 def _entry_columns(entry: Entry) -> Row:

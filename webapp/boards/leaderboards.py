@@ -148,7 +148,7 @@ class SuiteBoard(LazyRows[SuiteRow]):
 
 def entry_suite_rows(entry: Entry) -> list[SuiteRow]:
     """The entry's row on each suite that it covers. An unlisted entry has no rank."""
-    standings = standings_of(entry).select_related("entry")
+    standings = standings_of(entry).select_related("entry__track")
     if not entry.is_listed:
         return [SuiteRow(each, None, None, None) for each in standings]
     return [row for each in standings for row in SuiteBoard(each.suite).load([entry.pk])]

@@ -8,10 +8,15 @@ from webapp.boards.leaderboards import DEFAULT_SORT, MAX_VALUE_CHARACTERS, SORTS
 from webapp.boards.models import CompetitionStanding
 from webapp.core.validation import MAX_ID
 from webapp.entries.models import Provenance
+from webapp.entries.models.track import OPEN_NETWORK_HINT
 
 
 def _filter_text() -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, max_length=MAX_VALUE_CHARACTERS)
+
+
+def _open_network(source: str | None = None) -> serializers.BooleanField:
+    return serializers.BooleanField(source=source, help_text=OPEN_NETWORK_HINT)
 
 
 class BoardQuery(serializers.Serializer[Any]):
@@ -97,6 +102,7 @@ class BoardRowSerializer(serializers.Serializer[Any]):
         source="standing.entry.cost_usd", allow_null=True, help_text="Of a run's model calls."
     )
     dated = serializers.DateField(source="standing.entry.dated")
+    open_network = _open_network("standing.entry.has_open_network")
 
 
 class SuiteRowSerializer(BoardRowSerializer):
@@ -146,6 +152,7 @@ class PairingSerializer(serializers.Serializer[Any]):
     ahead = serializers.IntegerField()
     level = serializers.IntegerField()
     behind = serializers.IntegerField()
+    open_network = _open_network("standing.entry.has_open_network")
 
 
 class PointSerializer(serializers.Serializer[Any]):
@@ -168,6 +175,7 @@ class CellSerializer(serializers.Serializer[Any]):
     medals = serializers.IntegerField()
     seeds = serializers.IntegerField(help_text="Those that the entry's rates count.")
     median_score = serializers.FloatField(allow_null=True)
+    open_network = _open_network()
 
 
 class CategoryRateSerializer(serializers.Serializer[Any]):
@@ -175,6 +183,7 @@ class CategoryRateSerializer(serializers.Serializer[Any]):
     competitions = serializers.IntegerField()
     entry = serializers.IntegerField()
     any_medal = serializers.FloatField(help_text="A percentage.")
+    open_network = _open_network()
 
 
 class PlaceSerializer(serializers.Serializer[Any]):

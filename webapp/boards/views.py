@@ -89,7 +89,7 @@ def _render_suite_board(request: HttpRequest, suite: Suite) -> HttpResponse:
 
     page = paginate(request, board, PAGE_ROWS)
     ranked = [row.standing for row in page if row.rank]
-    curves = [Curve(each.entry.name, each.pass_at_k) for each in ranked[:MAX_SERIES]]
+    curves = [Curve(each.entry.marked_name, each.pass_at_k) for each in ranked[:MAX_SERIES]]
     context |= {
         **_filter_context(entry_filter, suite.standings.all()),
         "page": page,
@@ -134,7 +134,7 @@ def suite_charts(request: HttpRequest, pk: str) -> HttpResponse:
     }
     if shown:
         comparison = Comparison(suite, shown)
-        curves = [Curve(each.entry.name, each.pass_at_k) for each in shown]
+        curves = [Curve(each.entry.marked_name, each.pass_at_k) for each in shown]
         heat_map_entries = [each.entry for each in picked or candidates[:HEAT_MAP_ROWS]]
         context |= {
             "limits_warning": limits_warning([each.entry for each in picked or candidates]),
@@ -232,6 +232,8 @@ def badge(request: HttpRequest, pk: int) -> HttpResponse:
         raise Http404
     label = standing.suite.title if standing else "Medalboard"
     value = f"{_badge_text(entry, standing)} · {entry.provenance}"
+    if entry.has_open_network:
+        value += " · open network"
     widths = [round(len(text) * BADGE_CHARACTER_PIXELS) for text in (label, value)]
     split = widths[0] + 2 * BADGE_PADDING_PIXELS
     context = {

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from webapp.entries.models import Entry, Provenance, Track
-from webapp.entries.models.track import MAX_TIME_LIMIT_S
+from webapp.entries.models.track import LIMIT_FIELDS, MAX_TIME_LIMIT_S
 
 
 class ImportedEntryForm(forms.ModelForm[Entry]):
@@ -44,8 +44,11 @@ class TrackAdmin(admin.ModelAdmin[Track]):
     def get_readonly_fields(self, request: HttpRequest, obj: Track | None = None) -> list[str]:
         """Once an entry has used a track, its limits are part of that entry's record."""
         if obj and obj.entries.exists():
-            return [field.name for field in Track._meta.fields if field.name != "title"]
+            return ["id", *LIMIT_FIELDS]
         return ["id"] if obj else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: Track | None = None) -> bool:
+        return not (obj and obj.is_default) and super().has_delete_permission(request, obj)
 
 
 @admin.register(Entry)

@@ -22,11 +22,12 @@ from webapp.core.errors import StorageOutage
 from webapp.core.storage.scratch import clear_abandoned_scratch
 from webapp.core.tasks.steps import mark_due
 from webapp.entries.models import Agent, AgentState, Reason, Run
+from webapp.entries.tracks import add_local_gpu_tracks
 from webapp.execution import monitoring, outcomes, results
 from webapp.execution.jobs import open_executor
 from webapp.workers import spending
 from webapp.workers.membership import NameTaken, this_worker
-from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker
+from webapp.workers.models import LIVE_STATES, Attempt, AttemptState, Worker, WorkerStatus
 from webapp.workers.names import is_site_sandbox, parse_sandbox_name, smoke_sandbox_name
 
 HEARTBEAT_SECONDS = 3
@@ -47,6 +48,9 @@ def send_heartbeat() -> Worker:
         if not this_worker().update(home_key=settings.SITE_KEY, seen_at=timezone.now(), **facts):
             raise NameTaken
     worker.refresh_from_db()
+    if worker.status == WorkerStatus.READY and not settings.HAS_SHARED_SERVICES:
+        sizes = {name: getattr(worker, name) for name in ("cpus", "memory_mb", "free_disk_mb")}
+        add_local_gpu_tracks(worker.gpu_list, **sizes)
     return worker
 
 

@@ -14,14 +14,15 @@ from webapp.competitions.selectors import open_versions, versions_for_listing
 from webapp.core.formatting import duration
 from webapp.core.forms import EditForm, MultilineField, MultipleFileField
 from webapp.entries.models import DISCLOSURE_FIELDS, SHARING_FIELDS, Agent, Entry, Track
-from webapp.entries.models.track import MAX_TIME_LIMIT_S
-from webapp.entries.tracks import LOCAL_TRACK_ID
+from webapp.entries.models.track import MAX_TIME_LIMIT_S, Availability
+from webapp.entries.tracks import get_default_track
 from webapp.submissions.launching import (
     MAX_BUDGET_TOKENS,
     MAX_BUDGET_USD,
     MAX_PAID_RETRIES,
     MAX_SEEDS,
 )
+from webapp.workers.queue import QueueState
 
 
 class NewEntryForm(forms.Form):
@@ -78,10 +79,21 @@ class DisclosuresForm(EditForm, forms.ModelForm[Entry]):
         self.set_current_from(self.instance)
 
 
-class TrackField(forms.ModelChoiceField[Track]):
-    def label_from_instance(self, track: Track) -> str:
+def _track_field(architecture: str) -> "forms.ModelChoiceField[Track]":
+    """The listed tracks, with those that no worker can serve set apart at the end."""
+    field = forms.ModelChoiceField(
+        Track.objects.exclude(availability=Availability.CLOSED), initial=get_default_track().pk
+    )
+    served: list[tuple[str, str]] = []
+    unserved: list[tuple[str, str]] = []
+    queue, listed = QueueState(), Track.objects.filter(availability=Availability.LISTED)
+    for track in listed.order_by("-is_default", "pk"):
         limits = [track.hardware, duration(track.time_limit_s), track.get_network_display()]
-        return f"{track.title}: {', '.join(limits)}"
+        group = unserved if queue.why_unserved(track, architecture) else served
+        group.append((track.pk, f"{track.title}: {', '.join(limits)}"))
+    groups = {"Can run here": served, "No worker can serve these now": unserved}
+    field.choices = [(title, choices) for title, choices in groups.items() if choices]
+    return field
 
 
 class LaunchForm(NewEntryForm):
@@ -94,7 +106,7 @@ class LaunchForm(NewEntryForm):
         initial=3,
         help_text="Runs per competition, which all count. Under 3, the entry is provisional.",
     )
-    track = TrackField(Track.objects.all(), initial=LOCAL_TRACK_ID, empty_label=None)
+    track = forms.ModelChoiceField(Track.objects.all())
     time_limit_s = forms.IntegerField(
         label="Time limit in seconds",
         required=False,
@@ -135,6 +147,7 @@ class LaunchForm(NewEntryForm):
         super().__init__(*args, user=user, **kwargs)
         if agent and agent.team_id in user.team_ids:  # it runs for that team
             del self.fields["team"]
+        self.fields["track"] = _track_field(agent.architecture if agent else "")
         self._versions = {version.key: version for version in open_versions()}
         closed = versions_for_listing().exclude(
             pk__in=[each.pk for each in self._versions.values()]
@@ -152,6 +165,10 @@ class LaunchForm(NewEntryForm):
         )
         if not user.is_staff:
             del self.fields["time_limit_s"]
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("suite") and self.cleaned_data.get("competitions"):
+            self.add_error("competitions", "Untick these, or choose no suite above.")
 
     def clean_competitions(self) -> list[CompetitionVersion]:
         return [self._versions[key] for key in self.cleaned_data["competitions"]]

@@ -24,10 +24,12 @@ from webapp.entries.models import (
     RunState,
     Track,
 )
-from webapp.entries.tracks import get_or_create_local_track
+from webapp.entries.models.track import Availability
+from webapp.entries.tracks import get_default_track
 from webapp.providers.services import require_models
 from webapp.quotas.hours import compute_cost, get_balance, require_hours
 from webapp.quotas.models import Cost
+from webapp.workers.queue import QueueState
 
 MAX_SEEDS = 100
 MAX_BUDGET_USD = 10**6
@@ -43,6 +45,8 @@ class Estimate:
     team: Team | None
     payer: User | None  # whose keys pay for model calls, if the track has any
     left: Cost | None  # none for a user who needs no granted hours
+    track: Track
+    unserved: str  # why no worker would take its runs
 
     @property
     def is_short(self) -> bool:
@@ -71,13 +75,10 @@ def launch_entry(
     """Queue a run of the agent for every competition × seed. The sweep places them."""
     party = launching_party(owner, agent, team)
     party.lock()
-    _require_usable(agent)
-    versions = versions_to_run(owner, seeds, suite, versions, time_limit_s)
-    if obfuscated:
-        _require_obfuscated(versions)
-    track = track or get_or_create_local_track()
-    if track.network != Network.OFFLINE:
-        require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
+    versions = _versions_to_run(owner, seeds, suite, versions, time_limit_s, obfuscated)
+    # Under a lock, since a track's limits can be edited until its first entry.
+    track = Track.objects.select_for_update(no_key=True).get(pk=(track or get_default_track()).pk)
+    _require_launchable(owner, agent, track, budget_usd, budget_tokens)
     time_limit_s = time_limit_s or track.time_limit_s
     cost = compute_cost(track, runs=len(seeds) * len(versions), time_limit_s=time_limit_s)
     # Again, under a lock: its image may be being removed.
@@ -121,12 +122,13 @@ def launch_entry(
     return entry
 
 
-def versions_to_run(
+def _versions_to_run(
     owner: User,
     seeds: Sequence[int],
     suite: Suite | None,
     versions: Sequence[CompetitionVersion],
     time_limit_s: int | None,
+    obfuscated: bool,
 ) -> list[CompetitionVersion]:
     """Check all that decides a launch's size, and return the versions that it would run."""
     if time_limit_s is not None and not owner.is_staff:
@@ -137,6 +139,8 @@ def versions_to_run(
         raise ValidationError("Choose either a suite or some competitions.")
     versions = list(suite.versions.select_related("data") if suite else dict.fromkeys(versions))
     require_open(versions, field="suite" if suite else "competitions")
+    if obfuscated:
+        _require_obfuscated(versions)
     return versions
 
 
@@ -144,17 +148,28 @@ def estimate_launch(
     *,
     owner: User,
     agent: Agent,
-    runs: int,
-    track: Track,
+    seeds: Sequence[int],
+    suite: Suite | None = None,
+    versions: Sequence[CompetitionVersion] = (),
+    track: Track | None = None,
     time_limit_s: int | None = None,
+    obfuscated: bool = False,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
     team: Team | None = None,
+    **_others: object,
 ) -> Estimate:
-    time_limit_s = time_limit_s or track.time_limit_s
+    """It takes what `launch_entry` takes, and refuses what that would, except for the cost."""
+    versions = _versions_to_run(owner, seeds, suite, versions, time_limit_s, obfuscated)
+    track = track or get_default_track()
+    _require_launchable(owner, agent, track, budget_usd, budget_tokens)
+    runs, time_limit_s = len(seeds) * len(versions), time_limit_s or track.time_limit_s
     cost = compute_cost(track, runs=runs, time_limit_s=time_limit_s)
     party = launching_party(owner, agent, team)
     left = get_balance(party, cost.unit).left if owner.is_limited else None
     payer = None if track.network == Network.OFFLINE else owner
-    return Estimate(runs, time_limit_s, cost, party.team, payer, left)
+    unserved = QueueState().why_unserved(track, agent.architecture)
+    return Estimate(runs, time_limit_s, cost, party.team, payer, left, track, unserved)
 
 
 def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
@@ -171,6 +186,16 @@ def launching_party(owner: User, agent: Agent, team: Team | None) -> Party:
 def _require_usable(agent: Agent) -> None:
     if agent.state == AgentState.REJECTED:
         raise ValidationError({"agent": f"This image was rejected. {agent.reason}"})
+
+
+def _require_launchable(
+    owner: User, agent: Agent, track: Track, budget_usd: float | None, budget_tokens: int | None
+) -> None:
+    _require_usable(agent)
+    if track.availability == Availability.CLOSED:
+        raise ValidationError({"track": f"The track {track.pk} is closed to new entries."})
+    if track.network != Network.OFFLINE:
+        require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
 
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:

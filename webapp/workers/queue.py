@@ -1,7 +1,8 @@
 """The waiting runs and the workers' room, read from the database in the scheduler's terms."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from django.db.models.functions import Coalesce
 
 from benchmark import scheduling
 from benchmark.scheduling import EntryQueue, Host, Resources, Share
+from webapp.core.formatting import mebibytes
 from webapp.entries.models import AgentState, Run, Track
 from webapp.workers.models import Attempt, TeamTurn, Turn, Worker, WorkerStatus
 
@@ -130,6 +132,31 @@ class QueueState:
     @cached_property
     def ready_hosts(self) -> list[Host]:
         return [self.hosts[each.name] for each in self.workers if each.status == WorkerStatus.READY]
+
+    def why_unserved(self, track: Track, architecture: str = "") -> str:
+        """Why no worker would take the track's runs even if it were idle, or nothing if one would.
+
+        Without an architecture, any will do.
+        """
+        needs = track.needs(architecture)
+
+        def any_fits(hosts: Iterable[Host], disk_mb: int) -> bool:
+            return any(
+                host.could_run(
+                    replace(needs, architecture=architecture or host.architecture, disk_mb=disk_mb)
+                )
+                for host in hosts
+            )
+
+        if any_fits(self.ready_hosts, track.disk_mb):
+            return ""
+        if any_fits(self.ready_hosts, 0):
+            return f"No worker that could run it has {mebibytes(track.disk_mb)} of free disk."
+        if not self.ready_hosts:
+            return "No worker is taking runs just now."
+        if any_fits(self.hosts.values(), 0):
+            return "No worker that could run it is taking runs just now."
+        return f"No worker has {track.hardware}{f' on {architecture}' * bool(architecture)}."
 
     def position(self, waiting: WaitingEntry, ahead: int = 0) -> int | None:
         """A run's estimated place in the queue, or None while no worker could take it."""

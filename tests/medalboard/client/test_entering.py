@@ -2,7 +2,9 @@
 
 import json
 import os
+import pty
 import signal
+import subprocess
 import tarfile
 import threading
 import zipfile
@@ -203,7 +205,7 @@ def test_an_agent_goes_from_a_local_image_to_the_board(entrant, site, image):
     assert not list(entrant.home.rglob("*.tar"))
 
     launch = ("run", "solver", "starter-wine", "starter-digits", "--seeds", "7,")
-    assert "The tracks are: local" in entrant(*launch, "--track", "none", status=1).stderr
+    assert "local-mirror" in entrant(*launch, "--track", "none", status=1).stderr
     entry = entrant.json(*launch, "--watch", "--outside-data", "None.")
     assert [(run["seed"], run["score"] > 0) for run in entry["run_details"]] == [(7, True)] * 2
     assert entry["outside_data"] == "None."
@@ -215,6 +217,24 @@ def test_an_agent_goes_from_a_local_image_to_the_board(entrant, site, image):
     saved = entrant.json("download", run)["saved"]
     assert saved == [f"{run}/{name}" for name in ("submission.csv", "run.log", "logs-and-code.zip")]
     assert "queued or running" in entrant("cancel", run, status=1).stderr
+
+
+def test_a_launch_that_no_worker_can_serve_asks_a_terminal_and_warns_a_script(entrant, image):
+    agent = f"agent-{entrant.json('agent', 'push', image.id)['id']}"
+    launch = ("run", agent, "starter-wine", "--track", "h100-24h", "--private")
+    before = entrant.json("status", "--all")
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs, "rb") as terminal:  # noqa: PTH123
+        keyboard.write(b"n\n")
+        options = {"env": entrant.environment, "capture_output": True, "text": True}
+        asked = subprocess.run(entrant.command(*launch), stdin=terminal, check=False, **options)
+    assert (asked.returncode, entrant.json("status", "--all")) == (1, before)
+    for words in ("No worker has 1 × H100", "can run now: local-mirror", "Nothing was launched"):
+        assert words in asked.stderr
+
+    scripted = entrant(*launch, "--json")
+    assert scripted.stderr.index("will wait") < scripted.stderr.index("Launched")
+    entrant("cancel", f"entry-{json.loads(scripted.stdout)['id']}")
 
 
 def test_a_team_gets_what_is_entered_for_it(entrant, site, sample, image):

@@ -56,7 +56,7 @@ def test_each_filter_narrows_the_entries_that_the_reader_may_see(owner, entries)
         "agent={agent}": ["Bot 100%"],
         "owner=stranger": ["theirs"],
         "team={team}": ["ours"],
-        "track=local": ["Bot 100%"],
+        "track=local-mirror": ["Bot 100%"],
         "private=1": ["ours"],
         "search=%25+bOT": ["Bot 100%"],
         "search=_": [],

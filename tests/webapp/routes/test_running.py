@@ -68,7 +68,8 @@ def test_the_estimate_is_what_the_launch_then_reserves(owner, agent, fruit):
     launch = {"agent": agent.pk, "suite": "fruit", "seeds": [4, 7, 9], "track": "pair"}
     assert post(owner, "entries/estimate/", **launch).json() == {
         "runs": 6, "time_limit_s": 1800, "unit": "gpu", "hours": 6, "team": None,
-        "hours_left": None, "is_short": False, "payer": None,
+        "hours_left": None, "is_short": False, "payer": None, "track": "pair",
+        "unserved": "No worker is taking runs just now.",
     }  # fmt: skip
     owner.user.has_quotas = True
     owner.user.save()

@@ -39,7 +39,7 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
     def hover(entry: Entry, version: CompetitionVersion) -> str:
         medals, runs = tallies.get((entry.pk, version.pk), (0, 0))
         name = label(f"{version}{version.known_issue_suffix}")
-        return f"<b>{label(entry.name)}</b><br>{name}<br>{medals} of {runs} runs"
+        return f"<b>{label(entry.marked_name)}</b><br>{name}<br>{medals} of {runs} runs"
 
     trace = {
         "type": "heatmap",
@@ -53,7 +53,7 @@ def heat_map(entries: Sequence[Entry], versions: Sequence[CompetitionVersion]) -
         "ygap": 1,
         "colorbar": {"ticksuffix": "%", "thickness": 10, "outlinewidth": 0},
     }
-    names = [entry.name for entry in entries]
+    names = [entry.marked_name for entry in entries]
     plain = {"showgrid": False, "zeroline": False, "ticks": ""}
     small = {"tickangle": -90 if len(versions) > 25 else -35, "tickfont": {"size": 10}}
     layout = {
@@ -102,7 +102,7 @@ def _dot_plot(groups: Sequence[Group], standings: Sequence[Standing]) -> Figure 
         {
             "type": "scatter",
             "mode": "markers",
-            "name": label(standing.entry.name),
+            "name": label(standing.entry.marked_name),
             "x": [group.rates[series] for group in groups],
             # Spread a little, so that equal rates do not hide each other.
             "y": [row + 0.5 * ((series + 0.5) / count - 0.5) for row in range(len(groups))],

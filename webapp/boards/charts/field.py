@@ -62,7 +62,9 @@ def field_chart(version: CompetitionVersion, standings: Sequence[CompetitionStan
 
     best, cutoff = scores[0], scores[int(SHOWN_SHARE * (len(scores) - 1))]
     placed = [
-        (each.entry.name, each.best_score) for each in standings if each.best_score is not None
+        (each.entry.marked_name, each.best_score)
+        for each in standings
+        if each.best_score is not None
     ]
     best = min([best, *(score for _, score in placed)], key=version.merit)
     margin = (cutoff - best) * 0.06 or version.merit(0.01)

@@ -66,7 +66,7 @@ def _scatter(
                     "name": name,
                     "x": [get_x(each.entry) for each in known],
                     "y": [each.any_medal for each in known],
-                    "text": [label(each.entry.name) for each in known],
+                    "text": [label(each.entry.marked_name) for each in known],
                     "marker": {**marker(series), "opacity": 0.85},
                     "cliponaxis": False,
                     "hovertemplate": f"<b>%{{text}}</b><br>%{{y:.1f}}%, {x_format}<extra></extra>",

@@ -13,6 +13,7 @@ from benchmark.rates import MIN_SEEDS
 from benchmark.uncertainty import Interval
 from webapp.boards.models import CompetitionStanding, Standing
 from webapp.entries.models import Entry, Provenance
+from webapp.entries.models.track import OPEN_NETWORK_HINT
 
 register = template.Library()
 
@@ -53,7 +54,11 @@ def entry_name(entry: Entry, standing: Standing | CompetitionStanding) -> SafeSt
 
 @register.simple_tag
 def provenance_badge(entry: Entry) -> SafeString:
-    return _badge(entry.provenance, entry.provenance, PROVENANCE_HINTS[entry.provenance])
+    """How its results were made, which includes whether its agent had the internet."""
+    badges = [_badge(entry.provenance, entry.provenance, PROVENANCE_HINTS[entry.provenance])]
+    if entry.has_open_network:
+        badges.append(_badge("caution", "open network", OPEN_NETWORK_HINT))
+    return SafeString(" ".join(badges))
 
 
 @register.simple_tag

@@ -155,6 +155,15 @@ class Entry(models.Model):
         return None if self.time_limit_s is None else self.time_limit_s / 3600
 
     @property
+    def has_open_network(self) -> bool:
+        return bool(self.track and self.track.has_open_network)
+
+    @property
+    def marked_name(self) -> str:
+        """Its name for charts and lists, which have no room for a badge."""
+        return f"{self.name} (open network)" if self.has_open_network else self.name
+
+    @property
     def needs(self) -> ResourceRequest:
         assert self.track is not None, "only verified entries are placed"
         assert self.agent is not None

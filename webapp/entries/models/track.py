@@ -13,7 +13,20 @@ NETWORKS = {
     Network.OFFLINE.value: "no network",
     Network.MODELS.value: "listed models only",
     Network.ALLOWLIST.value: "listed models and hosts",
+    Network.MIRROR.value: "listed models, packages and weights",
+    Network.OPEN.value: "open network",
 }
+OPEN_NETWORK_HINT = "Its agent could reach the internet, where answers and solutions can be found"
+LIMIT_FIELDS = (
+    "gpus", "gpu_model", "cpus", "memory_mb", "disk_mb", "shm_mb", "pids", "time_limit_s",
+    "snapshot_interval_s", "network",
+)  # fmt: skip
+
+
+class Availability(models.TextChoices):
+    LISTED = "listed", "Listed in the launch form"
+    UNLISTED = "unlisted", "Unlisted, but launched by its id"
+    CLOSED = "closed", "Closed to new entries"
 
 
 class Track(models.Model):
@@ -47,9 +60,18 @@ class Track(models.Model):
         "seconds between snapshots", default=3600, validators=[MinValueValidator(1)]
     )
     network = models.CharField(max_length=10, choices=NETWORKS, default=Network.OFFLINE.value)
+    availability = models.CharField(
+        max_length=10, choices=Availability, default=Availability.LISTED.value
+    )
+    is_default = models.BooleanField(default=False, editable=False)
 
     class Meta:
         ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["is_default"], condition=models.Q(is_default=True), name="one_default_track"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.title
@@ -57,6 +79,21 @@ class Track(models.Model):
     def clean(self) -> None:
         if self.gpu_model and not self.gpus:
             raise ValidationError("A track with a GPU model needs at least one GPU.")
+        if self.is_default and self.has_open_network:
+            raise ValidationError("The default track cannot have an open network.")
+        if self.is_default and self.availability != Availability.LISTED:
+            raise ValidationError("The default track must be listed.")
+        used = Track.objects.filter(pk=self.pk, entries__isnull=False)
+        stored = used.values(*LIMIT_FIELDS).first() or {}
+        if changed := [name for name, value in stored.items() if getattr(self, name) != value]:
+            raise ValidationError(
+                f"Entries have run under its limits, so {', '.join(changed)} cannot change. "
+                "Add a track with another id, and close this one."
+            )
+
+    @property
+    def has_open_network(self) -> bool:
+        return self.network == Network.OPEN
 
     @property
     def hardware(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
@@ -28,17 +29,18 @@ from webapp.entries.models import (
     RunState,
     Track,
 )
-from webapp.entries.models.track import MAX_TIME_LIMIT_S
+from webapp.entries.models.track import MAX_TIME_LIMIT_S, OPEN_NETWORK_HINT
 from webapp.entries.selectors import visible_agents, visible_entries
-from webapp.entries.tracks import get_or_create_local_track
 from webapp.quotas.hours import get_charge
 from webapp.quotas.models import Unit
 from webapp.submissions import launching, lifecycle, sharing
 from webapp.submissions.api.filters import EntryListFilter, TrackFilter
 from webapp.submissions.api.uploads import NewEntrySerializer
+from webapp.workers.queue import QueueState
 
 MAX_SEED = 2**31 - 1
 MAX_COMPETITIONS = 500
+UNSERVED_HELP = "Why no worker can serve the track, so that runs would wait. Empty if one can."
 
 
 @extend_schema_field(
@@ -145,6 +147,8 @@ class EstimateSerializer(serializers.Serializer[Any]):
         source="payer.username", allow_null=True, help_text="Whose keys would pay for model calls."
     )
     is_short = serializers.BooleanField(help_text="Whether it would be refused for its cost.")
+    track = serializers.CharField(source="track.pk")
+    unserved = serializers.CharField(help_text=UNSERVED_HELP)
 
 
 class RunCountsSerializer(serializers.Serializer[Any]):
@@ -161,6 +165,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     )
     run_counts = serializers.SerializerMethodField(help_text="Its runs, by state.")
     team_id = serializers.IntegerField(allow_null=True)
+    open_network = serializers.BooleanField(source="has_open_network", help_text=OPEN_NETWORK_HINT)
 
     class Meta:
         model = Entry
@@ -170,7 +175,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
             "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
             *DISCLOSURE_FIELDS, *SHARING_FIELDS, "run_counts", "team_id", "paid_retries",
-            "instructions_source",
+            "instructions_source", "open_network",
         ]  # fmt: skip
 
     @extend_schema_field(RunCountsSerializer)
@@ -228,12 +233,22 @@ class EntryDetailSerializer(EntrySerializer):
 
 
 class TrackSerializer(serializers.ModelSerializer[Track]):
+    unserved = serializers.SerializerMethodField(help_text=UNSERVED_HELP)
+
     class Meta:
         model = Track
         fields = [
             "id", "title", "gpus", "gpu_model", "cpus", "memory_mb", "disk_mb", "shm_mb", "pids",
-            "time_limit_s", "snapshot_interval_s", "network",
+            "time_limit_s", "snapshot_interval_s", "network", "availability", "is_default",
+            "unserved",
         ]  # fmt: skip
+
+    @cached_property
+    def queue(self) -> QueueState:
+        return QueueState()
+
+    def get_unserved(self, track: Track) -> str:
+        return self.queue.why_unserved(track)
 
 
 class VisibleEntries(generics.GenericAPIView[Entry]):
@@ -275,19 +290,9 @@ class LaunchEstimate(APIView):
     )
     def post(self, request: Request) -> Response:
         """Takes what `POST entries/` takes, and launches nothing."""
-        data, owner = validate_input(LaunchSerializer, request.data, request), current_user(request)
-        seeds, time_limit_s = data["seeds"], data.get("time_limit_s")
-        versions = launching.versions_to_run(
-            owner, seeds, data.get("suite"), data["competitions"], time_limit_s
-        )
-        estimate = launching.estimate_launch(
-            owner=owner,
-            agent=data["agent"],
-            runs=len(versions) * len(seeds),
-            track=data.get("track") or get_or_create_local_track(),
-            time_limit_s=time_limit_s,
-            team=data.get("team"),
-        )
+        data = validate_input(LaunchSerializer, request.data, request)
+        versions = data.pop("competitions")
+        estimate = launching.estimate_launch(owner=current_user(request), versions=versions, **data)
         return Response(EstimateSerializer(estimate).data)
 
 

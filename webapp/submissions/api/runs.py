@@ -13,6 +13,7 @@ from rest_framework.views import APIView
 from webapp.competitions.models import CompetitionVersion
 from webapp.entries.models import Run
 from webapp.entries.models.entry import visible_to
+from webapp.entries.models.track import OPEN_NETWORK_HINT
 from webapp.entries.selectors import pruned_files, runs_on_other_versions, visible_runs
 from webapp.submissions import lifecycle
 from webapp.submissions.api.filters import RunFilter
@@ -47,6 +48,9 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         source="is_counted",
         help_text="False for an upload refused for its format, or a run of a rejected image.",
     )
+    open_network = serializers.BooleanField(
+        source="entry.has_open_network", help_text=OPEN_NETWORK_HINT
+    )
     place = PlacingSerializer(source="placing", allow_null=True)
     problems = serializers.ListField(
         source="grade.problems", child=serializers.CharField(), default=list
@@ -61,7 +65,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             "id", "entry", "competition", "version", "seed", "state", "reason", "reason_code",
             "score", "medal", "above_median", "place", "problems", "notices",
             "created_at", "ended_at", "original", "known_issue", "score_hidden", "disqualified",
-            "counted",
+            "counted", "open_network",
         ]  # fmt: skip
         extra_kwargs = {"original": {"help_text": "The run that this is a regraded copy of."}}
 
@@ -133,6 +137,7 @@ class RunList(generics.ListAPIView[Run]):
         versions = CompetitionVersion.objects.select_related("competition")
         versions = versions.defer("description", "obfuscated_description")
         runs = Run.objects.filter(visible_to(self.request.user, "entry__"))
+        runs = runs.select_related("entry__track")
         return runs.with_grades().prefetch_related(Prefetch("version", versions))
 
 

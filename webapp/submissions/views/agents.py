@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -15,9 +16,11 @@ from webapp.core.forms import errors_as_messages, errors_on_form
 from webapp.core.validation import accepts_upload
 from webapp.entries.models import Agent
 from webapp.entries.selectors import visible_agents
+from webapp.entries.tracks import get_default_track
 from webapp.submissions import agents, image_uploads, launching
 from webapp.submissions.agent_forms import AgentForm, BaseAgentForm, ReuseForm
 from webapp.submissions.forms import LaunchForm
+from webapp.workers.queue import QueueState
 
 BEFORE_UPLOAD = "before-upload"  # a mistake is best found before 40 GiB are sent
 
@@ -65,7 +68,7 @@ def agent_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "agent": agent,
         "form": form,
-        "estimate": _estimate(form, user, agent),
+        **_preview(form, user, agent),
         "can_remove": agent.is_removable_by(user) and agent.archive and not agent.is_needed,
         **pairs,
     }
@@ -80,8 +83,7 @@ def launch_cost(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(visible_agents(user), pk=pk)
     form = LaunchForm(request.POST, user=user, agent=agent)
     form.full_clean()
-    context = {"estimate": _estimate(form, user, agent)}
-    return render(request, "submissions/launch_cost.html", context)
+    return render(request, "submissions/launch_cost.html", _preview(form, user, agent))
 
 
 @login_required
@@ -96,22 +98,27 @@ def remove_image(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(agent)
 
 
-def _estimate(form: LaunchForm, user: User, agent: Agent) -> launching.Estimate | None:
-    """Estimate the launch from the fields that are valid so far."""
-    data = form.cleaned_data if form.is_bound else {}
-    suite, track = data.get("suite"), data.get("track")
-    competitions = suite.versions.count() if suite else len(data.get("competitions", ()))
-    runs = competitions * len(data.get("seeds", ()))
-    if not (runs and track):
-        return None
-    return launching.estimate_launch(
-        owner=user,
-        agent=agent,
-        runs=runs,
-        track=track,
-        time_limit_s=data.get("time_limit_s"),
-        team=data.get("team"),
+def _preview(form: LaunchForm, user: User, agent: Agent) -> dict[str, Any]:
+    """What the form says of the launch so far. One that would be refused has no cost."""
+    data: dict[str, Any] = (
+        dict(form.cleaned_data) if form.is_bound else {"track": get_default_track()}
     )
+    track, versions = data.get("track"), data.pop("competitions", ())
+    unserved = track and QueueState().why_unserved(track, agent.architecture)
+    preview = {"track": track, "unserved": unserved}
+    if not (data.get("suite") or versions):
+        return preview
+    if mistakes := [
+        f"{each.label}: {' '.join(map(str, each.errors))}"
+        for each in form
+        if each.errors and each.name != "name"
+    ]:
+        return {**preview, "mistakes": mistakes}
+    try:
+        estimate = launching.estimate_launch(owner=user, agent=agent, versions=versions, **data)
+    except ValidationError as error:
+        return {**preview, "mistakes": error.messages}
+    return {**preview, "estimate": estimate}
 
 
 def _form_args(request: HttpRequest) -> tuple[Any, ...]:

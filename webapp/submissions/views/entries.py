@@ -35,7 +35,9 @@ from webapp.submissions.reports import entry_report
 @require_safe
 def my_entries(request: HttpRequest) -> HttpResponse:
     user = current_user(request)
-    entries = Entry.objects.filter(belonging_to(user)).select_related("team").order_by("-pk")
+    entries = (
+        Entry.objects.filter(belonging_to(user)).select_related("team", "track").order_by("-pk")
+    )
     entries = entries.annotate(
         run_count=Count("runs"), ended_count=Count("runs", filter=Q(runs__state__in=FINAL_STATES))
     )
