@@ -13,6 +13,7 @@ from graders import GradingFault, UnknownGrader
 from medalboard.commands.agents import agent
 from medalboard.commands.backups import backup, prune, restore
 from medalboard.commands.competitions import familiarity, import_, prepare
+from medalboard.commands.configuration import config
 from medalboard.commands.entries import cancel, run, submit
 from medalboard.commands.grading import aggregate, grade, grade_sample, score
 from medalboard.commands.hosting import doctor, serve, service, setup, worker, worker_env
@@ -28,7 +29,18 @@ INTERRUPTED = 130  # as a shell reports SIGINT and SIGPIPE
 PIPE_CLOSED = 141
 
 ENTERING = (login, logout, board, submit, agent, run, status, logs, cancel, download)
-MANAGING = (import_, token, password, grant, rebuild_standings, familiarity, backup, restore, prune)
+MANAGING = (
+    config,
+    import_,
+    token,
+    password,
+    grant,
+    rebuild_standings,
+    familiarity,
+    backup,
+    restore,
+    prune,
+)
 root = Group(
     "medalboard",
     {

@@ -27,6 +27,39 @@ def load_yaml(text: str) -> Any:
         raise UpstreamError("The YAML has a character, number or date that is not valid.") from None
 
 
+def load_as_text(text: str) -> Any:
+    """Parse a document whose values stay as they were typed, so that `no` and `1.10` survive.
+
+    Only a null becomes None. A key that is given twice is refused, since one would be lost.
+    """
+    load_yaml(text)  # for its limits and messages
+    root = yaml.compose(text, yaml.SafeLoader)
+    return None if root is None else _as_text(root)
+
+
+def _as_text(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        if "\0" in node.value:
+            raise UpstreamError(
+                f"The YAML has a null character at line {node.start_mark.line + 1}."
+            )
+        return None if node.tag == "tag:yaml.org,2002:null" else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_text(item) for item in node.value]
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        name = _as_text(key) or ""
+        if key.tag == "tag:yaml.org,2002:merge":
+            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                merged = _as_text(source) | merged
+        elif name in own:
+            raise UpstreamError(f"Line {key.start_mark.line + 1} repeats the key `{name[:100]}`.")
+        else:
+            own[name] = _as_text(value)
+    return merged | own
+
+
 def _check_expansion(root: yaml.Node) -> None:
     waiting, values, characters = [root], 1, 0
     while waiting:

@@ -189,6 +189,9 @@ class Action(models.TextChoices):
     BUILT_SUITE = "built-suite", "built the suite"
     REMOVED_SUITE = "removed-suite", "removed the suite"
     CHANGED_ACCESS = "changed-access", "changed their access"
+    ADDED_TO_SETUP = "added-to-setup", "added it"
+    CHANGED_SETUP = "changed-setup", "changed it"
+    REMOVED_FROM_SETUP = "removed-from-setup", "removed it"
 
 
 class AuditEvent(models.Model):
