@@ -14,7 +14,7 @@ from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
 from benchmark.executors.docker import files, sidecar_image
 from benchmark.public_files import DESCRIPTION_FILE
-from benchmark.sandbox import contract
+from benchmark.sandbox import contract, torch_home
 from benchmark.sandbox.contract import START_SCRIPT
 from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.gpus import device_files
@@ -63,6 +63,7 @@ class Startup:
     gid: int
     workdir: str
     environment: dict[str, str]
+    image_environment: dict[str, str]
 
 
 def read_startup(probe: Container, arguments: Sequence[str]) -> Startup:
@@ -92,6 +93,7 @@ def read_startup(probe: Container, arguments: Sequence[str]) -> Startup:
         gid=gid,
         workdir=config.get("WorkingDir") or "/home",
         environment={name: image_environment.get(name, value) for name, value in defaults.items()},
+        image_environment=image_environment,
     )
 
 
@@ -161,6 +163,8 @@ def create_agent(
     if job.replaced_description:
         covered = f"{contract.DATA_DIR}/{DESCRIPTION_FILE}"
         mounts.append(_bind(workspace.control / DESCRIPTION_FILE, covered, read_only=True))
+    if job.torch_home and job.torch_home.is_dir():
+        mounts.append(_bind(job.torch_home, torch_home.MOUNT, read_only=True))
     return client.containers.create(
         job.image,
         entrypoint=startup.command,

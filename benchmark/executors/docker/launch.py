@@ -12,7 +12,7 @@ from benchmark.executors.docker import containers, sidecar_image
 from benchmark.executors.docker.containers import choose_cpus
 from benchmark.executors.docker.state import SandboxState
 from benchmark.public_files import DESCRIPTION_FILE
-from benchmark.sandbox import contract
+from benchmark.sandbox import contract, torch_home
 from benchmark.sandbox.errors import BadImage, SandboxFault
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.sidecar import protocol
@@ -70,6 +70,7 @@ def _read_startup(state: SandboxState, job: Job) -> containers.Startup:
 
 
 def _configure_sidecar(state: SandboxState, job: Job, startup: containers.Startup) -> None:
+    environment = startup.image_environment | contract.job_environment(job, startup.environment)
     settings = {
         "name": state.workspace.name,
         "uid": startup.uid,
@@ -77,6 +78,7 @@ def _configure_sidecar(state: SandboxState, job: Job, startup: containers.Startu
         "max_submission_bytes": MAX_SUBMISSION_BYTES,
         "time_limit_s": job.limits.time_limit_s,
         "snapshot_interval_s": job.snapshot_interval_s,
+        "links": torch_home.links(job.torch_home, environment) if job.torch_home else {},
         "own_instructions": contract.own_instructions_name(job),
     }
     state.workspace.write(protocol.SETTINGS, json.dumps(settings))

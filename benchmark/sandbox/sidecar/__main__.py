@@ -90,6 +90,8 @@ def main() -> None:
         report(protocol.KEPT_INSTRUCTIONS, "")
     else:
         given.append(CONTROL / protocol.INSTRUCTIONS)
+    for path, target in settings["links"].items():
+        home.add_link(HOME, path, target)
     home.hand_over(HOME, given, settings["uid"], settings["gid"])
     in_background(
         relay.relay_forever,

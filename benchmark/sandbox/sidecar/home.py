@@ -27,6 +27,18 @@ def keep_as(home: Path, own: str | None, name: str) -> bool:
     return True
 
 
+def add_link(home: Path, path: str, target: str) -> None:
+    """Unless the image has something else in its place or on the way there."""
+    *folders, name = path.split("/")
+    with suppress(OSError):
+        for folder in folders:
+            home /= folder
+            if home.is_symlink():
+                return
+            home.mkdir(exist_ok=True)
+        (home / name).symlink_to(target)
+
+
 def hand_over(home: Path, given: list[Path], uid: int, gid: int) -> None:
     """Add what the contract gives, and make all of it the agent's own."""
     for name in OUTPUT_FOLDERS:
