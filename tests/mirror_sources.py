@@ -5,15 +5,23 @@ import io
 import json
 import re
 import threading
+import time
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import requests
+
+from benchmark.sandbox.fetches import read_fetches
+from benchmark.sandbox.gateway.mirror import packages
+from tests.gateways import Run
 from tests.relay import Seen
 
+MODEL = "timm/small"
 LONG_AGO = 1_600_000_000
 PAGE = 2  # items on a page of commits or files
 
@@ -178,3 +186,28 @@ def _tree_entry(path, content):
         lfs = {"oid": sha256(content), "size": len(content), "pointerSize": 133}
         entry |= {"oid": "0" * 40, "lfs": lfs, "xetHash": "1" * 64}
     return entry
+
+
+class MirrorRun(Run):
+    def _connect(self):
+        """It calls no models."""
+
+    def set(self, **rules):
+        self.access = replace(self.access, mirror=replace(self.access.mirror, **rules))
+
+    def launch_again(self, **rules):
+        self.set(launched_at=time.time(), **rules)
+
+    def get(self, path, method="GET", **options):
+        return requests.request(method, f"{self.url}/mirror/{path}", timeout=20, **options)
+
+    def offered(self, name):
+        page = self.get(f"simple/{name}/", headers={"Accept": packages.JSON_TYPE})
+        return [each["filename"] for each in page.json().get("files", [])]
+
+    def file(self, path="config.json", revision="main", model=MODEL, **options):
+        return self.get(f"hub/{model}/resolve/{revision}/{path}", **options)
+
+    @property
+    def fetches(self):
+        return read_fetches(self.space)

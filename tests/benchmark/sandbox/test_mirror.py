@@ -4,7 +4,6 @@ import base64
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 import requests
@@ -17,41 +16,15 @@ from benchmark.sandbox.gateway.mirror.cache import Cache
 from benchmark.sandbox.gateway.mirror.sources import Sources
 from benchmark.sandbox.mirror_rules import Rules
 from benchmark.sandbox.workspace import Workspace
-from tests.gateways import Run, relayed
-from tests.mirror_sources import LONG_AGO, FakeSources, sha256
+from tests.gateways import relayed
+from tests.mirror_sources import LONG_AGO, MODEL, FakeSources, MirrorRun, sha256
 from tests.site import wait_for
 
-MODEL = "timm/small"
 WEIGHTS = bytes(range(256)) * 4096
 FILES = {"config.json": b"{}", "model.safetensors": WEIGHTS, "pooling/a b.json": b"[]"}
 LAUNCH = LONG_AGO + 1000
 LATER = LAUNCH + 1
 CACHE_BYTES = int(2.5 * len(WEIGHTS))
-
-
-class MirrorRun(Run):
-    def _connect(self):
-        """It calls no models."""
-
-    def set(self, **rules):
-        self.access = replace(self.access, mirror=replace(self.access.mirror, **rules))
-
-    def launch_again(self, **rules):
-        self.set(launched_at=time.time(), **rules)
-
-    def get(self, path, method="GET", **options):
-        return requests.request(method, f"{self.url}/mirror/{path}", timeout=20, **options)
-
-    def offered(self, name):
-        page = self.get(f"simple/{name}/", headers={"Accept": packages.JSON_TYPE})
-        return [each["filename"] for each in page.json().get("files", [])]
-
-    def file(self, path="config.json", revision="main", model=MODEL, **options):
-        return self.get(f"hub/{model}/resolve/{revision}/{path}", **options)
-
-    @property
-    def fetches(self):
-        return read_fetches(self.space)
 
 
 @pytest.fixture
