@@ -27,6 +27,7 @@ KNOWN_ISSUES = {
 SCORED_SPLITS = ("low", "medium", "high")
 LEAKS = ("leak", "public-source")
 CORRECTED_SUITE_ID = "mlebench-corrected"
+CORRECTED_LITE_ID = "mlebench-lite-corrected"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,18 @@ class CatalogSuite:
     description: str
     versions: Mapping[str, int]  # of the graders, by competition id
     corrected: frozenset[str] = frozenset()  # the competitions that it takes with corrected data
+
+    @property
+    def leaks(self) -> int:
+        """How many of its competitions have a known leak."""
+        return sum(_has_leak(id_, corrected=id_ in self.corrected) for id_ in self.versions)
+
+    @property
+    def corrected_suite(self) -> str | None:
+        """The id of the suite to use in its place, for results that no leak can explain."""
+        if self.corrected or self.id == "mlebench-dev":
+            return None
+        return CORRECTED_LITE_ID if self.id == "mlebench-lite" else CORRECTED_SUITE_ID
 
 
 @dataclass(frozen=True)
@@ -123,7 +136,7 @@ def suites() -> Mapping[str, CatalogSuite]:
             _published_versions("high"),
         ),
         _corrected_suite(CORRECTED_SUITE_ID, "MLE-bench", *SCORED_SPLITS),
-        _corrected_suite("mlebench-lite-corrected", "MLE-bench Lite", "low"),
+        _corrected_suite(CORRECTED_LITE_ID, "MLE-bench Lite", "low"),
         CatalogSuite(
             "mlebench-clean",
             "MLE-bench Clean",
@@ -149,7 +162,7 @@ def _corrected_suite(id_: str, base: str, *splits: str) -> CatalogSuite:
     versions = {
         each.id: each.versions
         for each in competitions().values()
-        if each.split in splits and not _still_leaks(each)
+        if each.split in splits and not _has_leak(each.id, corrected=True)
     }
     description = (
         f"{base} with corrected data and graders, and without the competitions whose leaks cannot "
@@ -159,9 +172,11 @@ def _corrected_suite(id_: str, base: str, *splits: str) -> CatalogSuite:
     return CatalogSuite(id_, f"{base} Corrected", description, versions, corrected)
 
 
-def _still_leaks(competition: CatalogCompetition) -> bool:
-    left = (each for each in defects().get(competition.id, ()) if not each.correction)
-    return competition.known_issue == "public-source" or any(each.kind == "leak" for each in left)
+def _has_leak(competition_id: str, *, corrected: bool) -> bool:
+    return competitions()[competition_id].known_issue == "public-source" or any(
+        each.kind == "leak" and not (corrected and each.correction)
+        for each in defects().get(competition_id, ())
+    )
 
 
 def _clean_versions() -> dict[str, int]:

@@ -57,7 +57,9 @@ def board(
     if name is None:
         _list_boards(connection, as_json=as_json)
         return
-    if lookups.find_suite(connection, str(name)):
+    if suite := lookups.find_suite(connection, str(name)):
+        if warning := suite.get("leak_warning"):
+            print_stderr(warning)
         kind, as_table = "suites", formatting.suite_table
         query["sort"] = sort
     else:

@@ -136,6 +136,7 @@ class DefectSerializer(serializers.Serializer[Defect]):
     severity = serializers.CharField(help_text="`critical`, `major` or `minor`.")
     certain = serializers.BooleanField()
     summary = serializers.CharField()
+    correction = serializers.CharField(help_text="How the corrected version mends it, or empty.")
 
 
 class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
@@ -146,6 +147,15 @@ class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
     known_issue = serializers.CharField()
     known_issue_text = serializers.CharField()
     defects = DefectSerializer(many=True, help_text="Known faults of the data, worst first.")
+    corrected = serializers.BooleanField(
+        source="is_corrected", help_text="Whether it has corrected data."
+    )
+    mended_defects = DefectSerializer(many=True, help_text="Faults of version 1 that it mends.")
+    corrected_version = serializers.IntegerField(
+        source="corrected_version.number",
+        allow_null=True,
+        help_text="The version that mends those of `defects` that have a `correction`.",
+    )
     files = serializers.SerializerMethodField(
         help_text="The sample submission and the first few files, if they can be downloaded."
     )
@@ -156,7 +166,7 @@ class VersionSerializer(serializers.ModelSerializer[CompetitionVersion]):
             "competition", "number", "changes", "metric", "lower_is_better", "thresholds",
             "has_chosen_lines", "field_kind", "field_size", "sample_score", "installed", "open",
             "retired", "retired_reason", "known_issue", "known_issue_text", "files", "description",
-            "obfuscated_description", "defects",
+            "obfuscated_description", "defects", "corrected", "mended_defects", "corrected_version",
         ]  # fmt: skip
 
     def get_files(self, version: CompetitionVersion) -> list[str]:
@@ -172,10 +182,14 @@ class SuiteMemberSerializer(serializers.Serializer[CompetitionVersion]):
 
 class SuiteSerializer(serializers.ModelSerializer[Suite]):
     competitions = SuiteMemberSerializer(source="versions", many=True)
+    corrected_suite = serializers.CharField(
+        allow_null=True, help_text="The id of the suite that is free of this one's leaks."
+    )
+    leak_warning = serializers.CharField(help_text="A sentence about those leaks, or empty.")
 
     class Meta:
         model = Suite
-        fields = ["id", "title", "description", "competitions"]
+        fields = ["id", "title", "description", "competitions", "corrected_suite", "leak_warning"]
 
 
 @extend_schema(summary="List competitions")

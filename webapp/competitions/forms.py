@@ -14,7 +14,12 @@ from webapp.competitions.selectors import open_versions
 
 def version_label(version: CompetitionVersion) -> str:
     number = f", version {version.number}" * (version.number > 1)
-    return version.competition.title + number + version.known_issue_suffix
+    return (
+        version.competition.title
+        + number
+        + ", corrected" * version.is_corrected
+        + version.known_issue_suffix
+    )
 
 
 class CompetitionFileForm(forms.Form):

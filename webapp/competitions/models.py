@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 
 import graders
-from benchmark.catalog import KNOWN_ISSUES, Defect, defects
+from benchmark.catalog import KNOWN_ISSUES, Defect, corrections, defects, suites
 from benchmark.medals import Placing, Thresholds, place
 from benchmark.public_files import DESCRIPTION_FILE
 
@@ -153,6 +153,25 @@ class CompetitionVersion(models.Model):
         return () if self.data_digest else listed
 
     @property
+    def mended_defects(self) -> tuple[Defect, ...]:
+        return corrections().get(self.competition_id, ()) if self.is_corrected else ()
+
+    @property
+    def corrected_version(self) -> "CompetitionVersion | None":
+        """The version that mends some of this one's faults."""
+        if not any(each.correction for each in self.defects):
+            return None
+        return (
+            self.competition.versions.only("competition", "number", "retired_at")
+            .filter(is_corrected=True)
+            .first()
+        )
+
+    @property
+    def prepare_command(self) -> str:
+        return f"medalboard prepare {self.competition_id}" + " --corrected" * self.is_corrected
+
+    @property
     def is_defined(self) -> bool:
         """Only a corrected version that was never installed is not."""
         return bool(self.data_digest) or not self.is_corrected
@@ -268,3 +287,17 @@ class Suite(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("suite", args=[self.pk])
+
+    @property
+    def corrected_suite(self) -> str | None:
+        """The id of the bundled suite that is free of this one's leaks."""
+        return suites()[self.pk].corrected_suite if self.pk in suites() else None
+
+    @property
+    def leak_warning(self) -> str:
+        if not self.corrected_suite:
+            return ""
+        return (
+            f"{suites()[self.pk].leaks} of its competitions have known leaks. The suite "
+            f"{self.corrected_suite} mends them or leaves them out."
+        )

@@ -87,6 +87,8 @@ def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
         raise ValidationError({field: f"An operator has retired {join_first_few(retired)}."})
     if absent := [version for version in versions if not version.is_installed]:
         advice = "An operator installs data with `medalboard import`."
+        if any(version.is_corrected for version in absent):
+            advice = "An operator makes corrected data with `medalboard prepare --corrected`."
         raise ValidationError(
             {field: f"The data is not installed for {join_first_few(absent)}. {advice}"}
         )

@@ -219,7 +219,7 @@ def _other_splits(draft: Draft) -> list[Split]:
     ours, splits = draft.data, []
     for version in versions_for_listing().filter(competition_id=draft.competition_id):
         theirs = DraftData.from_version(version)
-        if ours and theirs and theirs.folder == ours.folder:
+        if not version.is_defined or (ours and theirs and theirs.folder == ours.folder):
             continue
         paths = (theirs.train, theirs.test) if theirs else (None, None)
         train, test = (theirs.folder / path if theirs and path else None for path in paths)

@@ -1,5 +1,6 @@
 """Competition data on a host with a home of its own."""
 
+import json
 import os
 import random
 import shutil
@@ -11,7 +12,10 @@ import pytest
 from django.utils import timezone
 
 from benchmark import disk
+from tests.corrected import PIZZA, make_data
 from tests.site import wait_for
+from webapp.competitions.catalog import load_catalog
+from webapp.competitions.corrections import install_corrected
 from webapp.competitions.models import InstalledData
 from webapp.core.errors import NoRoomForCopy, StorageOutage
 from webapp.core.storage.backends import get_storage as storage
@@ -292,3 +296,11 @@ def test_a_mount_that_differs_is_not_used(apples, source, get, settings, caplog,
     (mounted / path).write_text("id,y\na,1\nb,1\n")  # as long as before
     assert content(get(apples)) == content(source)
     assert "is not the site's data" in caplog.text
+
+
+def test_a_host_gets_corrected_data_and_not_the_published_files_beside_it(tmp_path, bucket, get):
+    load_catalog()
+    make_data(tmp_path, corrected=False, verify=False)
+    version = install_corrected(PIZZA, make_data(tmp_path))
+    requests = json.loads((get(version) / "public/test.json").read_text())
+    assert {each["giver_username_if_known"] for each in requests} == {"N/A"}

@@ -142,6 +142,8 @@ def check_data() -> Iterator[Finding]:
 
 def _find_data_problem(data: InstalledData) -> Finding | None:
     remedy = "Put its files back, or prepare them again and run `medalboard import`."
+    if data.version.is_corrected:
+        remedy = f"Put its files back, or run `{data.version.prepare_command}`."
     answers, md5 = data.answers_path, data.checksums.get(data.version.answers)
     try:
         mode = data.public_dir.stat().st_mode
