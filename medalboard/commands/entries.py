@@ -208,7 +208,9 @@ def run(
     found = lookups.require_agent(connection, agent)
     fields |= {"agent": found["id"], "team": lookups.team_id(connection, fields["team"])}
     first, *others = targets
-    if not others and lookups.find_suite(connection, str(first)):
+    if not others and (suite := lookups.find_suite(connection, str(first))):
+        if warning := suite.get("leak_warning"):
+            print_stderr(warning)
         fields["suite"] = first.id
     else:
         for target in targets:
