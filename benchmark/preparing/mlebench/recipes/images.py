@@ -112,11 +112,8 @@ def alaska2(raw: Download, out: Output, test_size: int, corrected: bool = False)
     folders = [draws.choice(methods) if draws.choice([0, 1]) else "Cover" for _ in test]
     if corrected:  # entrants get at most one of an image's four forms
         forms = (f"{folder}/{name}" for name in test[:SECRET_FILES] for folder in methods)
-        folders = (
-            secret_draws(raw[form].read() for form in forms)
-            .choice(["Cover"] * 3 + methods, len(test))
-            .tolist()
-        )
+        secret = secret_draws(raw[form].read() for form in forms)
+        folders = secret.choice(["Cover"] * len(methods) + methods, len(test)).tolist()
     for number, (name, folder) in enumerate(zip(test, folders, strict=True), start=1):
         out.copy(f"public/Test/{number:04}.jpg", raw[f"{folder}/{name}"])
         rows.append((f"{number:04}.jpg", int(folder != "Cover")))
