@@ -21,6 +21,7 @@ from webapp.accounts.email_addresses import (
 )
 from webapp.accounts.models import Application, Role, User
 from webapp.accounts.people import delete_applicant
+from webapp.accounts.services import find_by_username
 from webapp.accounts.throttles import throttle_password_guess
 from webapp.accounts.validators import USERNAME_RULE
 from webapp.core.forms import EditForm
@@ -30,7 +31,22 @@ PASSWORD_RULE = "At least 8 characters, and not a common one."
 
 
 class SignInForm(AuthenticationForm):
-    """Extends Django's form, since allauth's renames `username` and ignores its case."""
+    """Extends Django's form, since allauth's renames `username` and ignores its case.
+
+    Two accounts that an operator made may differ only in case, and each keeps its own name.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].label = "Username or email"
+        self.fields["username"].max_length = MAX_EMAIL_CHARACTERS  # type: ignore[attr-defined]
+        self.fields["username"].widget.attrs["maxlength"] = MAX_EMAIL_CHARACTERS
+
+    def clean_username(self) -> str:
+        """Find the account first, so that all its spellings share one limit on guesses."""
+        typed: str = self.cleaned_data["username"]
+        user = find_by_username(typed) or _find_by_address(typed)
+        return user.username if user else typed
 
     def clean(self) -> dict[str, Any]:
         if self.errors:
@@ -51,6 +67,12 @@ class SignInForm(AuthenticationForm):
         """Only someone who knows the password is told why it does not let them in."""
         user = User.objects.filter(username=self.cleaned_data["username"], is_active=False).first()
         return user if user and user.check_password(self.cleaned_data["password"]) else None
+
+
+def _find_by_address(email: str) -> User | None:
+    """An unconfirmed address counts only if no account has confirmed it."""
+    found = users_with_address(email)[:2] or User.objects.filter(email__iexact=email)[:2]
+    return found[0] if len(found) == 1 else None
 
 
 class AdminSignInForm(SignInForm, AdminAuthenticationForm):

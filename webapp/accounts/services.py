@@ -32,6 +32,13 @@ def current_user(request: HttpRequest | Request) -> User:
 
 
 @transaction.atomic
+def find_by_username(name: str) -> User | None:
+    """The user of exactly this name, or else the only one who has it in other capitals."""
+    alike = list(User.objects.filter(username__iexact=name))
+    found = [user for user in alike if user.username == name] or alike
+    return found[0] if len(found) == 1 else None
+
+
 def ensure_user(
     *, username: str, staff: bool = False, reviewer: bool = False, has_quotas: bool = False
 ) -> User:

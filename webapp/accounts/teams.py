@@ -8,6 +8,7 @@ from django.urls import reverse
 from webapp.accounts.mail import notify
 from webapp.accounts.models import Invitation, Membership, Team, User
 from webapp.accounts.parties import NOT_A_MEMBER, Party
+from webapp.accounts.services import find_by_username
 from webapp.accounts.validators import check_team_name
 
 MAX_TEAMS = 20  # for each user
@@ -34,8 +35,8 @@ def create_team(*, founder: User, name: str) -> Team:
 @transaction.atomic
 def invite(*, team: Team, by: User, username: str) -> None:
     _lock_as_admin(team, by)
-    user = User.objects.filter(username=username, is_active=True).first()
-    if user is None:
+    user = find_by_username(username)
+    if user is None or not user.is_active:
         raise ValidationError({"username": NO_SUCH_USER})
     if team.memberships.filter(user=user).exists():
         raise ValidationError({"username": f"{user} is a member already."})

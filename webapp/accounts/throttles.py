@@ -47,7 +47,7 @@ def throttle_password_guess(request: HttpRequest, username: str) -> Iterator[Non
     out. An unknown address may be everyone's, so it has no limit of its own.
     """
     stored = User.objects.filter(username=username).values_list("password", flat=True).first()
-    account = f"{username}:{stored}"  # a new password starts a new count
+    account = f"{username.lower()}:{stored}"  # a new password starts a new count
     address = client_address(request)
     wider = {"guess_at_account": account}
     if address != UNKNOWN_ADDRESS:

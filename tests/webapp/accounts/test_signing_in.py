@@ -36,6 +36,26 @@ def test_an_operators_accounts_sign_in_by_exact_name_with_or_without_an_address(
     assert not gets_in("Member")
 
 
+@pytest.mark.parametrize("typed", ["MEMBER", " member ", "Member@Example.org"])
+def test_other_capitals_and_the_address_sign_in_too(member, typed):
+    applicant = {"is_active": False, "application": "unverified"}
+    User.objects.create_user("squatter", member.email, NEW, **applicant)
+    assert sign_in(typed).wsgi_request.user == member
+    assert not gets_in(typed, NEW)
+
+
+def test_a_name_or_an_address_that_fits_two_accounts_signs_in_to_neither(member):
+    User.objects.create_user("Member", member.email, PASSWORD)
+    assert not any(map(gets_in, ("MEMBER", member.email)))
+
+
+@pytest.mark.parametrize("name", ["member", "nobody"])
+def test_other_spellings_get_no_more_guesses(member, name):
+    spellings = [name, name.upper(), name.title()] * 2
+    assert [sign_in(each, "wrong").status_code for each in spellings] == [200] * 5 + [429]
+    assert gets_in(member.email) == (name == "nobody")
+
+
 @pytest.mark.parametrize(("to", "led"), [("/teams/", "/teams/"), ("https://example.org/", "/")])
 def test_signing_in_leads_only_to_this_site(member, to, led):
     assert sign_in("member", at=f"/account/sign-in/?next={to}").url == led

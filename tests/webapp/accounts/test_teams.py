@@ -73,7 +73,7 @@ def test_a_pointless_invitation_says_why(team, owner, mate, stranger):
     invite(owner, team, "stranger")
     for name, why in {
         "nobody": "No one",
-        "mate": "a member already",
+        "MATE": "a member already",
         "stranger": "invited already",
     }.items():
         assert why in invite(owner, team, name).text
