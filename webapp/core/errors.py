@@ -28,6 +28,8 @@ CODES = {
 }
 # From PostgreSQL: connection, sign-in, deadlock, resources, lock, shutdown, disk, read-only.
 TRANSIENT_SQL_STATES = ("08", "28", "40", "53", "55P03", "57", "58", "25006")
+POSTGRESQL_DISK_FULL = "53100"
+SQLITE_FULL_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")  # the second, if its index cannot grow
 
 
 def error_body(status: int, detail: str, code: str = "", **more: Any) -> dict[str, Any]:
@@ -63,6 +65,20 @@ class NoRoomForCopy(StorageOutage):
 
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def is_out_of_space(error: BaseException | None) -> bool:
+    """Whether it comes of a full disk: this host's or the database's."""
+    while error is not None:
+        if (
+            isinstance(error, NoRoomForCopy)
+            or (isinstance(error, OSError) and is_disk_full(error))
+            or getattr(error, "sqlite_errorname", None) in SQLITE_FULL_ERRORS
+            or getattr(error, "sqlstate", None) == POSTGRESQL_DISK_FULL
+        ):
+            return True
+        error = error.__cause__
+    return False
 
 
 def is_outage(error: BaseException | None) -> bool:

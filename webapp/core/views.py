@@ -22,7 +22,7 @@ from django.template.loader import render_to_string
 from django.views import defaults
 from django.views.decorators.http import require_safe
 
-from webapp.core.errors import NotFoundWithReason, error_body, is_disk_full, is_outage
+from webapp.core.errors import NotFoundWithReason, error_body, is_out_of_space, is_outage
 
 OUTAGE_RETRY_SECONDS = 5
 
@@ -62,8 +62,12 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
-    if is_outage(error) or (isinstance(error, OSError) and is_disk_full(error)):
-        message = "The site cannot use its database or its storage just now. Try again shortly."
+    if (is_full := is_out_of_space(error)) or is_outage(error):
+        message = (
+            "The site has run out of disk space. Ask its operator to free some, and then try again."
+            if is_full
+            else "The site cannot use its database or its storage just now. Try again shortly."
+        )
         response = _error_without_user(request, HTTPStatus.SERVICE_UNAVAILABLE, message)
         response["Retry-After"] = OUTAGE_RETRY_SECONDS
         return response

@@ -1,5 +1,6 @@
 import errno
 import sqlite3
+from contextlib import closing
 from unittest import mock
 
 import pytest
@@ -7,7 +8,7 @@ from django.core.files.storage import default_storage
 from django.db import OperationalError, connection
 
 from tests.webapp.api.callers import entrant, submit
-from webapp.core.errors import StorageOutage
+from webapp.core.errors import NoRoomForCopy, StorageOutage
 from webapp.entries.models import Run
 from webapp.providers.models import Provider
 
@@ -138,6 +139,33 @@ def wrong_query():
     return error
 
 
+def full_database():
+    error = OperationalError("database or disk is full")
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("PRAGMA max_page_count = 1")
+        with pytest.raises(sqlite3.OperationalError) as raised:
+            database.execute("CREATE TABLE one_too_many (a)")
+    error.__cause__ = raised.value
+    return error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, "full"),
+        OSError(errno.EDQUOT, "full"),
+        NoRoomForCopy(),
+        full_database(),
+    ],
+)
+def test_a_full_disk_is_named(owner, apples, error):
+    owner.raise_request_exception = False
+    with mock.patch.object(default_storage, "save", side_effect=error):
+        response = submit(owner)
+    assert code_of(response) == (503, "unavailable")
+    assert "run out of disk space" in response.text
+
+
 @pytest.mark.parametrize(
     ("error", "expected"),
     [
@@ -154,4 +182,5 @@ def test_an_outage_is_told_from_a_bug(owner, apples, error, expected):
         response = submit(owner)
     assert code_of(response) == expected
     assert "a-secret" not in response.text
+    assert ("disk space" in response.text) == (getattr(error, "errno", None) == errno.ENOSPC)
     assert not Run.objects.exists()
