@@ -57,11 +57,22 @@
     },
   });
 
+  const isPolling = (element) => element.getAttribute("hx-trigger")?.startsWith("every");
+  const isRedirected = ({ xhr, requestConfig }) => xhr.responseURL && new URL(xhr.responseURL).pathname !== new URL(requestConfig.path, location).pathname;
+
+  // What can no longer be followed must not pass for the present.
+  document.addEventListener("htmx:afterRequest", ({ detail }) => {
+    if (!isPolling(detail.requestConfig.elt)) return;
+    const hasLostAccess = isRedirected(detail) || [401, 403, 404].includes(detail.xhr.status);
+    if (hasLostAccess) location.replace(location.pathname + location.search); // which says why
+    else document.getElementById("stale").hidden = detail.xhr.status === 200;
+  });
+
   // Text that changes cannot stay selected, and a log's tail moves, so the page then holds still.
   document.addEventListener("htmx:beforeSwap", (event) => {
     const live = event.detail.target;
     const selection = window.getSelection();
     const selecting = !selection.isCollapsed && live.contains(selection.anchorNode);
-    if (selecting || live.querySelector(".log-frame")?.scrollTop < -4) event.detail.shouldSwap = false;
+    if (isRedirected(event.detail) || selecting || live.querySelector(".log-frame")?.scrollTop < -4) event.detail.shouldSwap = false;
   });
 })();

@@ -1,11 +1,11 @@
-// Forms that ask first (data-confirm), and buttons that cannot be pressed twice (data-busy).
+// Forms and buttons that ask first (data-confirm), and buttons that cannot be pressed twice (data-busy).
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
+  const button = event.submitter;
+  const question = button?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !window.confirm(question)) {
     event.preventDefault();
     return;
   }
-  const button = event.submitter;
   if (button?.dataset.busy) {
     const label = button.textContent;
     button.textContent = button.dataset.busy;

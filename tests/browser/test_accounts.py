@@ -125,3 +125,73 @@ def test_guesses_are_counted_across_processes_and_restarts(site):
     site.stop()
     site.start("--no-worker")
     assert sign_in(password) == 429
+
+
+QUEUE_A_PRIVATE_RUN = """
+from webapp.submissions.launching import launch_entry
+owner = User.objects.get(username="operator")
+agent = Agent.objects.create(owner=owner, name="Waits", due_at=None)
+versions = CompetitionVersion.objects.filter(competition="starter-wine")
+entry = launch_entry(owner=owner, agent=agent, seeds=[1], versions=versions, private=True)
+print(agent.pk, entry.runs.get().pk)
+"""
+
+
+def test_a_live_page_says_when_it_can_no_longer_be_followed(visitor, site):
+    agent, run = site.shell(QUEUE_A_PRIVATE_RUN).split()[-2:]
+    password = re.search(r"with the password (\S+)", site.output)[1]
+    visitor.goto(f"/account/sign-in/?next=/runs/{run}/")
+    send(visitor, "Sign in", username="Operator", password=password)
+    expect(visitor.locator(".result .state")).to_have_text("Queued")
+    warning = visitor.get_by_text("may be out of date")
+    visitor.route(f"**/runs/{run}/", lambda route: route.abort())
+    expect(warning).to_be_visible()
+    visitor.unroute_all()
+    expect(warning).to_be_hidden()
+
+    other = visitor.context.new_page()
+    other.goto(f"/agents/{agent}/")
+    assert_sound(other)
+    visitor.context.clear_cookies()
+    expect(visitor.get_by_role("heading", name="Not Found")).to_be_visible()
+    expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_taking_access_away_asks_first(page, site):
+    site.command("token", "leaver")
+    site.shell(
+        "team = Team.objects.create(name='Asks first')\n"
+        "for name in ('operator', 'leaver'):\n"
+        "    team.memberships.create(user=User.objects.get(username=name), is_admin=True)"
+    )
+    page.goto("/account/")
+    send(page, "Create a token", name="doomed")
+    page.goto("/teams/")
+    team = page.get_by_role("link", name="Asks first").get_attribute("href")
+    for path, row, button, outcome in (
+        ("/account/", "doomed", "Revoke", "was revoked"),
+        (team, "leaver", "Remove", "was removed"),
+        ("/staff/people/", "leaver", "Deactivate", "deactivated"),
+    ):
+        page.goto(path)
+        pressed = page.get_by_role("row", name=row).get_by_role("button", name=button)
+        asked = []
+        page.once(
+            "dialog", lambda dialog, asked=asked: (asked.append(dialog.message), dialog.dismiss())
+        )
+        pressed.click()
+        assert row in asked[0]
+        page.reload()
+        page.once("dialog", lambda dialog: dialog.accept())
+        pressed.click()
+        expect(page.get_by_text(outcome).first).to_be_visible()
+
+
+def test_an_operator_adds_a_track(page):
+    page.goto("/staff/")
+    page.get_by_role("link", name="Setup").click()
+    assert_sound(page)
+    page.get_by_role("link", name="Add a track").click()
+    sizes = {"cpus": "1", "memory_mb": "64", "disk_mb": "64", "time_limit_s": "60"}
+    send(page, "Save", id="tiny", title="Tiny", **sizes)
+    expect(page.get_by_role("row", name="Tiny")).to_contain_text("No worker is taking runs")
