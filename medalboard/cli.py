@@ -12,7 +12,7 @@ from benchmark.upstream.errors import UpstreamError
 from graders import GradingFault, UnknownGrader
 from medalboard.commands.agents import agent
 from medalboard.commands.backups import backup, prune, restore
-from medalboard.commands.competitions import familiarity, import_, prepare
+from medalboard.commands.competitions import familiarity, import_
 from medalboard.commands.configuration import config
 from medalboard.commands.entries import cancel, run, submit
 from medalboard.commands.grading import aggregate, grade, grade_sample, score
@@ -20,6 +20,7 @@ from medalboard.commands.hosting import doctor, serve, service, setup, worker, w
 from medalboard.commands.login import login, logout
 from medalboard.commands.management import grant, password, rebuild_standings, token
 from medalboard.commands.parsing import Group
+from medalboard.commands.preparing import prepare
 from medalboard.commands.results import board, download, logs, status
 from medalboard.commands.try_ import try_
 from medalboard.errors import Refused

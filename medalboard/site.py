@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from medalboard.errors import Refused
-from webapp.home import home_path
+from webapp.home import DATABASE_FILE, home_path
 
 SETUP_LOCK = "setup.lock"
 
@@ -48,6 +48,13 @@ def start_django() -> None:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def has_site() -> bool:
+    """Whether the home has a site's database, or the environment names one. It creates none."""
+    return bool(os.environ.get("MEDALBOARD_DATABASE_URL")) or os.path.isfile(  # noqa: PTH113
+        home_path() / DATABASE_FILE
+    )
 
 
 def open_site(*, starting: bool = False) -> None:

@@ -4,13 +4,15 @@ import getpass
 import json
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
 _ANSI_ESCAPE = re.compile(r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]")
 # Control characters other than tab and newline, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+_WITHOUT_TOTAL = "{desc} {elapsed}"
 
 
 def normalize_newlines(text: str) -> str:
@@ -98,3 +100,40 @@ def byte_progress(
         disable=None,
     ) as bar:
         yield lambda done: bar.update(done - bar.n)
+
+
+class ProgressBars:
+    """A bar for each piece of work under way. Without a terminal, a line for each new stage."""
+
+    def __init__(self) -> None:
+        self._bars: dict[str, tuple[str, Any]] = {}
+
+    def show(self, work: Mapping[str, tuple[str, int, int]]) -> None:
+        """`work` has the stage, the amount done and the total, by a name that may be empty."""
+        from tqdm import tqdm
+
+        for name, (stage, bar) in list(self._bars.items()):
+            if name not in work or work[name][0] != stage:
+                del self._bars[name]
+                bar.close()
+        for name, (stage, done, total) in work.items():
+            if name not in self._bars and stage:
+                title = one_line(f"{name}: {stage}" if name else stage)
+                bar = tqdm(desc=title, initial=done, leave=False, disable=None)
+                self._bars[name] = (stage, bar)
+                if bar.disable and name and total:
+                    write(f"{title}\n", sys.stderr)
+            if name in self._bars:
+                bar = self._bars[name][1]
+                bar.total, bar.bar_format = total, _WITH_TOTAL if total else _WITHOUT_TOTAL
+                bar.update(done - bar.n)
+
+    def write(self, text: str) -> None:
+        """Print a result above the bars."""
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(nolock=True):
+            print_lines(text)
+
+    def close(self) -> None:
+        self.show({})

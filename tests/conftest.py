@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 
+from graders.process import WorkFailed
 from tests import needs, services
 from tests.site import Site
 
@@ -135,3 +136,22 @@ def first_started_home(tmp_path_factory):
             (home / "site-key").unlink()  # each copy needs container names of its own
             is_made.touch()
     return home
+
+
+@pytest.fixture
+def without_a_site(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MEDALBOARD_HOME", str(tmp_path_factory.mktemp("no-site")))
+    monkeypatch.delenv("MEDALBOARD_DATABASE_URL", raising=False)
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """`prepare` starts no child, which would import pandas anew and miss a test's checksums."""
+
+    def call(work, *, refusals, on_progress, **_):
+        try:
+            return work(on_progress)
+        except refusals as refusal:
+            raise WorkFailed(str(refusal)) from None
+
+    monkeypatch.setattr("benchmark.preparing.mlebench.batch.call_in_child", call)

@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmark.preparing.mlebench import pipeline
-from benchmark.preparing.mlebench.toolkit import facts
+from benchmark.preparing.mlebench.checksums import checksums
 from benchmark.upstream.prepared import corrected_dir, prepared_dir
 
 PIZZA = "random-acts-of-pizza"  # its corrected answers are the published ones
@@ -18,6 +18,6 @@ def make_data(data_dir, competition=PIZZA, *, corrected=True, verify=True):
     download = Path(shutil.copy(FIXTURES / competition / "raw.zip", raw))
     folder = (corrected_dir if corrected else prepared_dir)(data_dir, competition)
     md5 = hashlib.md5(download.read_bytes()).hexdigest()
-    with patch.dict(facts()[competition], download_md5=md5):
+    with patch.object(checksums()[competition], "download", md5):
         pipeline.prepare(competition, raw, folder, corrected=corrected, verify=verify)
     return folder

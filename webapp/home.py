@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+DATABASE_FILE = "site.sqlite3"
 WORKER_NAME_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,59}")  # it names a folder and a queue
 
 

@@ -44,6 +44,7 @@ def download_data(slug: str, folder: Path, on_progress: Progress = ignore_progre
             folder.mkdir(parents=True, exist_ok=True)
             with partial.open("ab") as file:
                 api.retry(_Transfer(api, slug, file, version_file, on_progress).run, file.tell)
+            version_file.unlink()
             return partial.replace(folder / f"{slug}.zip")
         except OSError as error:
             raise KaggleError(f"{folder} cannot be written to: {error.strerror}.") from None

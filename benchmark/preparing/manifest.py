@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from benchmark.public_files import DESCRIPTION_FILE
+from graders.units import describe_bytes
 
 MANIFEST = "manifest.json"
 DESCRIPTION = f"public/{DESCRIPTION_FILE}"  # written later, so it is not part of the manifest
@@ -36,6 +37,13 @@ class Manifest:
     total_bytes: int
     md5s: dict[str, str]  # of the tables
     notices: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.train_rows:,} training and {self.test_rows:,} test rows; "
+            f"{self.file_count:,} files, {describe_bytes(self.total_bytes)}.\nDigest: {self.digest}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {

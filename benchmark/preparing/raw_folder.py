@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import stat
+import zipfile
 from collections.abc import Iterator, Mapping
 from itertools import count, islice
 from pathlib import Path
@@ -23,6 +24,15 @@ from graders.report import did_you_mean, quoted
 
 MAX_FILES = 1_000
 MAX_SUGGESTED_FROM = 1_000
+# The only file that a bundled recipe needs from outside Kaggle. It lies beside the download's zip.
+FREESOUND_LABELS = "FSDKaggle2019.meta.zip"
+FREESOUND_URL = f"https://zenodo.org/records/3612637/files/{FREESOUND_LABELS}?download=1"
+
+
+def find_zip(raw: Path) -> Path | None:
+    """The download's zip, if the folder holds nothing else."""
+    names = list(islice((name for name in _list_names(raw) if name != FREESOUND_LABELS), 2))
+    return raw / names[0] if len(names) == 1 and zipfile.is_zipfile(raw / names[0]) else None
 
 
 def gather_raw(

@@ -31,7 +31,7 @@ def staging_area(destination: Path) -> Iterator[StagingArea]:
     work = destination.with_name(f".{destination.name}.partial")
     previous = work / "earlier"
     new_parents = [parent for parent in destination.parents if not parent.exists()]
-    with _lock(work, destination):
+    with lock_folder(work, destination):
         _clean_up(work, previous, destination)  # after a run that was killed
         staging = StagingArea(work / "result", work / "scratch")
         try:
@@ -52,7 +52,7 @@ def staging_area(destination: Path) -> Iterator[StagingArea]:
 
 
 @contextmanager
-def _lock(work: Path, destination: Path) -> Iterator[None]:
+def lock_folder(work: Path, destination: Path) -> Iterator[None]:
     """Lock `work`. The kernel drops a dead holder's lock, which tells leftovers from live work."""
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(work, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

@@ -11,10 +11,10 @@ from benchmark.upstream.text_files import read_columns, read_text
 
 
 class Checkout:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, may_be_empty: bool = False) -> None:
         self.root = root
         self._competitions = root / "mlebench" / "competitions"
-        if not self._competitions.is_dir():
+        if not (may_be_empty or self._competitions.is_dir()):
             raise UpstreamError(
                 f"{root} is not a clone of openai/mle-bench: it has no mlebench/competitions."
             )

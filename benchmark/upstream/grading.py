@@ -23,7 +23,7 @@ def find_answers(competition_id: str, data_dir: Path) -> Path:
     if not is_file(path):
         raise UpstreamError(
             f"There are no answers at {path}. Prepare them with "
-            f"`mlebench prepare -c {competition_id}`, or give another --data-dir."
+            f"`medalboard prepare {competition_id}`, or give another --data-dir."
         )
     return path
 

@@ -1,11 +1,14 @@
 """Upstream's names for sets of competitions."""
 
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmark import catalog
 from benchmark.upstream.errors import UpstreamError
-from benchmark.upstream.text_files import read_text
+from benchmark.upstream.text_files import require_text
+from graders.report import did_you_mean, quoted
 
 SUITES = {
     "all": "mlebench",
@@ -26,12 +29,45 @@ def split_members(name: str) -> list[str]:
         return list(catalog.suites()[suite_id].versions)
     if name == "systemcard":
         return [each.id for each in known.values() if each.systemcard]
-    text = name if name in known else read_text(Path(name))
-    if text is None:
+    if name in known:
+        return [name]
+    if not os.path.exists(name):  # noqa: PTH110 - Path's raises on an overlong name
         raise UpstreamError(f"{name} is no split. Use {', '.join(SUITES)}, systemcard or a file.")
-    words = re.findall(r"[^\s,]+", re.sub("#[^\r\n]*", "", text))
+    return listed_ids(Path(name))
+
+
+def listed_ids(path: Path) -> list[str]:
+    """The competitions in a file such as upstream's experiments/splits/low.txt."""
+    words = re.findall(r"[^\s,]+", re.sub("#[^\r\n]*", "", require_text(path)))
     if not words:
-        raise UpstreamError(f"{name} lists no competition. It needs one id a line.")
-    if unknown := [word for word in words if word not in known]:
-        raise UpstreamError(f"{name} lists {unknown[0][:100]!a}, which is no competition.")
+        raise UpstreamError(f"{path} lists no competition. It needs one id a line.")
+    if unknown := [word for word in words if word not in catalog.competitions()]:
+        raise UpstreamError(f"{path} lists {unknown[0][:100]!a}, which is no competition.")
     return list(dict.fromkeys(words))
+
+
+def competitions_to_prepare(names: Iterable[str], *, corrected: bool) -> list[tuple[str, bool]]:
+    """Each competition that these competitions and suites need, and whether it is corrected."""
+    chosen = []
+    for name in names:
+        if suite := catalog.suites().get(SUITES.get(name, name)):
+            chosen += [(id_, id_ in suite.corrected) for id_ in suite.versions]
+        elif name in catalog.competitions():
+            chosen.append((name, False))
+        else:
+            guess = did_you_mean(name, [*catalog.competitions(), *catalog.suites()])
+            raise UpstreamError(
+                f"{quoted(name)} is no competition or suite in the catalog.{guess} "
+                "For a competition of your own, give --recipe."
+            )
+    if corrected:
+        chosen = [(id_, id_ in catalog.corrections()) for id_, _ in chosen]
+        if not any(has_correction for _, has_correction in chosen):
+            raise UpstreamError("None of these has a corrected version. Leave out --corrected.")
+    chosen = list(dict.fromkeys(chosen))
+    if len(dict(chosen)) < len(chosen):  # the two would share one download
+        raise UpstreamError(
+            "These need both versions of a competition. Prepare one after the other, the first "
+            "with --keep-raw."
+        )
+    return chosen

@@ -95,7 +95,9 @@ ca_file_option = partial(
     file_option, "--ca-file", help="trust this private authority's certificate"
 )
 data_dir_option = folder_option(
-    "--data-dir", help="holds COMPETITION/prepared/ (default: mle-bench/data in your cache folder)"
+    "--data-dir",
+    help="holds COMPETITION/prepared/ (default: $MEDALBOARD_DATA_DIR, or mle-bench/data in your "
+    "cache folder)",
 )
 
 _for_any_site: dict[str, Any] = {"cls": Option, "section": Section("For any site")}

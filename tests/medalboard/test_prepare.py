@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from benchmark.preparing import bundled_recipe
 from benchmark.upstream import prepared
 from benchmark.upstream.checkout import Checkout
 from medalboard.cli import main
@@ -22,7 +23,7 @@ BUNDLED = [
 
 
 @pytest.fixture
-def prepare(tmp_path, capsys):
+def prepare(tmp_path, capsys, without_a_site, in_this_process):
     def run(competition, raw, *more):
         arguments = [competition, "--raw", raw, "--data-dir", tmp_path / "data", *more]
         status = main(["prepare", *map(str, arguments)])
@@ -47,7 +48,7 @@ def assert_upstreams(tmp_path, competition):
 def test_the_bundled_recipes_give_every_md5_of_upstreams_and_can_be_imported(prepare, tmp_path):
     for competition in BUNDLED:
         status, said = prepare(competition, real(competition))
-        assert (status, "The answers match the catalog's md5" in said) == (0, True)
+        assert (status, "The data is verified" in said) == (0, True)
         assert ("geometry.xyz" in said) == (competition == NOMAD)
         assert_upstreams(tmp_path, competition)
     checkout = needs.shared("mlebench/checkout")
@@ -73,15 +74,21 @@ def test_nomads_geometry_follows_its_rows_out_of_kaggles_zips(prepare, tmp_path)
             )
 
 
-def test_other_raw_data_gets_a_warning_and_never_replaces_upstreams(prepare, tmp_path):
+def test_other_raw_data_is_refused_unless_asked_for_and_never_replaces_upstreams(prepare, tmp_path):
     raw = tmp_path / "raw"
     raw.mkdir()
     with (real(TITANIC) / "train.csv").open() as source, (raw / "train.csv").open("w") as target:
         target.writelines(source.readlines()[:100])
     status, said = prepare(TITANIC, raw)
-    assert (status, "do not match" in said) == (0, True)
+    assert (status, "These differ from MLE-bench's" in said) == (1, True)
+    assert not (tmp_path / "data").exists()
+    status, said = prepare(TITANIC, raw, "--skip-verification")
+    assert (status, "no site will install it" in said) == (0, True)
     prepare(TITANIC, real(TITANIC))
-    status, said = prepare(TITANIC, raw)
+    status, said = prepare(TITANIC, raw, "--skip-verification")
+    assert (status, "so it was kept" in said) == (1, True)
+    (recipe := tmp_path / "recipe.yaml").write_text(bundled_recipe(TITANIC))
+    status, said = prepare(TITANIC, raw, "--recipe", recipe)
     assert (status, "they were kept" in said) == (1, True)
     assert_upstreams(tmp_path, TITANIC)
 

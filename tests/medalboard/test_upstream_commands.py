@@ -61,7 +61,7 @@ def test_grade_writes_a_report_in_upstreams_shape_without_django(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("competition", "cause"), [("leaf-classification", "mlebench prepare"), ("nope", "nope")]
+    ("competition", "cause"), [("leaf-classification", "medalboard prepare"), ("nope", "nope")]
 )
 def test_grade_refuses_before_it_starts(run, tmp_path, competition, cause):
     listed = write_list(tmp_path / "l.jsonl", (competition, None))

@@ -14,8 +14,8 @@ from webapp.execution import outcomes
 from webapp.execution.tasks import advance_attempt, check_agent
 from webapp.submissions import agents, uploading
 from webapp.submissions.tasks import grade_run, unpack_archive
-from webapp.vetting.models import DraftTask, Regrade, SuiteBuild
-from webapp.vetting.tasks import advance_regrade, fill_board, work_on_draft
+from webapp.vetting.models import DraftTask, PreparationTask, Regrade, SuiteBuild
+from webapp.vetting.tasks import advance_regrade, fill_board, prepare_competitions, work_on_draft
 from webapp.workers.models import Attempt
 
 TASKS = {
@@ -24,6 +24,7 @@ TASKS = {
     Attempt: advance_attempt,
     Run: grade_run,
     DraftTask: work_on_draft,
+    PreparationTask: prepare_competitions,
     Regrade: advance_regrade,
     SuiteBuild: fill_board,
 }

@@ -54,7 +54,7 @@ def test_the_catalog_loads_once_and_lists_what_is_not_installed(client):
     listed = client.get("/api/v1/competitions/").json()
     assert (len(listed["results"]), listed["next"]) == (82, None)
     assert not any(each["installed"] for each in listed["results"])
-    assert "mlebench prepare -c AI4Code" in client.get("/competitions/AI4Code/").text
+    assert "medalboard prepare AI4Code" in client.get("/competitions/AI4Code/").text
     assert "No entry covers this suite yet" in client.get("/suites/mlebench/").text
 
 

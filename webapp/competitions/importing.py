@@ -1,7 +1,7 @@
 """Importing a clone of upstream, and the data that it has prepared. An import can be repeated."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -33,31 +33,43 @@ def import_checkout(
 ) -> ImportReport:
     """Import every competition. A bad file is reported, and does not stop the rest."""
     report = ImportReport()
-    for obfuscated in (False, True):
-        with collect_errors(report.warnings):
-            _import_instructions(checkout, obfuscated=obfuscated)
+    import_instructions(checkout, report)
     for spec in catalog.competitions().values():
         folder = prepared.prepared_dir(data_dir.resolve(), spec.id)
-        with collect_errors(report.warnings):
-            _import_leaderboard(checkout, spec, report)
-        with collect_errors(report.warnings):
-            report.descriptions += _import_description(checkout, spec, folder)
-        with collect_errors(report.warnings):
-            if text := checkout.description(spec.id, obfuscated=True):
-                _catalog_versions(spec).update(obfuscated_description=text)
+        import_texts(checkout, spec, folder, report)
         if folder.is_dir():
             with collect_errors(report.refused):
-                _install_data(checkout, spec, folder, on_read)
+                _verify_and_install(checkout, spec, folder, on_read)
                 report.installed.append(spec.id)
-                report.warnings += _agent_warnings(folder / "public")
+                if not (folder / "public" / DESCRIPTION_FILE).exists():
+                    report.warnings.append(
+                        f"{folder / 'public'} has no description.md for agents to read. "
+                        f"`medalboard prepare {spec.id}` fetches it."
+                    )
+                report.warnings += unreadable_by_agents(folder / "public")
     return report
 
 
-def _import_instructions(checkout: Checkout, *, obfuscated: bool) -> None:
-    text = checkout.instructions(obfuscated=obfuscated) or ""
-    stored = get_upstream_instructions(obfuscated=obfuscated)
-    if text.strip() and not (stored and stored.text == text):
-        UpstreamInstructions.objects.create(text=text, is_obfuscated=obfuscated)
+def import_instructions(checkout: Checkout, report: ImportReport) -> None:
+    for obfuscated in (False, True):
+        with collect_errors(report.warnings):
+            text = checkout.instructions(obfuscated=obfuscated) or ""
+            stored = get_upstream_instructions(obfuscated=obfuscated)
+            if text.strip() and not (stored and stored.text == text):
+                UpstreamInstructions.objects.create(text=text, is_obfuscated=obfuscated)
+
+
+def import_texts(
+    checkout: Checkout, spec: catalog.CatalogCompetition, folder: Path, report: ImportReport
+) -> None:
+    """The human leaderboard and both descriptions. `folder` is the prepared one."""
+    with collect_errors(report.warnings):
+        _import_leaderboard(checkout, spec, report)
+    with collect_errors(report.warnings):
+        report.descriptions += _import_description(checkout, spec, folder)
+    with collect_errors(report.warnings):
+        if text := checkout.description(spec.id, obfuscated=True):
+            _catalog_versions(spec).update(obfuscated_description=text)
 
 
 def _import_leaderboard(
@@ -94,7 +106,7 @@ def _import_description(checkout: Checkout, spec: catalog.CatalogCompetition, fo
     return bool(text)
 
 
-def _install_data(
+def _verify_and_install(
     checkout: Checkout,
     spec: catalog.CatalogCompetition,
     folder: Path,
@@ -102,23 +114,33 @@ def _install_data(
 ) -> None:
     # The answers must be those that the catalog's thresholds and scores were made for.
     checksums = checkout.checksums(spec.id) | {spec.answers: spec.answers_md5}
-    versions = CompetitionVersion.objects.filter(
-        competition_id=spec.id, answers_md5=spec.answers_md5, data_digest=""
-    )
     try:
         prepared.verify(folder, checksums, on_read)
     except UpstreamError:
         # Data that changed since it was installed must not be graded against any longer.
+        versions = _published_versions(spec)
         InstalledData.objects.filter(version__in=versions, location=str(folder)).delete()
         raise
-    for version in versions:
+    install_data(spec, folder, checksums)
+
+
+def install_data(
+    spec: catalog.CatalogCompetition, folder: Path, checksums: Mapping[str, str]
+) -> None:
+    """Open the competition on a folder that has just been verified."""
+    for version in _published_versions(spec):
         defaults = {"location": str(folder), "checksums": checksums}
         InstalledData.objects.update_or_create(version=version, defaults=defaults)
 
 
-def _agent_warnings(public: Path) -> Iterator[str]:
-    if not (public / DESCRIPTION_FILE).exists():
-        yield f"{public} has no description.md for agents to read. Copy it there from the clone."
+def _published_versions(spec: catalog.CatalogCompetition) -> QuerySet[CompetitionVersion]:
+    """Those whose data is MLE-bench's own, whatever their grader."""
+    return CompetitionVersion.objects.filter(
+        competition_id=spec.id, answers_md5=spec.answers_md5, data_digest=""
+    )
+
+
+def unreadable_by_agents(public: Path) -> Iterator[str]:
     if hidden := prepared.hidden_from_agents(public):
         yield (
             f"Agents will not be able to read {', '.join(hidden[:5])} in {public}. "

@@ -4,6 +4,7 @@ from typing import Any
 
 import environ
 
+from webapp.home import DATABASE_FILE
 from webapp.settings import env
 from webapp.settings.env import require_extra, split_url
 from webapp.settings.site import HOME, SERVICES_CA_FILE
@@ -41,7 +42,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / "site.sqlite3",
+        "NAME": HOME / DATABASE_FILE,
         "CONN_MAX_AGE": 60,
         # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting.
         "OPTIONS": {

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from benchmark.upstream.prepared import default_data_dir
 from graders.units import GIB
 from webapp.settings import env
 from webapp.settings.env import require_extra, split_url
@@ -15,6 +16,10 @@ STORAGES: dict[str, dict[str, object]] = {
     "default": {"BACKEND": "webapp.core.storage.backends.DiskStorage"},
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"},
 }
+
+env.known.add("DATA_DIR")
+DATA_DIR = default_data_dir()  # outside the home, whose data a backup would take
+UPSTREAM = env.text("UPSTREAM")
 
 DATA_LEDGER_DIR = HOME / "data-ledgers"  # like the cache, it can be made again
 DATA_CACHE_DIR = HOME / "data-cache"

@@ -1,13 +1,15 @@
 """The forms outside the draft wizard, and the fields that the wizard shares."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 from django.db.models import Count, F, Q, QuerySet
 from django.template.defaultfilters import filesizeformat
 
-from benchmark import kaggle
+from benchmark import catalog, kaggle
 from benchmark.catalog import KNOWN_ISSUES
+from graders.units import describe_bytes
 from webapp.competitions.models import Competition, CompetitionVersion, Complexity
 from webapp.competitions.selectors import versions_for_listing
 from webapp.core import forms as core
@@ -176,6 +178,25 @@ class KnownIssueForm(EditForm):
     )
     note = forms.CharField(
         max_length=500, required=False, help_text="Shown with it, wherever the competition is."
+    )
+
+
+def _preparation_choices() -> list[tuple[str, list[tuple[str, str]]]]:
+    def with_size(title: str, ids: Iterable[str]) -> str:
+        size_gb = sum(catalog.competitions()[id_].size_gb or 0 for id_ in ids)
+        return f"{title} (about {describe_bytes(round(size_gb * 1e9))})" if size_gb else title
+
+    suites = [(id_, with_size(each.title, each.versions)) for id_, each in catalog.suites().items()]
+    competitions = [(id_, with_size(id_, [id_])) for id_ in catalog.competitions()]
+    return [("Suites", suites), ("Competitions", competitions)]
+
+
+class PreparationForm(forms.Form):
+    name = forms.ChoiceField(
+        label="Suite or competition", choices=_preparation_choices, initial="mlebench-lite"
+    )
+    corrected = forms.BooleanField(
+        label="Make the corrected version of those that have one", required=False
     )
 
 

@@ -326,6 +326,36 @@ class DraftTask(Stepped):
         return self.draft.folder / str(self.pk)
 
 
+class PreparationTask(Stepped):
+    """An operator's request to prepare some of MLE-bench's competitions, and its progress."""
+
+    task_name = "prepare_competitions"
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=100, help_text="Of a competition or a suite.")
+    state = models.CharField(max_length=10, choices=TaskState, default=TaskState.RUNNING)
+    stage = models.CharField(max_length=200, blank=True)
+    plan = models.TextField(blank=True)
+    rows = models.JSONField(help_text="Each competition's state.")
+    problems = models.JSONField(default=list, help_text="Those that are no one competition's.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["state"], condition=models.Q(state="running"), name="one_preparation"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Preparing {self.name}"
+
+    @property
+    def is_running(self) -> bool:
+        return self.state == TaskState.RUNNING
+
+
 class RegradeState(models.TextChoices):
     LISTING = "listing", "Finding the runs"
     GRADING = "grading"

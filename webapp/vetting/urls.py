@@ -20,6 +20,8 @@ _staff: list[URLPattern | URLResolver] = [
     path("candidates/<slug:pk>/restore/", views.restore_candidate, name="restore-candidate"),
     path("competitions/", views.competition_list, name="staff-competitions"),
     path("competitions/<slug:pk>/", views.competition_page, name="staff-competition"),
+    path("data/", views.preparing, name="preparing"),
+    path("data/stop/", views.stop_preparing, name="stop-preparing"),
     path("drafts/new/", views.new_draft, name="new-draft"),
     path("drafts/<int:pk>/", include(_draft)),
     path("jobs/<int:pk>/", wizard_views.task_progress, name="job"),

@@ -1,4 +1,4 @@
-"""The pages outside the draft wizard: the queue, candidates, versions, regrades and suites."""
+"""The pages outside the draft wizard: the queue, candidates, data, versions, regrades, suites."""
 
 from typing import Any
 
@@ -28,6 +28,7 @@ from webapp.vetting import (
     approval,
     candidates,
     drafts,
+    preparations,
     regrading,
     selectors,
     suites,
@@ -40,6 +41,7 @@ from webapp.vetting.forms import (
     FactsForm,
     KnownIssueForm,
     MetaKaggleForm,
+    PreparationForm,
     ProposalForm,
     PublishedFactsForm,
     ReasonForm,
@@ -51,6 +53,7 @@ from webapp.vetting.models import (
     Candidate,
     Draft,
     DraftState,
+    PreparationTask,
     Regrade,
     RegradedResult,
     RegradeState,
@@ -302,6 +305,33 @@ def remove_suite(request: HttpRequest, pk: str) -> HttpResponse:
         suites.remove_suite(user=current_user(request), suite=suite)
         messages.success(request, f"{suite.title} is removed.")
     return redirect("staff-suites")
+
+
+@staff_only
+def preparing(request: HttpRequest) -> HttpResponse:
+    form = bind_form(request, PreparationForm)
+    if form.is_valid():
+        with errors_on_form(form):
+            preparations.start_preparing(user=current_user(request), **form.cleaned_data)
+            return redirect("preparing")
+    task = PreparationTask.objects.last()
+    rows = task.rows if task else []
+    context = {
+        "form": form,
+        "task": task,
+        "open_count": sum(row["state"] in ("prepared", "skipped") for row in rows),
+        "unaccepted": [row for row in rows if row.get("rules_url")],
+        "no_kaggle": kaggle.why_unavailable(),
+        "data_dir": settings.DATA_DIR,
+    }
+    return render(request, "vetting/preparing.html", context)
+
+
+@staff_only
+@require_POST
+def stop_preparing(request: HttpRequest) -> HttpResponse:
+    preparations.stop_preparing()
+    return redirect("preparing")
 
 
 def _audit_row(event: AuditEvent) -> Row:

@@ -24,8 +24,6 @@ from graders.progress import Progress
 from graders.report import quoted
 from graders.units import MIB
 
-# The only file that a recipe needs from outside Kaggle. It may lie beside the download's zip.
-FREESOUND_LABELS = "FSDKaggle2019.meta.zip"
 DECIMAL = re.compile(r"\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,2}))?\s*")
 
 
@@ -34,33 +32,26 @@ class Source(NamedTuple):
 
     open: Callable[[], IO[bytes]]
     size: int
+    path: Path | None = None  # if it is on the disk
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        return cls(lambda: path.open("rb"), path.stat().st_size)
+        return cls(lambda: path.open("rb"), path.stat().st_size, path)
 
     def read(self) -> bytes:
         with self.open() as file:
             return file.read()
 
-    def save(self, target: Path) -> None:
-        with self.open() as source, target.open("xb") as copy:
+    def save(self, target: Path | str) -> None:
+        with self.open() as source, open(target, "xb") as copy:  # noqa: PTH123 - it is quicker
             shutil.copyfileobj(source, copy, MIB)
-
-
-def find_zip(raw: Path) -> Path | None:
-    """The download's zip, if the folder holds nothing else."""
-    with os.scandir(raw) as entries:
-        names = (each.name for each in entries if not is_macos_metadata(each.name))
-        names = (name for name in names if name != FREESOUND_LABELS)
-        first, second = next(names, None), next(names, None)
-    return raw / first if first and not second and zipfile.is_zipfile(raw / first) else None
 
 
 class Download:
     def __init__(self, scratch: Path, stack: ExitStack, on_progress: Progress) -> None:
         self._scratch, self._stack, self._on_progress = scratch, stack, on_progress
         self._files: dict[str, Source] = {}
+        self._archives: dict[str, Download] = {}
 
     def add_folder(self, root: Path, *, leave_out: Path | None = None) -> Self:
         for parent, _, names in os.walk(root):
@@ -132,8 +123,11 @@ class Download:
         )
 
     def extract(self, name: str) -> Path:
-        """A scratch copy, for a reader that needs to seek."""
-        source, target = self[name], Path(mkdtemp(dir=self._scratch), Path(name).name)
+        """The file on the disk, for a reader that needs to seek. It must not be changed."""
+        source = self[name]
+        if source.path:
+            return source.path
+        target = Path(mkdtemp(dir=self._scratch), Path(name).name)
         require_disk(source.size, usable_disk_bytes(self._scratch), subject=f"Unpacking {name}")
         self._on_progress(f"Unpacking {name}", 0, 0)
         source.save(target)
@@ -141,10 +135,15 @@ class Download:
 
     def archive(self, name: str) -> "Download":
         """The tree inside one of the download's own archives."""
+        if name not in self._archives:
+            self._archives[name] = self._open_archive(name)
+        return self._archives[name]
+
+    def _open_archive(self, name: str) -> "Download":
         inner, path = Download(self._scratch, self._stack, self._on_progress), self.extract(name)
         if name.endswith(".zip"):
             return inner.add_zip(path)
-        folder = path.with_name("unpacked")
+        folder = Path(mkdtemp(dir=self._scratch), "unpacked")
         if name.endswith(".7z"):
             with py7zr.SevenZipFile(path) as packed:
                 size = packed.archiveinfo().uncompressed
@@ -152,7 +151,8 @@ class Download:
                 packed.extractall(folder)
         else:
             unpack_archive(path, folder, name=name, on_progress=self._on_progress)
-        path.unlink()
+        if path != self[name].path:
+            path.unlink()
         return inner.add_folder(folder)
 
 

@@ -56,18 +56,20 @@ class Output:
 
     def __init__(self, root: Path, scratch: Path, on_progress: Progress) -> None:
         self.root, self._scratch, self._on_progress = root, scratch, on_progress
-        self._copies: dict[Path, Source] = {}
-        self._folders: set[Path] = set()
+        self._copies: dict[str, Source] = {}
+        self._folders: set[str] = set()
 
     def path(self, name: str) -> Path:
         """Where to write a file. Its folder is made."""
+        return self.root / self._admit(name)
+
+    def _admit(self, name: str) -> str:
         if problem := path_problem(name):  # names come from the download's cells
             raise PreparationError(f"{quoted(name)} {problem}.")
-        path = self.root / name
-        if path.parent not in self._folders:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._folders.add(path.parent)
-        return path
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        return name
 
     def scratch_path(self) -> Path:
         return Path(mkdtemp(dir=self._scratch), "file")
@@ -93,7 +95,7 @@ class Output:
         return Source.of(path)
 
     def copy(self, name: str, source: Source) -> None:
-        self._copies[self.path(name)] = source
+        self._copies[self._admit(name)] = source
 
     def copy_all(self, folder: str, sources: Mapping[str, Source]) -> None:
         for name, source in sources.items():
@@ -148,45 +150,43 @@ class Output:
 
     def md5(self, name: str) -> str:
         """The md5 of a file that has been written, or that is still to be copied."""
-        path = self.root / name
-        with (self._copies.get(path) or Source.of(path)).open() as file:
+        with (self._copies.get(name) or Source.of(self.root / name)).open() as file:
             return stream_md5(file)
 
     def finish(self) -> tuple[int, int]:
         """Make the copies, and set modes and times. Returns the number of files and of bytes."""
         self._require_disk(self._copies.values())
         # In order of name, since the order in which files were made can show in a listing.
-        copies, done = sorted(self._copies.items(), key=lambda copy: str(copy[0])), 0
+        copies, done = sorted(self._copies), 0
         batches = [copies[at : at + COPY_BATCH] for at in range(0, len(copies), COPY_BATCH)]
         pool = ThreadPoolExecutor(COPY_THREADS)
         try:
-            for count in pool.map(_save_all, batches):
+            for count in pool.map(self._save_all, batches):
                 done += count
                 self._on_progress("Copying files", done, len(copies))
         finally:
             pool.shutdown(cancel_futures=True)
         return self._set_modes_and_times()
 
+    def _save_all(self, names: list[str]) -> int:
+        for name in names:
+            self._copies[name].save(f"{self.root}/{name}")
+        return len(names)
+
     def _set_modes_and_times(self) -> tuple[int, int]:
         count = size = 0
-        for parent, _, names in os.walk(self.root, topdown=False):
+        for parent, _, names, folder in os.fwalk(self.root, topdown=False):
             is_public = Path(parent).relative_to(self.root).parts[:1] != ("private",)
-            for path in (Path(parent, name) for name in names):
-                count, size = count + 1, size + path.stat().st_size
-                os.utime(path, FIXED_TIME)
+            for name in names:
+                count, size = count + 1, size + os.stat(name, dir_fd=folder).st_size
+                os.utime(name, FIXED_TIME, dir_fd=folder)
                 if is_public:
-                    path.chmod(PUBLIC_FILE_MODE)
-            os.utime(parent, FIXED_TIME)
+                    os.chmod(name, PUBLIC_FILE_MODE, dir_fd=folder)
+            os.utime(folder, FIXED_TIME)
             if is_public:
-                Path(parent).chmod(PUBLIC_FOLDER_MODE)
+                os.fchmod(folder, PUBLIC_FOLDER_MODE)
         return count, size
 
     def _require_disk(self, sources: Iterable[Source]) -> None:
         size = sum(source.size + FILE_OVERHEAD_BYTES for source in sources)
         require_disk(size, usable_disk_bytes(self.root), subject="The prepared data")
-
-
-def _save_all(copies: list[tuple[Path, Source]]) -> int:
-    for path, source in copies:
-        source.save(path)
-    return len(copies)

@@ -3,8 +3,9 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import py7zr.exceptions
@@ -14,17 +15,18 @@ from benchmark.preparing.corrected import CorrectionRecord
 from benchmark.preparing.errors import PreparationError, translate_os_errors
 from benchmark.preparing.manifest import DESCRIPTION
 from benchmark.preparing.mlebench import recipes
-from benchmark.preparing.mlebench.download import Download, Source, find_zip
+from benchmark.preparing.mlebench.checksums import SKIP, Checksums, checksums
+from benchmark.preparing.mlebench.download import Download, Source
 from benchmark.preparing.mlebench.identity import record_correction
 from benchmark.preparing.mlebench.output import Output
-from benchmark.preparing.mlebench.toolkit import RECIPES, Recipe, facts
+from benchmark.preparing.mlebench.toolkit import RECIPES, Recipe
 from benchmark.preparing.pipeline import check_folders
+from benchmark.preparing.raw_folder import find_zip
 from benchmark.preparing.staging import staging_area
-from benchmark.upstream.prepared import file_md5
+from benchmark.upstream.prepared import content_faults, file_md5
 from graders.progress import Progress, ignore_progress
 
 DAMAGE = (EOFError, py7zr.exceptions.ArchiveError, zipfile.BadZipFile, zlib.error)
-SKIP = "To prepare it all the same, as data that is not MLE-bench's, give --skip-verification."
 
 
 def get_recipe(competition_id: str) -> Recipe | None:
@@ -66,33 +68,43 @@ def prepare(
         archive = find_zip(raw)
         if corrected:
             _check_correction(destination, archive, verify=verify)
-        if verify and archive:
-            on_progress("Checking the download", 0, 0)
-            _verify_download(competition_id, archive)
-        with staging_area(destination) as staging, ExitStack() as stack:
-            download = Download(staging.scratch, stack, on_progress)
-            out = Output(staging.result, staging.scratch, on_progress)
-            try:
+        expected = checksums()[competition_id]
+        with staging_area(destination) as staging:
+            with ExitStack() as stack:
+                if verify and archive:
+                    on_progress = stack.enter_context(
+                        _verify_meanwhile(archive, expected, on_progress)
+                    )
+                stack.enter_context(_blame_download())
+                download = Download(staging.scratch, stack, on_progress)
+                out = Output(staging.result, staging.scratch, on_progress)
+                on_progress("Splitting", 0, 0)
                 download.add_folder(raw, leave_out=archive)
                 recipe.function(download.add_zip(archive) if archive else download, out, **options)
                 if verify and not corrected:  # before the long part: every checksum is of a table
-                    _verify_tables(competition_id, out, is_download_verified=archive is not None)
+                    expected.verify_tables(out.md5, is_from_zip=archive is not None)
+                    for fault in content_faults(out.root, expected.tables):
+                        raise PreparationError(f"{fault}. {SKIP}")
                 if (earlier := destination / DESCRIPTION).is_file() and not earlier.is_symlink():
                     out.copy(DESCRIPTION, Source.of(earlier))
                 totals = out.finish()
-            except DAMAGE as error:
-                raise PreparationError(
-                    f"The download is damaged ({error}). Fetch it again."
-                ) from error
-            except (LookupError, ValueError) as error:
-                cause = f"{type(error).__name__}: {error}"[:300]
-                raise PreparationError(f"The download is not as expected. {cause}") from error
             if corrected:
                 record_correction(
                     competition_id, staging.result, verified=verify, on_progress=on_progress
                 )
             before_publishing(staging.result)
     return totals
+
+
+@contextmanager
+def _blame_download() -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise PreparationError(f"The download is damaged ({error}). Fetch it again.") from error
+    except (LookupError, ValueError) as error:
+        cause = f"{type(error).__name__}: {error}"[:300]
+        raise PreparationError(f"The download is not as expected. {cause}") from error
 
 
 def _check_correction(destination: Path, archive: Path | None, *, verify: bool) -> None:
@@ -108,21 +120,43 @@ def _check_correction(destination: Path, archive: Path | None, *, verify: bool) 
         )
 
 
-def _verify_download(competition_id: str, archive: Path) -> None:
-    expected = facts()[competition_id]["download_md5"]
-    if (found := file_md5(archive)) != expected:
-        raise PreparationError(
-            f"{archive} is not the download that MLE-bench used: its md5 is {found}, not "
-            f"{expected}. It is incomplete, or Kaggle has changed the data. {SKIP}"
-        )
+@contextmanager
+def _verify_meanwhile(
+    archive: Path, expected: Checksums, on_progress: Progress
+) -> Iterator[Progress]:
+    """Hash the zip while the recipe runs. The progress that this yields ends a useless run early.
 
+    A wrong download explains any other failure, so the block does not end without the verdict.
+    """
+    read, size, is_abandoned = 0, archive.stat().st_size, False
 
-def _verify_tables(competition_id: str, out: Output, *, is_download_verified: bool) -> None:
-    md5s = facts()[competition_id]["md5s"]
-    if wrong := [name for name, md5 in md5s.items() if out.md5(name) != md5]:
-        cause = (
-            "The download is the right one, so the split is different: please report this."
-            if is_download_verified
-            else "The raw files may have changed. Give Kaggle's zip itself to have it checked."
-        )
-        raise PreparationError(f"These differ from MLE-bench's: {', '.join(wrong)}. {cause} {SKIP}")
+    def count(more: int) -> None:
+        nonlocal read
+        if is_abandoned:
+            raise InterruptedError
+        read += more
+
+    def check(timeout: float = 0) -> bool:
+        if is_hashed := bool(wait([md5], timeout).done):
+            expected.verify_download(archive, md5.result())
+        return is_hashed
+
+    def report(stage: str, done: int, total: int) -> None:
+        check()
+        on_progress(stage, done, total)
+
+    def wait_for_verdict() -> None:
+        while not check(0.2):
+            on_progress("Checking the download", read, size)
+
+    with ThreadPoolExecutor(1) as pool:
+        md5 = pool.submit(file_md5, archive, count)
+        try:
+            yield report
+        except Exception:
+            wait_for_verdict()
+            raise
+        else:
+            wait_for_verdict()
+        finally:
+            is_abandoned = True

@@ -6,7 +6,6 @@ import mmap
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,10 +44,9 @@ def recipe(competition_id: str, *, test_size: int | None = None) -> Callable[[Fu
     return register
 
 
-@cache
-def facts() -> Mapping[str, Any]:
-    """For each competition, upstream's md5s and any fixed list of classes."""
-    return dict(json.loads(Path(__file__).with_name("facts.json").read_bytes()))
+def class_names(competition_id: str) -> list[str]:
+    """The columns of a submission, where upstream fixes their order."""
+    return list(json.loads(Path(__file__).with_name("classes.json").read_bytes())[competition_id])
 
 
 def require(condition: object, problem: str) -> None:

@@ -21,8 +21,8 @@ from benchmark import catalog
 from benchmark.preparing import PreparationError
 from benchmark.preparing.corrected import CorrectionRecord
 from benchmark.preparing.mlebench import pipeline, tfrecords
+from benchmark.preparing.mlebench.checksums import checksums
 from benchmark.preparing.mlebench.download import Source
-from benchmark.preparing.mlebench.toolkit import facts
 from tests.archives import tar_of, zip_of
 from tests.benchmark.preparing.flaws import FLAWS, Prepared
 
@@ -240,7 +240,7 @@ def test_only_kaggles_own_zip_gives_verified_data_which_a_trial_never_replaces(
     assert not CorrectionRecord.read(prepare(HUBMAP, raw)).verified
 
     md5 = hashlib.md5((raw / "raw.zip").read_bytes()).hexdigest()
-    monkeypatch.setitem(facts()[HUBMAP], "download_md5", md5)
+    monkeypatch.setattr(checksums()[HUBMAP], "download", md5)
     assert CorrectionRecord.read(prepare(HUBMAP, raw, verify=True)).verified
     with pytest.raises(PreparationError, match="so it was kept"):
         prepare(HUBMAP, raw)

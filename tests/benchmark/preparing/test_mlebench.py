@@ -20,14 +20,15 @@ import graders
 from benchmark import catalog
 from benchmark.preparing import PreparationError, bundled_recipe
 from benchmark.preparing.mlebench import pipeline
+from benchmark.preparing.mlebench.checksums import checksums
 from benchmark.preparing.mlebench.output import write_rows
 from benchmark.preparing.mlebench.recipes import nature
-from benchmark.preparing.mlebench.toolkit import facts
 from medalboard.cli import main
 from tests import needs
 from tests.archives import zip_of
 
 FIXTURES = Path(__file__).with_name("mlebench")
+IN_PYTHON = [each for each in catalog.competitions() if not bundled_recipe(each)]
 TEST_SIZES = {
     "AI4Code": 25,
     "alaska2-image-steganalysis": 30,
@@ -94,7 +95,7 @@ def test_every_competition_has_one_recipe():
         assert bool(bundled_recipe(competition)) != bool(pipeline.get_recipe(competition))
 
 
-@pytest.mark.parametrize("competition", facts())
+@pytest.mark.parametrize("competition", IN_PYTHON)
 def test_a_recipe_gives_upstreams_files_and_its_sample_gets_a_grade(competition, tmp_path):
     prepared, listed = tmp_path / "prepared", catalog.competitions()[competition]
     raw = download(competition, tmp_path)
@@ -102,8 +103,8 @@ def test_a_recipe_gives_upstreams_files_and_its_sample_gets_a_grade(competition,
         competition, raw, prepared, verify=False, test_size=TEST_SIZES.get(competition)
     )
     assert_upstreams(competition, prepared)
-    assert all((prepared / name).is_file() for name in facts()[competition]["md5s"])
-    assert facts()[competition]["md5s"][listed.answers] == listed.answers_md5
+    assert all((prepared / name).is_file() for name in checksums()[competition].tables)
+    assert checksums()[competition].tables[listed.answers] == listed.answers_md5
 
     grade = [
         graders.get_grader(competition),
@@ -119,6 +120,7 @@ def test_a_recipe_gives_upstreams_files_and_its_sample_gets_a_grade(competition,
 
 
 @pytest.mark.parametrize("competition", ["leaf-classification", TWEET])
+@pytest.mark.usefixtures("without_a_site", "in_this_process")
 def test_real_tables_give_the_real_md5s(competition, tmp_path):
     table = gzip.decompress(
         needs.shared(f"mlebench/raw-tables/{competition}-train.csv.gz").read_bytes()
@@ -132,7 +134,7 @@ def test_real_tables_give_the_real_md5s(competition, tmp_path):
     assert main(["prepare", competition, "--raw", str(raw), "--data-dir", str(tmp_path)]) == 0
     made = files_in(tmp_path / competition / "prepared")
     md5s = {name: hashlib.md5(made[name]).hexdigest() for name in made if name.endswith(".csv")}
-    assert md5s == facts()[competition]["md5s"]
+    assert md5s == checksums()[competition].tables
 
 
 def real_md5s(competition, raw, prepared):
@@ -140,7 +142,7 @@ def real_md5s(competition, raw, prepared):
     pipeline.prepare(competition, raw, prepared, verify=False)
     return {
         name
-        for name, md5 in facts()[competition]["md5s"].items()
+        for name, md5 in checksums()[competition].tables.items()
         if hashlib.md5((prepared / name).read_bytes()).hexdigest() == md5
     }
 
@@ -168,7 +170,7 @@ def test_a_mismatch_is_not_written_and_its_message_tells_the_cause(tmp_path, mon
     with pytest.raises(PreparationError, match="not the download that MLE-bench used"):
         pipeline.prepare(TWEET, raw, prepared)
     md5 = hashlib.md5((raw / "any-name.zip").read_bytes()).hexdigest()
-    monkeypatch.setitem(facts()[TWEET], "download_md5", md5)
+    monkeypatch.setattr(checksums()[TWEET], "download", md5)
     with pytest.raises(PreparationError, match=r"private/test\.csv.*the split is different"):
         pipeline.prepare(TWEET, raw, prepared)
     assert not prepared.exists()
@@ -197,13 +199,14 @@ def test_a_wrong_download_is_refused_with_its_cause(tmp_path, files, message):
     assert [path.name for path in tmp_path.iterdir()] == ["raw"]
 
 
+@pytest.mark.usefixtures("without_a_site", "in_this_process")
 def test_a_test_size_needs_verification_to_be_skipped(tmp_path, capsys):
     competition = "tabular-playground-series-may-2022"
     command = ["prepare", competition, "--raw", str(download(competition, tmp_path))]
     command += ["--data-dir", str(tmp_path), "--test-size", "20"]
     assert main(command) == 2
     assert main([*command, "--skip-verification"]) == 0
-    assert "do not match" in capsys.readouterr().err
+    assert "no site will install it" in capsys.readouterr().out
     assert_upstreams(competition, tmp_path / competition / "prepared")
 
 

@@ -14,7 +14,7 @@ from benchmark.preparing.mlebench.download import Download
 from benchmark.preparing.mlebench.output import Output
 from benchmark.preparing.mlebench.tfrecords import tfrecord_image_names, write_unlabelled
 from benchmark.preparing.mlebench.toolkit import (
-    facts,
+    class_names,
     one_hot,
     partition,
     publish_media,
@@ -78,7 +78,7 @@ def cassava(raw: Download, out: Output, corrected: bool = False) -> None:
 
 @recipe("dog-breed-identification")
 def dog_breed(raw: Download, out: Output) -> None:
-    breeds = facts()["dog-breed-identification"]["classes"]
+    breeds = class_names("dog-breed-identification")
     train, test = parts = split(raw.read_csv("labels.csv"))
     out.tables(
         {
@@ -354,7 +354,7 @@ def _as_table(records: list[Json]) -> pd.DataFrame:
 
 @recipe("leaf-classification")
 def leaf(raw: Download, out: Output, corrected: bool = False) -> None:
-    species, table = facts()["leaf-classification"]["classes"], raw.read_csv("train.csv.zip")
+    species, table = class_names("leaf-classification"), raw.read_csv("train.csv.zip")
     train, test = split(table)
     if corrected:  # with a known seed, a leaf's being drawn first would narrow down its species
         shuffled = table.sample(

@@ -13,10 +13,10 @@ import pandas as pd
 import scipy.io
 
 from benchmark.preparing.errors import PreparationError
-from benchmark.preparing.mlebench.download import FREESOUND_LABELS, Download, Source
+from benchmark.preparing.mlebench.download import Download, Source
 from benchmark.preparing.mlebench.output import Output
 from benchmark.preparing.mlebench.toolkit import (
-    facts,
+    class_names,
     partition,
     publish_media,
     recipe,
@@ -26,9 +26,9 @@ from benchmark.preparing.mlebench.toolkit import (
     split,
     split_groups,
 )
+from benchmark.preparing.raw_folder import FREESOUND_LABELS, FREESOUND_URL
 from graders.lazy import pl
 
-FREESOUND_URL = f"https://zenodo.org/records/3612637/files/{FREESOUND_LABELS}?download=1"
 BIRD_SPECIES = 19
 WINDOW_FRAMES = 11
 MAT_HEADER = b"MATLAB 5.0 MAT-file".ljust(116)  # SciPy's own has the time
@@ -44,7 +44,7 @@ def freesound(raw: Download, out: Output) -> None:
     table = raw.archive(FREESOUND_LABELS).read_csv("FSDKaggle2019.meta/test_post_competition.csv")
     test = table[table["usage"] == "Private"]
     labels = [set(cell.split(",")) for cell in test["labels"]]
-    classes = facts()["freesound-audio-tagging-2019"]["classes"]
+    classes = class_names("freesound-audio-tagging-2019")
     answers = sample(
         test, "fname", {name: [int(name in each) for each in labels] for name in classes}
     )
