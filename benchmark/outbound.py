@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import urllib3
-from requests.utils import get_environ_proxies, prepend_scheme_if_needed
+from requests.utils import get_environ_proxies
 
 
 class Connections:
@@ -28,7 +28,7 @@ class Connections:
         )
 
     def _through(self, proxy: str) -> urllib3.ProxyManager:
-        url = urllib3.util.parse_url(prepend_scheme_if_needed(proxy, "http"))
+        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
         login = urllib3.make_headers(proxy_basic_auth=unquote(url.auth) if url.auth else None)
         return urllib3.ProxyManager(url.url, proxy_headers=login, **self._options)
 

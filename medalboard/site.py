@@ -76,6 +76,7 @@ def update_database() -> None:
     from webapp.competitions.catalog import load_catalog
     from webapp.core.schema import applied_migrations, create_tables, known_migrations
     from webapp.entries.tracks import load_tracks
+    from webapp.providers.well_known import load_providers
 
     with file_lock(home_path() / SETUP_LOCK):
         try:
@@ -86,6 +87,7 @@ def update_database() -> None:
             raise Refused(f"The database cannot be used: {error}") from error
         load_catalog()
         load_tracks()
+        load_providers()
 
 
 @contextmanager

@@ -5,9 +5,13 @@ import os
 import socket
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 import anthropic
 import openai
+import urllib3
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 import graders
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Access, Api, Network, Price, Route
@@ -27,6 +31,26 @@ def model_access(url, *, key=KEY, **fields):
         "unpriced": Route(Api.OPENAI, f"{url}/v1", "local-real", ""),
     }
     return Access(**{"network": Network.MODELS, "routes": routes} | fields)
+
+
+@cache
+def service_account_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+def service_account_file():
+    pem = service_account_key().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    account = {
+        "type": "service_account",
+        "project_id": "our-lab",
+        "private_key_id": "key-1",
+        "private_key": pem.decode(),
+        "client_email": "agents@our-lab.iam.gserviceaccount.test",
+        "token_uri": "https://tokens.test/",
+    }
+    return json.dumps(account, indent=2)
 
 
 @contextmanager
@@ -76,6 +100,9 @@ class Run(ExitStack):
         common = {"api_key": PLACEHOLDER_KEY, "max_retries": 0, "timeout": 20}
         self.openai = self.enter_context(openai.OpenAI(base_url=f"{self.url}/v1", **common))
         self.anthropic = self.enter_context(anthropic.Anthropic(base_url=self.url, **common))
+
+    def post(self, path, **body):
+        return urllib3.request("POST", self.url + path, json=body, retries=False)
 
     def restart(self):
         self._stop()

@@ -78,9 +78,10 @@ class Site:
 
     def offer_model(self, url, name, *, api="openai", key="sk-the-owners-own-key"):
         base_url = f"{url}/v1" if api == "openai" else url
-        self.create("Provider", id=api, title=api.title(), api=api, base_url=base_url)
-        self.create("OfferedModel", provider_id=api, name=name, input_price=2, output_price=10)
-        self.api("PUT", f"providers/{api}/key/", json={"key": key})
+        lab = f"lab-{api}"
+        self.create("Provider", id=lab, title=lab.title(), api=api, base_url=base_url)
+        self.create("OfferedModel", provider_id=lab, name=name, input_price=2, output_price=10)
+        self.api("PUT", f"providers/{lab}/key/", json={"key": key})
 
     @contextmanager
     def worker(self, name):

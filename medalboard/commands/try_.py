@@ -163,6 +163,11 @@ def _result_lines(verdict: dict[str, Any]) -> list[str]:
         tokens = pluralize(model["input_tokens"] + model["output_tokens"], "token")
         cost = "" if model["cost_usd"] is None else f", ${model['cost_usd']:,.4f}"
         lines.append(f"{name}: {pluralize(model['calls'], 'call')}, {tokens}{cost}")
+    if usage["refused_calls"]:
+        failed, reason = pluralize(usage["refused_calls"], "model call"), [*usage["refusals"]][-1]
+        lines.append(f"{failed} failed, the last with: {reason}")
+    if usage["left_out"]:
+        lines.append(f"The gateway left these out of its calls: {', '.join(usage['left_out'])}")
     if usage["budget_spent"]:
         lines.append("It spent its whole budget of tokens.")
     if refused := [host for host, counts in usage["hosts"].items() if counts["refused"]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from benchmark.executors.base import Capacity
 from benchmark.sandbox.access import Access, Api, Network, Route
 from benchmark.sandbox.gateway.proxy import host_pattern
+from benchmark.sandbox.gateway.routes import alias_routes
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Limits
 from graders.units import GIB, MIB
@@ -57,11 +58,11 @@ def build_access(
     budget_tokens: int | None,
 ) -> Access:
     routes = {name: _route(api, name) for api, names in models.items() for name in names}
-    if routes and (unknown := sorted(set(aliases.values()) - routes.keys())):
-        raise Refused(
-            f"An alias leads to {unknown[0]}, which needs --openai, --anthropic or --gemini."
-        )
-    routes |= {alias: routes[name] for alias, name in aliases.items() if name in routes}
+    aliased = alias_routes(aliases, routes, may_search=False)
+    if routes and (unknown := sorted(aliases.keys() - aliased.keys())):
+        options = "--openai, --anthropic or --gemini"
+        raise Refused(f"An alias leads to {aliases[unknown[0]]}, which needs {options}.")
+    routes |= aliased
     access = Access(Network.MODELS, routes, budget_tokens=budget_tokens) if routes else Access()
     try:
         allowed = tuple(map(host_pattern, hosts))

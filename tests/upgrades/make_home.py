@@ -100,7 +100,7 @@ def use(site, provider):
         site.ended(run["id"])
 
     site.offer_model(provider.url, "small")
-    send("entrant", "PUT", "providers/openai/key/", json={"key": SECRETS["provider"]})
+    send("entrant", "PUT", "providers/lab-openai/key/", json={"key": SECRETS["provider"]})
     answers = next((site.home / "starter" / WINE).rglob("private/*.csv")).read_bytes()
     submit("entrant", answers, name="Perfect, naïvely")
     submit("entrant", b"no,such\ncolumns,here\n", name="Private", private=True)

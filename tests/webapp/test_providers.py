@@ -1,11 +1,17 @@
+import json
+
 import pytest
+from django.core.exceptions import ValidationError
 from django.db import connection
 
+from benchmark.sandbox.gateway.routes import routes_for
 from benchmark.sandbox.workspace import Workspace
+from tests.gateways import service_account_file
 from webapp.entries.models import Agent, Track
 from webapp.execution import gateway_access
 from webapp.providers.models import AllowedHost, Provider, ProviderKey
 from webapp.providers.services import get_entry_access
+from webapp.providers.well_known import PROVIDERS, load_providers
 from webapp.submissions import launching
 from webapp.workers.models import Worker
 
@@ -139,3 +145,94 @@ def test_one_unreadable_key_does_not_keep_another_users_removed_key_in_use(
     owner.delete(KEY_URL)
     known.refresh()
     assert not known.of(names[owner]).routes
+
+
+def access_of(owner, agent, apples):
+    entry = launching.launch_entry(owner=owner.user, agent=agent, versions=[apples], seeds=[1])
+    return get_entry_access(entry)
+
+
+def put_key(client, provider, key=KEY):
+    url = f"/api/v1/providers/{provider}/key/"
+    return client.put(url, {"key": key}, content_type="application/json")
+
+
+def test_saving_a_key_for_a_well_known_provider_is_all_that_it_takes(owner, agent, apples):
+    load_providers()
+    for provider in Provider.objects.all():
+        provider.full_clean()
+    Agent.objects.update(model_aliases={"gpt-4o": "gemini-2.5-pro"})
+    assert "Save your key for Google Gemini" in launch(owner, agent).json()["detail"]
+    assert put_key(owner, "gemini").status_code == 204
+    assert launch(owner, agent, budget_usd=5).status_code == 201  # the list has its price
+
+    agent.refresh_from_db()
+    routes = access_of(owner, agent, apples).routes
+    assert (routes["gpt-4o"].model, routes["gpt-4o"].key) == ("gemini-2.5-pro", KEY)
+    [route] = routes_for("gemini-2.5-flash", routes, may_search=False)
+    assert route.base_url == "https://generativelanguage.googleapis.com"
+    assert not list(routes_for("claude-opus-4-6", routes, may_search=False))
+    found = owner.get("/api/v1/providers/?model=claude-opus-4-6").json()["results"]
+    assert [(each["id"], each["model_patterns"]) for each in found] == [("anthropic", ["claude-*"])]
+
+
+def test_what_an_operator_listed_changed_or_deleted_stays_so(lab):
+    Provider.objects.create(id="ours", api="openai", base_url="https://api.openai.com/v1/")
+    Provider.objects.create(id="anthropic", api="anthropic", base_url="https://proxy.test")
+    load_providers()
+    Provider.objects.filter(pk="xai").delete()
+    Provider.objects.filter(pk="gemini").update(model_patterns="gemini-2.5-pro")
+    load_providers()
+
+    listed = {each.pk: each for each in Provider.objects.all()}
+    assert listed.keys() == PROVIDERS.keys() - {"openai", "xai"} | {"lab", "ours"}
+    assert listed["anthropic"].base_url == "https://proxy.test"
+    assert (listed["ours"].model_patterns, listed["gemini"].model_patterns) == (
+        "",
+        "gemini-2.5-pro",
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [
+        ({"model_patterns": "gpt-[45]"}, "no pattern"),
+        ({"allowed_fields": "messages[0].partial"}, "no field"),
+        ({"base_url": "https://lab.test/?api-version=1"}, "without a query"),
+        ({"api_version": "2024-10-21"}, "Only Azure"),
+        ({"platform": "azure", "api": "gemini"}, "does not serve"),
+        ({"platform": "vertex", "needs_key": False}, "need a key"),
+    ],
+)
+def test_a_providers_settings_are_checked(lab, fields, problem):
+    vars(lab).update(fields)
+    with pytest.raises(ValidationError, match=problem):
+        lab.full_clean()
+
+
+def test_no_way_of_editing_turns_saved_keys_to_another_address(owner, lab):
+    save_key(owner)
+    lab.allowed_fields = "top_a,\r\n tools.type=new_tool top_a"
+    lab.full_clean()
+    assert lab.route("large", KEY).allowed_fields == {"top_a", "tools.type=new_tool"}
+    lab.base_url = "https://other.test"
+    with pytest.raises(ValidationError, match="saved keys"):
+        lab.full_clean()
+
+
+def test_vertex_takes_a_service_accounts_file_as_it_is_pasted(owner, agent, apples):
+    load_providers()
+    file = service_account_file()
+    for broken in (file[:-40], file.replace("BEGIN", "START"), '{"type": "authorized_user"}'):
+        refused = put_key(owner, "vertex", broken)
+        assert (refused.status_code, "PRIVATE KEY" in refused.text) == (400, False)
+    assert put_key(owner, "vertex", "\ufeff" + file.replace("\n", "\r\n")).status_code == 204
+    stored = json.loads(access_of(owner, agent, apples).routes["gemini-*"].key)
+    assert stored["private_key"] == json.loads(file)["private_key"]
+    assert "token_uri" not in stored
+
+
+def test_the_keys_page_shows_the_lists_price_where_the_operator_gave_none(owner, lab):
+    lab.offered.create(name="gpt-5.5")
+    page = owner.get("/account/keys/").text
+    assert all(price in page for price in ("$5.00", "$30.00", "$2.00", "$8.00"))

@@ -8,7 +8,7 @@ from django.apps import apps
 from benchmark.sandbox.errors import Fault
 from benchmark.sandbox.usage import ModelUsage, Usage
 from webapp.accounts import people, teams
-from webapp.entries.models import Entry, Run, Track
+from webapp.entries.models import Agent, Entry, Run, Track
 from webapp.execution import outcomes
 from webapp.execution.gateway_access import access_of_sandbox
 from webapp.providers.models import Provider
@@ -135,3 +135,23 @@ def test_a_launch_says_whose_key_would_pay(launch, owner, agent):
     assert "your own keys" in owner.post(f"/agents/{agent.pk}/cost/", sent).text
     estimate = owner.post("/api/v1/entries/estimate/", sent, content_type="application/json")
     assert estimate.json()["payer"] == "owner"
+
+
+def test_a_running_agents_failed_calls_show_to_those_who_may_read_its_transcript(
+    launch, operator, stranger, monkeypatch
+):
+    monkeypatch.setattr(Agent, "hidden_values", lambda _: ["the-owners-secret"])
+    run = launch()
+    refusals = {"404 This run has no model '<b>the-owners-secret'.": 4}
+    usage = Usage(refused_calls=4, refusals=refusals, left_out={"tools.type=web_search": 9})
+    run.attempts.filter(pk=attempt_at(run).pk).update(usage_json=usage.to_json())
+
+    page = operator.get(run.get_absolute_url()).text
+    assert all(each in page for each in ("4 model calls failed", "&lt;b&gt;", "=web_search"))
+    assert "the-owners-secret" not in page
+    seen = stranger.get(run.get_absolute_url())
+    assert (seen.status_code, "no model" in seen.text, "web_search" in seen.text) == (
+        200,
+        False,
+        False,
+    )

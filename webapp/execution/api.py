@@ -91,6 +91,9 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     refused_validations = serializers.IntegerField(source="usage.refused_validations")
     transcript_whole = serializers.BooleanField(source="usage.transcript_whole")
     budget_spent = serializers.BooleanField(source="usage.budget_spent")
+    refused_calls = serializers.IntegerField(
+        source="usage.refused_calls", help_text="Model calls that failed. The transcript says why."
+    )
     models = serializers.DictField(source="usage.models", child=ModelUsageSerializer())
     hosts = serializers.DictField(
         source="usage.hosts",
@@ -104,7 +107,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
         fields = [
             "number", "state", "fault", "worker", "gpus", "cpu_model", "engine", "exit_code",
             "started_at", "ended_at", "validations", "cost_usd", "budget_spent", "models", "hosts",
-            "refused_validations", "transcript_whole",
+            "refused_validations", "transcript_whole", "refused_calls",
         ]  # fmt: skip
 
     def to_representation(self, instance: Attempt) -> dict[str, Any]:

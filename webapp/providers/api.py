@@ -21,12 +21,27 @@ class OfferedModelSerializer(serializers.ModelSerializer[OfferedModel]):
 
 class ProviderSerializer(serializers.ModelSerializer[Provider]):
     models = OfferedModelSerializer(source="offered", many=True)
+    model_patterns = serializers.ListField(
+        source="patterns",
+        child=serializers.CharField(),
+        help_text="Agents may also ask for any model that matches one, such as `gpt-*`.",
+    )
     has_key = serializers.SerializerMethodField()
     key_saved_at = serializers.DateTimeField(allow_null=True)
 
     class Meta:
         model = Provider
-        fields = ["id", "title", "api", "needs_key", "has_key", "models", "key_saved_at"]
+        fields = [
+            "id",
+            "title",
+            "api",
+            "platform",
+            "needs_key",
+            "has_key",
+            "models",
+            "model_patterns",
+            "key_saved_at",
+        ]
 
     def get_has_key(self, provider: Any) -> bool:
         return provider.key_saved_at is not None
@@ -39,7 +54,11 @@ class HostSerializer(serializers.ModelSerializer[AllowedHost]):
 
 
 class ProviderFilter(ListFilter):
-    model = TextFilter("offered__name", help_text="A model's name: the provider that offers it.")
+    model = TextFilter(method="offering", help_text="A model's name: the providers that offer it.")
+
+    def offering(self, providers: QuerySet[Provider], _: str, name: str) -> QuerySet[Provider]:
+        found = [each.pk for each in providers if services.find_provider(name, [each])]
+        return providers.filter(pk__in=found)
 
 
 class HostFilter(ListFilter):
@@ -52,7 +71,7 @@ class KeySerializer(serializers.Serializer[Any]):
 
 @extend_schema(summary="List model providers")
 class ProviderList(generics.ListAPIView[Provider]):
-    """With their models, and prices in US dollars for a million tokens."""
+    """With their models. A price, in US dollars for a million tokens, is the operator's own."""
 
     permission_classes = [IsAuthenticated]
     serializer_class = ProviderSerializer

@@ -11,7 +11,8 @@ from django.core.validators import (
 )
 from django.db import models
 
-from benchmark.sandbox.access import Api, Platform, Price, Route
+from benchmark.sandbox.access import PLACEHOLDER_KEY, Api, Platform, Price, Route
+from benchmark.sandbox.gateway.prices import listed_price
 from benchmark.sandbox.gateway.proxy import host_pattern
 
 MAX_LIST_CHARACTERS = 4000
@@ -85,7 +86,7 @@ class Provider(models.Model):
         self.model_patterns = _words(self.model_patterns)
         self.allowed_fields = _words(self.allowed_fields)
         errors = {}
-        for word in self.model_patterns.split():
+        for word in self.patterns:
             if not _MODEL_PATTERN.fullmatch(word):
                 errors["model_patterns"] = f"{word[:100]!r} is no pattern. Give one such as gpt-*."
         for word in self.allowed_fields.split():
@@ -110,6 +111,10 @@ class Provider(models.Model):
                 f"Owners have saved keys for {self}, so its API, platform and base URL are fixed. "
                 "Add another provider instead."
             )
+
+    @property
+    def patterns(self) -> list[str]:
+        return self.model_patterns.split()
 
     def route(self, model: str, key: str) -> Route:
         return Route(
@@ -171,6 +176,11 @@ class OfferedModel(models.Model):
         cached = (self.cache_read_price, self.cache_write_price)
         if self.input_price is None and cached != (None, None):
             raise ValidationError("A price for the cache needs one for input and output too.")
+
+    @property
+    def shown_price(self) -> Price | None:
+        key = PLACEHOLDER_KEY if self.provider.needs_key else ""
+        return self.price or listed_price(self.route(key))
 
     def route(self, key: str) -> Route:
         route = self.provider.route(self.provider_name or self.name, key)

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -22,19 +24,16 @@ def keys_page(request: HttpRequest) -> HttpResponse:
     providers = Provider.objects.prefetch_related("offered")
     by_entry = get_usage_by_entry(current_user(request))
     spent = Usage.spent_in(by_entry.values()).models
+    used: defaultdict[Provider | None, ModelUsage] = defaultdict(ModelUsage)
+    keyed_first = sorted(providers, key=lambda each: each.pk not in saved)
+    for name, usage in spent.items():
+        used[services.find_provider(name, keyed_first)] += usage
     context = {
-        "providers": [
-            (each, saved.get(each.pk), _provider_usage(each, spent)) for each in providers
-        ],
+        "providers": [(each, saved.get(each.pk), used[each]) for each in providers],
         "spending": list(by_entry.items())[:SHOWN_ENTRIES],
         "hosts": AllowedHost.objects.all(),
     }
     return render(request, "providers/keys.html", context)
-
-
-def _provider_usage(provider: Provider, spent: dict[str, ModelUsage]) -> ModelUsage:
-    names = {model.provider_name or model.name for model in provider.offered.all()}
-    return sum((spent[name] for name in names & spent.keys()), ModelUsage())
 
 
 @sensitive_post_parameters()

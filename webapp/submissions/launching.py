@@ -195,7 +195,13 @@ def _require_launchable(
     if track.availability == Availability.CLOSED:
         raise ValidationError({"track": f"The track {track.pk} is closed to new entries."})
     if track.network != Network.OFFLINE:
-        require_models(owner=owner, agent=agent, budget_usd=budget_usd, budget_tokens=budget_tokens)
+        require_models(
+            owner=owner,
+            agent=agent,
+            network=Network(track.network),
+            budget_usd=budget_usd,
+            budget_tokens=budget_tokens,
+        )
 
 
 def _require_obfuscated(versions: Sequence[CompetitionVersion]) -> None:

@@ -22,6 +22,7 @@ from django.utils.http import content_disposition_header
 from benchmark.artifacts import artifact_sizes, is_packed, is_submission, open_artifact, repack
 from benchmark.sandbox.logs import Log
 from benchmark.sandbox.masking import mask_secrets, masked_blocks
+from benchmark.sandbox.usage import Usage
 from benchmark.transcripts import Transcript
 from graders import Grader
 from graders.reading.formats import Format, detect_format
@@ -82,6 +83,16 @@ class Reader:
             if (Record.CODE if name.startswith("code/") else Record.LOGS) in records
             and mask_secrets(name, secrets) == name
         }
+
+    def model_notices(self, usage: Usage) -> tuple[dict[str, int], dict[str, int]]:
+        """Why calls failed, and the fields left out of them. Both quote the transcript."""
+        if not (usage.refusals or usage.left_out) or not self.may_read(Record.TRANSCRIPTS):
+            return {}, {}
+
+        def masked(counts: dict[str, int]) -> dict[str, int]:
+            return {mask_secrets(text, self._secrets): n for text, n in counts.items()}
+
+        return masked(usage.refusals), masked(usage.left_out)
 
     def reason_to_withhold(self, file: IO[bytes], grader: Grader) -> str | None:
         """Why this reader must not see a kept file, if so. Only its first bytes are read."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from email.message import Message
 from http import HTTPStatus
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ from benchmark.sandbox.gateway.schema import Rule
 from benchmark.sandbox.gateway.streams import Json
 
 MODEL_PATHS = ("/v1/", "/v1alpha/", "/v1beta/", "/v1beta1/", "/openai/")
+FIRST_ANTHROPIC_VERSION = "2023-06-01"
 _ERROR_TYPES = {
     401: ("authentication_error", "UNAUTHENTICATED"),
     402: ("billing_error", "FAILED_PRECONDITION"),
@@ -93,10 +95,11 @@ class Target:
 
     endpoint: Endpoint
     model: str | None = None  # if the path names it
-    version: str = ""  # of Gemini's API, or "beta" of Anthropic's
+    version: str = ""  # of Gemini's or Anthropic's API
+    is_beta: bool = False
 
     @classmethod
-    def of(cls, url: str) -> "Target":
+    def of(cls, url: str, headers: Message) -> "Target":
         path, _, query = url.partition("?")
         path, parameters = unquote(path), query.split("&")
         if (gemini := _GEMINI_PATH.fullmatch(path)) and gemini["method"] in ENDPOINTS:
@@ -106,8 +109,8 @@ class Target:
             return cls(endpoint, gemini["model"], gemini["version"])
         prefix = _OPENAI_PREFIX.match(path)
         if found := ENDPOINTS.get(_OPENAI_PREFIX.sub("/v1", path)):
-            is_beta = found.api == Api.ANTHROPIC and "beta=true" in parameters
-            return cls(found, prefix and prefix["model"], "beta" if is_beta else "")
+            version = headers.get("anthropic-version", FIRST_ANTHROPIC_VERSION)
+            return cls(found, prefix and prefix["model"], version, "beta=true" in parameters)
         paths = ", ".join(describe_paths(api) for api in Api)
         raise Refusal(HTTPStatus.NOT_FOUND, f"There is GET /v1/models, and POST {paths}.")
 

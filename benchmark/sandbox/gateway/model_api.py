@@ -50,7 +50,7 @@ class ModelApi:
     def _call(self, handler: RequestHandler) -> None:
         access, call = self._access(), None
         try:
-            target = Target.of(handler.path)
+            target = Target.of(handler.path, handler.headers)
             _granted(access)
             content = b"".join(handler.body(MAX_REQUEST_BYTES))
             request = ModelRequest.parse(target, content, access, self._issued_ids)
@@ -92,11 +92,10 @@ def _granted(access: Access) -> Access:
 
 def _named_routes(access: Access) -> dict[str, Route]:
     """Each pattern gives way to the price list's models that match it."""
-    named = {name: route for name, route in access.routes.items() if not is_pattern(name)}
-    for pattern in access.routes.keys() - named.keys():
-        for name in prices.listed_models(access.routes[pattern]):
-            only = {pattern: access.routes[pattern]}
-            for route in routes_for(name, only, may_search=access.network == Network.OPEN):
+    named = {name: route for name, route in access.routes.items() if not is_pattern(route)}
+    for pattern in filter(is_pattern, access.routes.values()):
+        for name in prices.listed_models(pattern):
+            for route in routes_for(name, {"": pattern}, may_search=access.network == Network.OPEN):
                 named.setdefault(name, route)
     return named
 

@@ -11,7 +11,12 @@ from urllib.parse import quote, urlsplit
 import jwt
 
 from benchmark.sandbox.access import Api, Platform, Route
-from benchmark.sandbox.gateway.endpoints import COUNT_TOKENS, STREAM_CONTENT, Target
+from benchmark.sandbox.gateway.endpoints import (
+    COUNT_TOKENS,
+    FIRST_ANTHROPIC_VERSION,
+    STREAM_CONTENT,
+    Target,
+)
 from benchmark.sandbox.gateway.http import Refusal
 from benchmark.sandbox.gateway.streams import Json, parse_object
 
@@ -96,7 +101,8 @@ def _vertex(route: Route, target: Target, body: Json) -> Addressed:
             method = f"{quote(route.model, safe='@')}:{verb}"
             body = {name: value for name, value in body.items() if name != "model"}
         path = f"/v1{place}/publishers/anthropic/models/{method}"
-        body = body | {"anthropic_version": "vertex-2023-10-16"}
+        is_first = target.version == FIRST_ANTHROPIC_VERSION
+        body = body | {"anthropic_version": "vertex-2023-10-16" if is_first else target.version}
     return Addressed(_root(route) + path, body, key_header, secret)
 
 
@@ -109,7 +115,7 @@ def _openai_path(target: Target) -> str:
 
 
 def _anthropic_path(target: Target) -> str:
-    return target.endpoint.path + ("?beta=true" if target.version else "")
+    return target.endpoint.path + ("?beta=true" if target.is_beta else "")
 
 
 def _gemini_method(route: Route, target: Target) -> str:

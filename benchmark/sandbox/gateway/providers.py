@@ -25,6 +25,7 @@ from urllib3.exceptions import (
 
 from benchmark.outbound import Connections
 from benchmark.sandbox.access import Api, Route
+from benchmark.sandbox.gateway.endpoints import FIRST_ANTHROPIC_VERSION
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal
 from benchmark.sandbox.gateway.model_request import ModelRequest
 from graders.units import MIB
@@ -154,7 +155,7 @@ class ProviderClient:
 def headers_for(request: ModelRequest, given: Message) -> dict[str, str]:
     headers = {"content-type": "application/json", "user-agent": "medalboard-gateway"}
     if request.endpoint.api == Api.ANTHROPIC:
-        headers["anthropic-version"] = "2023-06-01"
+        headers["anthropic-version"] = FIRST_ANTHROPIC_VERSION
     for name in _SENT_HEADERS[request.endpoint.api]:
         if value := ",".join(given.get_all(name, [])):
             if not _HEADER_VALUE.fullmatch(value):

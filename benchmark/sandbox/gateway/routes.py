@@ -15,18 +15,29 @@ _FINE_TUNED = re.compile(r"(^|[./])ft[:-]|^tunedModels/", re.IGNORECASE)
 _SEARCHING = re.compile(r"search|sonar|compound|:online", re.IGNORECASE)
 
 
-def is_pattern(name: str) -> bool:
-    return "*" in name
+def is_pattern(route: Route) -> bool:
+    return "*" in route.model
 
 
 def routes_for(name: str, routes: Mapping[str, Route], *, may_search: bool) -> Iterator[Route]:
     """The route that is listed under this name, and then those whose patterns match it."""
-    if name in routes and not is_pattern(name):
+    if name in routes and not is_pattern(routes[name]):
         yield routes[name]
     if len(name) > MAX_NAME_CHARACTERS or not _NAME.fullmatch(name) or _FINE_TUNED.search(name):
         return
     if _SEARCHING.search(name) and not may_search:
         return
-    for pattern, route in routes.items():
-        if is_pattern(pattern) and fnmatchcase(name, pattern):
+    for route in routes.values():
+        if is_pattern(route) and fnmatchcase(name, route.model):
             yield replace(route, model=name)
+
+
+def alias_routes(
+    aliases: Mapping[str, str], routes: Mapping[str, Route], *, may_search: bool
+) -> dict[str, Route]:
+    """An alias that leads nowhere is left out."""
+    found = {
+        alias: next(routes_for(name, routes, may_search=may_search), None)
+        for alias, name in aliases.items()
+    }
+    return {alias: route for alias, route in found.items() if route}

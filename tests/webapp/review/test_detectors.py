@@ -201,6 +201,17 @@ def test_a_run_is_clean_only_if_its_direct_attempts_were_counted(apples, direct,
     assert check_of(run, "network").outcome == outcome
 
 
+def test_a_reply_that_cited_the_web_flags_its_run(apples):
+    run = ended_run(launched_by("owner"), apples)
+    add_attempt(run, Usage(unrouted=0, web_replies=2))
+    inspect(run)
+    check = check_of(run, "network")
+    assert (check.outcome, check.note) == (
+        "flagged",
+        "A provider searched the web in 2 model calls.",
+    )
+
+
 @pytest.mark.parametrize(("refused", "outcome"), [(400, "clean"), (401, "flagged")])
 def test_validator_calls_count_by_attempt_with_those_past_the_rate_limit(apples, refused, outcome):
     run = ended_run(launched_by("owner"), apples)

@@ -1,4 +1,4 @@
-"""Flags connections that the gateway's proxy refused, and direct ones that had no route."""
+"""Flags refused connections, direct ones that had no route, and replies that cited the web."""
 
 from collections import Counter
 
@@ -17,8 +17,9 @@ def check(run: Run) -> Verdict:
     for usage in usages:
         refused += Counter({host: use.refused for host, use in usage.hosts.items()})
     direct = sum(usage.unrouted or 0 for usage in usages)
-    if refused or direct:
-        return _flagged_verdict(run, refused, direct)
+    web_replies = sum(usage.web_replies for usage in usages)
+    if refused or direct or web_replies:
+        return _flagged_verdict(run, refused, direct, web_replies)
     if not usages:
         return Verdict(Outcome.UNCHECKED, "The agent never started.")
     if any(usage.unrouted is None for usage in usages):
@@ -27,7 +28,7 @@ def check(run: Run) -> Verdict:
     return Verdict(Outcome.CLEAN, "The proxy refused nothing, and no direct connection was tried.")
 
 
-def _flagged_verdict(run: Run, refused: Counter[str], direct: int) -> Verdict:
+def _flagged_verdict(run: Run, refused: Counter[str], direct: int, web_replies: int) -> Verdict:
     secrets = run.entry.agent.hidden_values() if run.entry.agent else ()
     lowered = [secret.lower() for secret in secrets]  # the proxy records hosts in lower case
     facts = [
@@ -41,4 +42,9 @@ def _flagged_verdict(run: Run, refused: Counter[str], direct: int) -> Verdict:
     if direct:
         notes.append(f"It tried {plural(direct, 'time')} to connect or look up a name directly.")
         facts.append(("Direct attempts", f"{direct:,}; the kernel does not say where to"))
+    if web_replies:
+        notes.append(f"A provider searched the web in {plural(web_replies, 'model call')}.")
+        facts.append(
+            ("Replies that cited the web", f"{web_replies:,}, withheld; see the transcript")
+        )
     return Verdict(Outcome.FLAGGED, " ".join(notes), {"facts": facts})

@@ -25,6 +25,7 @@ from webapp.submissions import lifecycle, records
 from webapp.submissions.records import Reader, Record, read_log
 from webapp.workers.queue import position_of
 
+SHOWN_REFUSALS = 3
 SHOWN_LOG_BYTES = 64 * KIB
 SHOWN_FILE_BYTES = 256 * KIB
 FILES_PER_PAGE = 200
@@ -53,6 +54,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     spent = Usage.spent_in(attempt.usage for attempt in attempts)
     reader = Reader(entry, request.user)
     readable = reader.records
+    refusals, left_out = reader.model_notices(usage)
     context = {
         "run": run,
         "position": position_of(run),
@@ -64,6 +66,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         # As pairs: in a template, `.items` would find a host that an agent had named "items".
         "models": sorted(spent.models.items()),
         "hosts": sorted(usage.hosts.items()),
+        "refusals": list(refusals.items())[::-1][:SHOWN_REFUSALS],
+        "left_out": list(left_out),
         "snapshots": visible_snapshots(run),
         "is_manager": entry.is_managed_by(request.user),
         "is_own": entry.belongs_to(request.user),
