@@ -12,7 +12,7 @@ COPY --from=wheel /wheel /tmp/wheel
 # A new volume takes its owner from the folder that it covers.
 RUN pip install --no-cache-dir --no-deps /tmp/wheel/*.whl \
     && useradd --uid 10001 --user-group --create-home medalboard \
-    && install --directory --owner medalboard --group medalboard --mode 700 /var/lib/medalboard
+    && install --directory --owner medalboard --group medalboard --mode 700 /var/lib/medalboard /data
 
 ENV MEDALBOARD_HOME=/var/lib/medalboard DJANGO_SETTINGS_MODULE=webapp.settings PYTHONUNBUFFERED=1
 USER 10001:10001

@@ -20,6 +20,7 @@ x-site: &site
     MEDALBOARD_HOSTS: ${SITE_HOST:?run deploy/configure first}
     MEDALBOARD_HTTPS_ONLY: "on"
     MEDALBOARD_LOG_FORMAT: json
+    MEDALBOARD_DATA_DIR: /data
     MEDALBOARD_HEALTH_FILE: /tmp/healthy
     MEDALBOARD_SECRET_KEY: ${SECRET_KEY:?run deploy/configure first}
     MEDALBOARD_ENCRYPTION_KEY: ${ENCRYPTION_KEY:?run deploy/configure first}
@@ -36,6 +37,7 @@ x-site: &site
     MEDALBOARD_WORKER_S3_ENDPOINT: https://${WORKERS_ADDRESS}:${S3_PORT:-18443}
   volumes:
     - home:/var/lib/medalboard
+    - data:/data
     - ${MLEBENCH_DIR:-mlebench}:/mlebench:ro  # a folder of yours, or else an empty volume
   depends_on:
     setup: {condition: service_completed_successfully}
@@ -231,6 +233,7 @@ networks:
 
 volumes:
   caddy:
+  data:
   home:
   mlebench:
   postgres:

@@ -282,7 +282,7 @@ def test_documents_that_cannot_be_used_are_refused(posts, files, said):
 def test_a_wrong_suite_or_folder_or_a_site_without_descriptions_is_refused(fruit, tmp_path):
     with pytest.raises(CannotMeasure, match=r"no suite froot\. Choose from fruit"):
         gather_documents(suite_id="froot")
-    with pytest.raises(CannotMeasure, match="`medalboard import` brings them"):
+    with pytest.raises(CannotMeasure, match="`medalboard prepare` fetches them"):
         gather_documents()
     CompetitionVersion.objects.update(description="Fruit")
     with pytest.raises(CannotMeasure, match="nowhere cannot be read as a folder"):

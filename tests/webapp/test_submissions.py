@@ -73,7 +73,7 @@ def test_each_further_upload_is_a_further_seed_of_the_owners_entry(owner, strang
     ("fields", "cause"),
     [
         ({"competition": "plums"}, "There is no competition plums"),
-        ({"competition": "pears"}, "medalboard import"),
+        ({"competition": "pears"}, "medalboard prepare"),
         ({"version": 2}, "no version 2"),
         ({"name": "x" * 101}, "100 characters"),
         ({"name": " "}, "blank"),

@@ -86,7 +86,7 @@ def require_open(versions: Iterable[CompetitionVersion], *, field: str) -> None:
     if retired := [version for version in versions if version.is_retired]:
         raise ValidationError({field: f"An operator has retired {join_first_few(retired)}."})
     if absent := [version for version in versions if not version.is_installed]:
-        advice = "An operator installs data with `medalboard import`."
+        advice = "An operator installs data with `medalboard prepare`."
         if any(version.is_corrected for version in absent):
             advice = "An operator makes corrected data with `medalboard prepare --corrected`."
         raise ValidationError(

@@ -46,7 +46,7 @@ def gather_documents(*, suite_id: str | None = None, folder: Path | None = None)
     if not documents:
         raise CannotMeasure(
             "None of these competitions has a description yet. "
-            "`medalboard import` brings them from a clone of MLE-bench."
+            "`medalboard prepare` fetches them with the data."
         )
     corpus = Corpus(documents, undescribed=competitions.count() - len(documents))
     if folder is not None:

@@ -141,7 +141,7 @@ def check_data() -> Iterator[Finding]:
 
 
 def _find_data_problem(data: InstalledData) -> Finding | None:
-    remedy = "Put its files back, or prepare them again and run `medalboard import`."
+    remedy = "Put its files back, or run `medalboard prepare` for it."
     if data.version.is_corrected:
         remedy = f"Put its files back, or run `{data.version.prepare_command}`."
     answers, md5 = data.answers_path, data.checksums.get(data.version.answers)
