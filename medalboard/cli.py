@@ -19,6 +19,7 @@ from medalboard.commands.grading import aggregate, grade, grade_sample, score
 from medalboard.commands.hosting import doctor, serve, service, setup, worker, worker_env
 from medalboard.commands.login import login, logout
 from medalboard.commands.management import grant, password, rebuild_standings, token
+from medalboard.commands.mirror import mirror
 from medalboard.commands.parsing import Group
 from medalboard.commands.preparing import prepare
 from medalboard.commands.results import board, download, logs, status
@@ -47,7 +48,7 @@ root = Group(
     {
         "Entering, on any site": ENTERING,
         "Working without a site": (try_, score, grade, grade_sample, aggregate, prepare),
-        "Running a site": (serve, setup, service, worker, worker_env, doctor),
+        "Running a site": (serve, setup, service, worker, worker_env, mirror, doctor),
         "Managing a site, on its machine": MANAGING,
     },
     help="A leaderboard for MLE-bench.",

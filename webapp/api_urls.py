@@ -6,6 +6,7 @@ from webapp.boards import api as boards
 from webapp.competitions import api as competitions
 from webapp.contamination import api as contamination
 from webapp.execution import api as execution
+from webapp.mirror import api as mirror
 from webapp.providers import api as providers
 from webapp.submissions.api import agents, entries, records, reports, runs, uploads
 from webapp.vetting import api as vetting
@@ -42,6 +43,7 @@ urlpatterns = [
     path("entries/<int:pk>/standings/", boards.StandingList.as_view()),
     path("entries/<int:pk>/timeline/", boards.Timeline.as_view()),
     path("entries/estimate/", entries.LaunchEstimate.as_view()),
+    path("mirror/", mirror.MirrorOffer.as_view()),
     path("proposals/", vetting.ProposalList.as_view()),
     path("providers/", providers.ProviderList.as_view()),
     path("providers/<slug:pk>/key/", providers.ProviderKeyView.as_view()),
@@ -53,6 +55,7 @@ urlpatterns = [
     path("runs/<int:pk>/attempts/", execution.AttemptList.as_view()),
     path("runs/<int:pk>/calls/", records.CallList.as_view()),
     path("runs/<int:pk>/cancel/", runs.RunCancel.as_view()),
+    path("runs/<int:pk>/fetches/", records.FetchList.as_view()),
     path("runs/<int:pk>/files/", records.RunFiles.as_view()),
     path("runs/<int:pk>/files/content/", records.KeptFile.as_view()),
     path("runs/<int:pk>/files/list/", records.KeptFileList.as_view()),

@@ -14,6 +14,7 @@ urlpatterns = [
     path("", include("webapp.vetting.urls")),
     path("", include("webapp.contamination.urls")),
     path("", include("webapp.quotas.urls")),
+    path("", include("webapp.mirror.urls")),
     path("", include("webapp.review.urls")),
     path("", include("webapp.review.plagiarism.urls")),
     path("", include("webapp.accounts.site_urls")),

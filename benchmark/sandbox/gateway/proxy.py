@@ -1,5 +1,6 @@
 """One sandbox's HTTP proxy, and which names and addresses it may connect to."""
 
+import http.client
 import re
 import socket
 import threading
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from benchmark.outbound import HostProxy, find_proxy
 from benchmark.sandbox.access import Access, Network
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal, RequestHandler
 from benchmark.sandbox.gateway.ledger import Ledger
@@ -167,6 +169,22 @@ class Dialer:
         raise Refusal(HTTPStatus.BAD_GATEWAY, f"{host} does not answer on port {port}.")
 
 
+def _connect_by_proxy(proxy: HostProxy, host: str, port: int) -> socket.socket:
+    """Only for hosts that we name ourselves, since the proxy picks the address."""
+    if proxy.url.scheme != "http" or not proxy.url.host:
+        raise Refusal(HTTPStatus.BAD_GATEWAY, "The site's HTTPS_PROXY must begin with http://.")
+    connection = http.client.HTTPConnection(
+        proxy.url.host, proxy.url.port or 80, timeout=CONNECT_SECONDS
+    )
+    connection.set_tunnel(host, port, proxy.login)
+    try:
+        connection.connect()
+    except (OSError, http.client.HTTPException):
+        connection.close()
+        raise Refusal(HTTPStatus.BAD_GATEWAY, f"The site's proxy does not reach {host}.") from None
+    return connection.sock
+
+
 @dataclass(frozen=True)
 class _Target:
     host: str
@@ -206,9 +224,7 @@ class Proxy:
             access = self._access()
             _check(target, access, is_tunnel=handler.command == "CONNECT")
             request = None if handler.command == "CONNECT" else _plain_request(handler, target)
-            is_open = access.network == Network.OPEN
-            closed = self._dialer.own_networks(access.site_hosts) if is_open else []
-            remote = self._dialer.connect(target.host, target.port, closed)
+            remote = self._connect(target, access)
         except Refusal as refusal:
             unreachable = refusal.status == HTTPStatus.BAD_GATEWAY
             counted = HostUsage(allowed=1) if unreachable else HostUsage(refused=1)
@@ -227,6 +243,13 @@ class Proxy:
                     return
                 remote.sendall(hello)
             self._carry(handler, remote, name, request)
+
+    def _connect(self, target: _Target, access: Access) -> socket.socket:
+        if access.network == Network.MIRROR and (proxy := find_proxy(f"https://{target}")):
+            return _connect_by_proxy(proxy, target.host, target.port)
+        is_open = access.network == Network.OPEN
+        closed = self._dialer.own_networks(access.site_hosts) if is_open else []
+        return self._dialer.connect(target.host, target.port, closed)
 
     def _carry(
         self,

@@ -197,6 +197,7 @@ class TestPyTorchsHost:
             listener.settimeout(20)
             self.authority = f"download.pytorch.test:{listener.getsockname()[1]}"
             monkeypatch.setattr(proxy, "PYTORCH_HOSTS", (self.authority,))
+            monkeypatch.setenv("https_proxy", "")
             run.access = Access(Network.MIRROR, mirror=Rules(launched_at=0))
             yield listener
 
@@ -219,6 +220,18 @@ class TestPyTorchsHost:
     def test_tls_passes_unchanged(self, run, listener):
         sent = self.hello("download.pytorch.test") + b"and the rest"
         assert self.passed_on(run, listener, sent) == sent
+
+    def test_it_is_reached_through_the_hosts_own_proxy(self, run, listener, monkeypatch, looked_up):
+        monkeypatch.setenv("https_proxy", f"http://me:pw@127.0.0.1:{listener.getsockname()[1]}")
+        hello = self.hello("download.pytorch.test")
+        with socket.create_connection(("127.0.0.1", run.port), 20) as agent:
+            agent.sendall(f"CONNECT {self.authority} HTTP/1.1\r\n\r\n".encode() + hello)
+            with listener.accept()[0] as remote, remote.makefile("rb") as received:
+                asked = b"".join(iter(received.readline, b"\r\n")).decode()
+                remote.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                assert received.read(len(hello)) == hello
+        assert asked.startswith(f"CONNECT {self.authority} ")
+        assert ("Basic bWU6cHc=" in asked, looked_up) == (True, [])
 
     def test_no_other_customer_of_its_cdn_can_be_named(self, run, listener):
         right = self.hello("download.pytorch.test")

@@ -58,6 +58,7 @@ IN_THE_API = {
     "run-files": [f"GET {RUN}files/"],
     "browse-files": [f"GET {RUN}files/list/", f"GET {RUN}files/content/"],
     "run-transcript": [f"GET {RUN}transcript/"],
+    "mirror": ["GET mirror/"],
     "browse-calls": [f"GET {RUN}calls/"],
     "cancel-run": [f"POST {RUN}cancel/"],
     "account": ["GET me/", "GET tokens/", "POST tokens/", "GET invitations/"],

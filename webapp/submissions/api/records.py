@@ -13,6 +13,8 @@ from rest_framework.response import Response
 from webapp.core.api import OCTET_STREAM, JsonErrorNegotiation, as_octet_stream, validate_input
 from webapp.entries.models import Run, Snapshot
 from webapp.entries.selectors import visible_snapshots
+from webapp.mirror.api import FetchSerializer
+from webapp.mirror.selectors import fetches_of, masked
 from webapp.submissions import records
 from webapp.submissions.api.runs import VisibleRuns
 from webapp.submissions.records import Reader, Record
@@ -200,6 +202,18 @@ class CallList(RunRecord):
             page = self.paginate_queryset(range(len(transcript)))
             calls = transcript.calls(page[0], page[-1] + 1) if page else []
         return self.get_paginated_response(CallSerializer(calls, many=True).data)
+
+
+class FetchList(RunRecord):
+    kinds = (Record.LOGS,)
+
+    @extend_schema(summary="List what a run fetched", responses=FetchSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The files that the mirror served it, and its first refusals. As public as its log."""
+        run = self.get_object()
+        secrets = Reader(run.entry, request.user).secrets_to_mask()
+        page = masked(self.paginate_queryset(fetches_of(run)) or [], secrets)
+        return self.get_paginated_response(FetchSerializer(page, many=True).data)
 
 
 class SnapshotList(VisibleRuns):
