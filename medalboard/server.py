@@ -23,8 +23,10 @@ from webapp.competitions.starter import has_starter_suite
 from webapp.core.errors import StorageOutage
 from webapp.core.storage.files import copy_files_to_bucket
 from webapp.core.tasks.broker import prepare_broker
+from webapp.entries.models.track import Availability, Track
 from webapp.workers.membership import save_site_mark
 from webapp.workers.models import Worker
+from webapp.workers.queue import QueueState
 
 HOST = "127.0.0.1"
 
@@ -124,10 +126,14 @@ def _sign_in_hint(password: str | None) -> str:
 
 
 def _welcome_message(port: int, password: str | None, agents: str) -> str:
+    queue, listed = QueueState(), Track.objects.filter(availability=Availability.LISTED)
+    served = ", ".join(track.pk for track in listed if not queue.why_unserved(track))
+    tracks = f"  Tracks   {served}\n" if served else ""
     return (
         f"\nMedalboard is at http://{HOST}:{port}/\n\n"
         f"  Sign in  {_sign_in_hint(password)}\n"
         f"  Agents   {agents}\n"
+        f"{tracks}"
         f"  State    {settings.HOME}\n\n"
         "Press Ctrl-C to stop.\n"
     )

@@ -139,8 +139,7 @@ def test_each_run_gets_whole_gpus_and_one_that_is_lost_is_replaced(site, own_eng
     with site.running():
         unified = f"1 × NVIDIA GB10 ({psutil.virtual_memory().total / 2**30:.0f} GiB)"
         assert f"1 × NVIDIA A100 (24 GiB), {unified}, 2 × NVIDIA A10 (24 GiB)" in site.output
-        served = {each["id"] for each in site.get("tracks/")["results"] if not each["unserved"]}
-        assert {"local-a10", "local-a100", "local-gb10"} <= served
+        assert "Tracks   local-a10, local-a100, local-gb10" in site.output
         first, second = launch(site, engine, seeds=2, gpus=1, gpu_model="A10")
         for run_id, uuid in ((first, "GPU-a"), (second, "GPU-b")):
             assert [gpu["uuid"] for gpu in site.running_attempt(run_id, 1)["gpus"]] == [uuid]

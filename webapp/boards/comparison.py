@@ -14,7 +14,7 @@ from webapp.entries.models import Entry, Provenance
 
 MAX_COMPARED = 8
 DIFFERENT_LIMITS = (
-    "These entries are on different tracks: they did not all have the same hardware and time."
+    "These entries are on different tracks: their hardware, time or network was not the same."
 )
 UNKNOWN_LIMITS = "The hardware or time of some entries is not known, so they may not be comparable."
 

@@ -11,7 +11,6 @@ from webapp.accounts.models import User
 from webapp.competitions.forms import CompetitionFileForm, version_label
 from webapp.competitions.models import CompetitionVersion, Suite
 from webapp.competitions.selectors import open_versions, versions_for_listing
-from webapp.core.formatting import duration
 from webapp.core.forms import EditForm, MultilineField, MultipleFileField
 from webapp.entries.models import DISCLOSURE_FIELDS, SHARING_FIELDS, Agent, Entry, Track
 from webapp.entries.models.track import MAX_TIME_LIMIT_S, Availability
@@ -88,9 +87,8 @@ def _track_field(architecture: str) -> "forms.ModelChoiceField[Track]":
     unserved: list[tuple[str, str]] = []
     queue, listed = QueueState(), Track.objects.filter(availability=Availability.LISTED)
     for track in listed.order_by("-is_default", "pk"):
-        limits = [track.hardware, duration(track.time_limit_s), track.get_network_display()]
         group = unserved if queue.why_unserved(track, architecture) else served
-        group.append((track.pk, f"{track.title}: {', '.join(limits)}"))
+        group.append((track.pk, f"{track.title} ({track.pk})"))
     groups = {"Can run here": served, "No worker can serve these now": unserved}
     field.choices = [(title, choices) for title, choices in groups.items() if choices]
     return field

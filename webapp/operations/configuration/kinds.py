@@ -9,6 +9,7 @@ from django import forms
 from django.db import models
 
 from benchmark.sandbox.access import Network
+from webapp.core.formatting import with_code
 from webapp.core.forms import EditForm, MultilineField
 from webapp.entries.models import Track
 from webapp.mirror.models import MirrorRules
@@ -18,7 +19,10 @@ Values = dict[str, Any]
 
 
 class RowForm(EditForm, forms.ModelForm[Any]):
-    pass
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for each in self.fields.values():
+            each.help_text = with_code(str(each.help_text))
 
 
 @dataclass(frozen=True)

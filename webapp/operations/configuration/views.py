@@ -14,7 +14,7 @@ from webapp.core.forms import bind_form, errors_as_messages, errors_on_form, is_
 from webapp.core.validation import is_id
 from webapp.core.views import staff_only
 from webapp.entries.models import Track
-from webapp.entries.models.track import LIMIT_FIELDS
+from webapp.entries.models.track import LIMIT_FIELDS, Availability
 from webapp.mirror.models import MirrorRules
 from webapp.operations.configuration import changes
 from webapp.operations.configuration.file import export_setup
@@ -32,7 +32,9 @@ def overview(request: HttpRequest) -> HttpResponse:
     ]
     mirror = MIRROR.values(MirrorRules.load())
     context = {
-        "tracks": sorted(tracks, key=lambda row: (row[0].availability != "listed", bool(row[1]))),
+        "tracks": sorted(
+            tracks, key=lambda row: (row[0].availability != Availability.LISTED, bool(row[1]))
+        ),
         "providers": Provider.objects.all(),
         "models": OfferedModel.objects.select_related("provider"),
         "hosts": AllowedHost.objects.all(),
@@ -77,7 +79,7 @@ def edit_row(request: HttpRequest, section: str, pk: str = "") -> HttpResponse:
         "name": name,
         "is_new": is_new,
         "is_used": is_used,
-        "can_be_default": pk and isinstance(row, Track) and not row.is_default,
+        "can_be_default": pk and isinstance(row, Track) and _could_be_default(row),
         "can_be_removed": pk and not changes.why_not_removable(row),
         "removed_with": pk and changes.removed_with(row),
     }
@@ -98,6 +100,11 @@ def edit_row(request: HttpRequest, section: str, pk: str = "") -> HttpResponse:
             )
             return back
     return render(request, "operations/setup_row.html", {**context, "form": form})
+
+
+def _could_be_default(track: Track) -> bool:
+    is_listed = track.availability == Availability.LISTED
+    return is_listed and not (track.is_default or track.has_open_network)
 
 
 def _find_row(kind: Kind, pk: str) -> Any:
