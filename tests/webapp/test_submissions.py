@@ -29,6 +29,14 @@ def test_a_file_gets_a_score_a_medal_and_a_place(owner, client, apples, work):
     assert run["problems"] == []
 
 
+def test_a_refusal_shows_its_names_as_code_and_does_not_look_like_a_success(owner, apples, work):
+    urls = [post(owner, file, url="/submit/").url for file in (b"<b>,z\na,1\nb,1\n", GOOD)]
+    work()
+    refused, scored = (owner.get(url).text for url in urls)
+    assert ("<code>id</code>" in refused, "`" in refused, "<b>" in refused) == (True, False, False)
+    assert ["state finished" in page for page in (refused, scored)] == [False, True]
+
+
 def test_the_page_polls_until_it_has_the_result(owner, apples, work):
     url = post(owner, url="/submit/").url
     assert 'hx-trigger="every' in owner.get(url).text
