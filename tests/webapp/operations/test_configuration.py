@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from medalboard.cli import main
+from tests.needs import REPOSITORY
 from webapp.accounts.models import AuditEvent
 from webapp.entries.models import Track
 from webapp.entries.tracks import get_default_track, load_tracks
@@ -123,6 +124,13 @@ def test_an_export_has_every_field_and_no_secret_and_sets_up_another_site(apply,
     assert KEY not in apply(exported) + operator.get("/staff/audit/").text
 
 
+def test_the_manuals_example_applies(apply):
+    example = re.search(
+        r"```yaml(.*?)```", (REPOSITORY / "docs/configuration.md").read_text(), re.S
+    )
+    assert "Made 8 changes." in apply(example[1])
+
+
 def test_what_the_file_leaves_out_stays_except_a_host(apply):
     apply(FILE)
     said = apply("tracks: {lab-open: {remove: true}}\nmodels:\nallowed_hosts:\n")
@@ -158,7 +166,8 @@ def test_what_the_file_leaves_out_stays_except_a_host(apply):
         ("providers: {lab: {base_url: 'https://example.com'}}", "have saved keys"),
         ("providers: {lab: {remove: true}}", "keys would be lost"),
         ("providers: {lab: {needs_key: nope}}", "true or false"),
-        ("models: {m: {provider: none}}", "models.m.provider"),
+        ("models: {m: {provider: none}}", "models.m.provider: Nothing has the id none."),
+        ("tracks: {local: {network: Open}}", "Give one of: offline, models, allowlist, mirror"),
         ("models: {m: {provider: lab, input_price: .nan, output_price: 1}}", "Enter a number"),
         ("allowed_hosts: [a.example.org, 'https://b.example.org/']", "allowed_hosts"),
         ("mirror: {publishers: ['*']}", "mirror.publishers"),

@@ -23,6 +23,11 @@ class RowForm(EditForm, forms.ModelForm[Any]):
         super().__init__(*args, **kwargs)
         for each in self.fields.values():
             each.help_text = with_code(str(each.help_text))
+            if isinstance(each, forms.ModelChoiceField):
+                each.error_messages["invalid_choice"] = "Nothing has the id %(value)s."
+            elif isinstance(each, forms.TypedChoiceField):
+                known = ", ".join(str(value) for value, _ in each.widget.choices if value)
+                each.error_messages["invalid_choice"] = f"Give one of: {known}."
 
 
 @dataclass(frozen=True)
