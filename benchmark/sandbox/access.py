@@ -102,10 +102,8 @@ def gateway_environment(network: Network) -> dict[str, str]:
             "DISABLE_SAFETENSORS_CONVERSION": "1",
         }
     if network in (Network.ALLOWLIST, Network.MIRROR, Network.OPEN):
-        proxying = {
-            "HTTP_PROXY": GATEWAY_URL,
-            "HTTPS_PROXY": GATEWAY_URL,
-            "NO_PROXY": "localhost,127.0.0.1",
-        }
+        proxying = {"HTTPS_PROXY": GATEWAY_URL, "NO_PROXY": "localhost,127.0.0.1"}
+        if network != Network.MIRROR:  # busybox's wget ignores NO_PROXY, and then cannot POST
+            proxying["HTTP_PROXY"] = GATEWAY_URL
         variables |= proxying | {name.lower(): value for name, value in proxying.items()}
     return variables

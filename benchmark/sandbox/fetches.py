@@ -1,9 +1,12 @@
 """The list of what one sandbox got from the mirror, and of what the mirror refused it."""
 
 import json
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
+from benchmark.sandbox.masking import mask_secrets
 from benchmark.sandbox.workspace import Workspace
 
 FETCHES_FILE = "fetches.jsonl"
@@ -23,6 +26,16 @@ class Fetch:
     sha256: str = ""
     size: int = 0
     refusal: str = ""  # what the agent was told, if it got nothing
+
+
+def package_name(name: str) -> str:
+    """Its normal form, by PEP 503."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def mask_asked(text: str, secrets: Collection[str]) -> str:
+    """The agent chooses the names that are refused, and pip changes a name before it asks."""
+    return mask_secrets(text, [*secrets, *map(package_name, secrets)])
 
 
 def read_fetches(workspace: Workspace, *, skip: int = 0) -> list[Fetch]:

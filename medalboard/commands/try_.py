@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 UNITS = {"m": MIB, "g": GIB, "t": 1024 * GIB}
 MIN_BYTES = 16 * MIB
+NETWORKS = ("mirror", "open", "models", "offline")
 
 
 def _size(text: str) -> int:
@@ -59,6 +60,8 @@ _OFFER_HELP = "offer it, by your ${0}_API_KEY and ${1}{0}_BASE_URL"
 @_network("--anthropic", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("ANTHROPIC", ""))
 @_network("--gemini", metavar="MODEL", multiple=True, help=_OFFER_HELP.format("GEMINI", "GOOGLE_"))
 @_network("--budget-tokens", metavar="N", type=whole_number(0, 10**15))
+@_network("--network", type=click.Choice(NETWORKS), help="default: mirror")
+@_network("--publisher", metavar="NAME", multiple=True, help="let the mirror serve its models too")
 @_network("--allow-host", metavar="HOST", multiple=True, help="such as *.example.org")
 @settings_options
 def try_(as_json: bool, **values: Any) -> int:
@@ -105,7 +108,9 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
     access = resources.build_access(
         {api: list(getattr(given, api)) for api in Api},
         aliases=settings.model_aliases,
+        network=given.network,
         hosts=list(given.allow_host),
+        publishers=list(given.publisher),
         budget_tokens=given.budget_tokens,
     )
     gpus, hidden = resources.choose_gpus(given.gpus), settings.hidden_values()
@@ -141,14 +146,16 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
             with open_trial(executor, access) as trial:
                 if outcome := trial.run(job, hidden):
                     results.save_outputs(outcome, folder, hidden)
-                usage = trial.usage()
+                usage, fetches = trial.usage(), trial.fetches(hidden)
         finally:
             with suppress(OSError):
                 folder.rmdir()  # only if it is empty
     if not isinstance(outcome, Result):
         print_stderr(f"\nStopped. What the agent had logged and written is in {folder}.")
         raise KeyboardInterrupt
-    return results.grade_trial(outcome, usage, competition, folder, seed=given.seed)
+    return results.grade_trial(
+        outcome, usage, competition, folder, seed=given.seed, fetches=fetches
+    )
 
 
 def _result_lines(verdict: dict[str, Any]) -> list[str]:
@@ -170,6 +177,12 @@ def _result_lines(verdict: dict[str, Any]) -> list[str]:
         lines.append(f"The gateway left these out of its calls: {', '.join(usage['left_out'])}")
     if usage["budget_spent"]:
         lines.append("It spent its whole budget of tokens.")
+    if sizes := [each["size"] for each in verdict["fetches"] if not each["refusal"]]:
+        lines.append(
+            f"From the mirror: {pluralize(len(sizes), 'file')}, {describe_bytes(sum(sizes))}"
+        )
+    if names := dict.fromkeys(each["name"] for each in verdict["fetches"] if each["refusal"]):
+        lines.append(f"The mirror refused it these, and result.json says why: {', '.join(names)}")
     if refused := [host for host, counts in usage["hosts"].items() if counts["refused"]]:
         lines.append(f"The proxy refused it these hosts: {', '.join(refused)}")
     if usage["unrouted"]:

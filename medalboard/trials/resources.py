@@ -1,8 +1,8 @@
 """What a trial may use: this machine's share, and its author's models."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from benchmark.executors.base import Capacity
 from benchmark.sandbox.access import Access, Api, Network, Route
@@ -10,6 +10,7 @@ from benchmark.sandbox.gateway.proxy import host_pattern
 from benchmark.sandbox.gateway.routes import alias_routes
 from benchmark.sandbox.gpus import DriverMismatch, Gpu, working_gpus
 from benchmark.sandbox.job import Limits
+from benchmark.sandbox.mirror_rules import DEFAULT_PUBLISHERS, Rules, parse_publishers
 from graders.units import GIB, MIB
 from medalboard.errors import Refused
 
@@ -54,21 +55,33 @@ def build_access(
     models: Mapping[Api, Sequence[str]],
     *,
     aliases: Mapping[str, str],
+    network: str | None,
     hosts: Sequence[str],
+    publishers: Sequence[str],
     budget_tokens: int | None,
 ) -> Access:
+    chosen = Network(network or (Network.ALLOWLIST if hosts else Network.MIRROR))
+    for is_given, option, fits in [
+        (hosts, "--allow-host", chosen == Network.ALLOWLIST),
+        (publishers, "--publisher", chosen == Network.MIRROR),
+        (any(models.values()), "A model", chosen != Network.OFFLINE),
+    ]:
+        if is_given and not fits:
+            raise Refused(f"{option} has no use on the network `{chosen}`.")
     routes = {name: _route(api, name) for api, names in models.items() for name in names}
-    aliased = alias_routes(aliases, routes, may_search=False)
+    aliased = alias_routes(aliases, routes, may_search=chosen == Network.OPEN)
     if routes and (unknown := sorted(aliases.keys() - aliased.keys())):
         options = "--openai, --anthropic or --gemini"
         raise Refused(f"An alias leads to {aliases[unknown[0]]}, which needs {options}.")
     routes |= aliased
-    access = Access(Network.MODELS, routes, budget_tokens=budget_tokens) if routes else Access()
     try:
         allowed = tuple(map(host_pattern, hosts))
+        listed = DEFAULT_PUBLISHERS + parse_publishers(" ".join(publishers))
     except ValueError as error:
         raise Refused(str(error)) from None
-    return replace(access, network=Network.ALLOWLIST, allowed_hosts=allowed) if hosts else access
+    rules = Rules(time.time(), listed, trust_undated=True)  # the sources are the author's own
+    mirror = rules if chosen == Network.MIRROR else None
+    return Access(chosen, routes, budget_tokens=budget_tokens, allowed_hosts=allowed, mirror=mirror)
 
 
 def _route(api: Api, model: str) -> Route:

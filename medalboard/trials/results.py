@@ -11,6 +11,7 @@ from typing import Any
 
 from benchmark.medals import place
 from benchmark.sandbox.contract import SUBMISSION_PROBLEMS
+from benchmark.sandbox.fetches import Fetch
 from benchmark.sandbox.job import Artifacts, ExitReason, Result, SubmissionStatus
 from benchmark.sandbox.masking import mask_secrets
 from benchmark.sandbox.usage import Usage
@@ -68,7 +69,13 @@ def save_outputs(outcome: Result | Artifacts, folder: Path, hidden: Collection[s
 
 
 def grade_trial(
-    result: Result, usage: Usage, competition: Competition, folder: Path, *, seed: int
+    result: Result,
+    usage: Usage,
+    competition: Competition,
+    folder: Path,
+    *,
+    seed: int,
+    fetches: list[Fetch],
 ) -> dict[str, Any]:
     """Grade the result and save it as result.json, with the field names of the API's runs."""
     if result.submission_status == SubmissionStatus.OK:
@@ -99,6 +106,7 @@ def grade_trial(
         "notices": graded.notices,
         "thresholds": asdict(thresholds),
         "usage": asdict(usage),
+        "fetches": [asdict(each) for each in fetches],
         "output": str(folder),
     }
     (folder / "result.json").write_text(json.dumps(verdict, indent=2) + "\n")

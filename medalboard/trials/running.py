@@ -15,20 +15,24 @@ from benchmark.executors.base import Executor, Sandbox
 from benchmark.executors.docker.executor import DockerExecutor
 from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.access import Access
+from benchmark.sandbox.fetches import Fetch, mask_asked, read_fetches
+from benchmark.sandbox.gateway.mirror.cache import Cache
 from benchmark.sandbox.gateway.server import Gateway
 from benchmark.sandbox.job import Artifacts, Job, Result
 from benchmark.sandbox.logs import Log, LogCursor
 from benchmark.sandbox.masking import mask_secrets
 from benchmark.sandbox.usage import Usage, read_usage
 from benchmark.sandbox.workspace import Workspace
+from graders.units import GIB
 from medalboard.client.pushing import archive_named, find_image, save_image
 from medalboard.errors import Refused
-from medalboard.folders import is_orphan, process_prefix
+from medalboard.folders import cache_folder, is_orphan, process_prefix
 from medalboard.terminal import print_stderr, write
 from medalboard.trials.competitions import validate
 
 NAME_PREFIX = "medalboard-try-"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+MIRROR_CACHE_BYTES = 20 * GIB
 POLLED_LINES = 1000
 SHORTEST_PAUSE_S = 0.3
 LONGEST_PAUSE_S = 2  # measuring the disk is work for the engine
@@ -63,6 +67,12 @@ class Trial:
 
     def usage(self) -> Usage:
         return read_usage(self._workspace)
+
+    def fetches(self, hidden: Collection[str]) -> list[Fetch]:
+        return [
+            replace(f, name=mask_asked(f.name, hidden), refusal=mask_asked(f.refusal, hidden))
+            for f in read_fetches(self._workspace)
+        ]
 
     def _echo(self, log: Log, hidden: Collection[str]) -> None:
         with suppress(OSError):  # if no one reads, the run goes on
@@ -106,7 +116,8 @@ class _TerminalHandler(logging.Handler):
 @contextmanager
 def _gateway(root: Path, access: Access) -> Iterator[None]:
     logging.getLogger(Gateway.__module__.rpartition(".")[0]).addHandler(_TerminalHandler())
-    with Gateway(root, validate, lambda _: access) as gateway:
+    cache = Cache(cache_folder("mirror"), MIRROR_CACHE_BYTES)
+    with Gateway(root, validate, lambda _: access, cache=cache) as gateway:
         threading.Thread(target=gateway.serve_forever, args=(0.1,), daemon=True).start()
         try:
             yield

@@ -8,6 +8,7 @@ import pytest
 from benchmark.executors.docker.containers import LABEL
 from tests import images, needs
 from tests.entrant import Entrant
+from tests.mirror_sources import FakeSources
 from tests.model_server import ModelServer
 from tests.site import wait_for
 
@@ -23,6 +24,10 @@ solve)
     echo "memory $(cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&-)"
     printf '\033]0;title\007\n'
     /home/validate_submission.sh /home/submission/submission.csv ;;
+fetch)
+    wget -qO- "$HF_ENDPOINT/lab/small/resolve/main/config.json"
+    wget -qO- "$PIP_INDEX_URL/absent/"
+    hand_in ;;
 linger) hand_in; echo at work; sleep 600 ;;
 ask)
     echo "key $OPENAI_API_KEY"
@@ -95,6 +100,21 @@ def test_a_saved_image_runs_on_prepared_data_until_its_deadline(author, engine, 
     assert "Score 0.4" in done.stdout or "Score 0.5" in done.stdout
     assert "medalboard agent push" in done.stderr
     assert len(list(author.folder.glob("trials/spaceship-titanic-*/submission.csv"))) == 1
+
+
+def test_the_mirror_reads_the_authors_own_sources_and_its_cache_outlasts_a_trial(author, image):
+    def attempt(*options, **expected):
+        return author("try", image, "starter-wine", *options, "--", "fetch", **expected)
+
+    with FakeSources() as source:
+        source.commit("lab/small", {"config.json": b"the model's settings"})
+        author.environment |= {"HF_ENDPOINT": source.hub, "PIP_INDEX_URL": source.index}
+        for _ in range(2):
+            done = attempt("--publisher", "lab")
+            assert "the model's settings" in done.stderr
+        assert len(source.paths("/files/")) == 1
+    assert "From the mirror: 1 file, 20 bytes\nThe mirror refused it these" in done.stdout
+    assert "has no use" in attempt("--publisher", "lab", "--network", "open", status=1).stderr
 
 
 def test_the_gateway_adds_the_authors_key_and_no_file_means_no_score(author, image):

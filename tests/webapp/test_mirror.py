@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import pytest
 from django.core.exceptions import ValidationError
 
@@ -6,7 +8,7 @@ from benchmark.sandbox.fetches import FETCHES_FILE, Fetch
 from benchmark.sandbox.gateway.mirror.service import FetchList
 from benchmark.sandbox.workspace import Workspace
 from webapp.competitions.models import Competition
-from webapp.entries.models import Track
+from webapp.entries.models import Agent, Entry, Track
 from webapp.execution import monitoring
 from webapp.execution.gateway_access import access_of_sandbox
 from webapp.mirror.models import MirrorRules
@@ -80,3 +82,29 @@ def test_a_runs_list_is_stored_as_it_grows(attempt, tmp_path):
     for fetches in ([WEIGHTS], [], [Fetch("package", "absent", refusal="No.")], []):
         record(attempt, tmp_path, *fetches)
     assert [*attempt.fetches.values_list("number", "name")] == [(1, "timm/small"), (2, "absent")]
+
+
+def test_the_list_is_as_public_as_the_log_and_hides_secrets(attempt, owner, client, tmp_path):
+    secret, run = "My_Secret.Value", attempt.run
+    Agent.objects.update(variables={"HUB_TOKEN": secret})
+    refused = Fetch("package", "my-secret-value", refusal="<b>No my-secret-value.")
+    record(attempt, tmp_path, WEIGHTS, refused)
+    api, page = f"/api/v1/runs/{run.pk}/fetches/", f"/runs/{run.pk}/fetches/"
+    assert owner.get(api).json()["results"] == [
+        {"attempt": 1, **asdict(each)} for each in (WEIGHTS, refused)
+    ]
+    assert "1 file of 2.0\xa0KB; 1 refusal" in owner.get(run.get_absolute_url()).text
+    assert (client.get(api).status_code, client.get(page).status_code) == (401, 302)
+    assert page not in client.get(run.get_absolute_url()).text
+
+    Entry.objects.update(shares_logs=True)
+    shown = client.get(page).text
+    assert all(each in shown for each in (WEIGHTS.sha256, WEIGHTS.revision, "&lt;b&gt;No [secret]"))
+    assert "my-secret" not in shown + client.get(api).text
+
+
+def test_entrants_see_what_is_offered_but_not_the_sources(owner):
+    MirrorRules(publishers="lab", hub="http://hub.internal", contact="ops@lab.test").save()
+    listed, page = owner.get("/api/v1/mirror/"), owner.get("/mirror/").text
+    assert (listed.json()["publishers"], "ops@lab.test" in page) == (["lab"], True)
+    assert "internal" not in listed.text + page

@@ -1,10 +1,9 @@
-import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from benchmark.sandbox.masking import mask_secrets
+from benchmark.sandbox.fetches import mask_asked
 from webapp.entries.models import Run
 from webapp.mirror.models import Fetch
 
@@ -21,9 +20,7 @@ def count_fetches(run: Run) -> dict[str, Any]:
 
 
 def masked(fetches: Iterable[Fetch], secrets: Collection[str]) -> list[Fetch]:
-    """The agent chose the names that were refused, and pip changes a name before it asks."""
-    forms = [*secrets, *(re.sub(r"[-_.]+", "-", each).lower() for each in secrets)]
     rows = list(fetches)
     for row in rows:
-        row.name, row.refusal = mask_secrets(row.name, forms), mask_secrets(row.refusal, forms)
+        row.name, row.refusal = mask_asked(row.name, secrets), mask_asked(row.refusal, secrets)
     return rows

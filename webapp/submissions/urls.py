@@ -21,6 +21,7 @@ urlpatterns = [
     path("runs/<int:pk>/", runs.run_page, name="run"),
     path("runs/<int:pk>/cancel/", runs.cancel_run, name="cancel-run"),
     path("runs/<int:pk>/files/", runs.run_kept_files, name="run-files"),
+    path("runs/<int:pk>/fetches/", runs.browse_fetches, name="run-fetches"),
     path("runs/<int:pk>/files/browse/", runs.browse_files, name="browse-files"),
     path("runs/<int:pk>/log/", runs.run_log, name="run-log"),
     path("runs/<int:pk>/retry/", runs.retry_run, name="retry-run"),

@@ -30,7 +30,8 @@ from benchmark.sandbox.workspace import Workspace, gateway_dir
 logger = logging.getLogger(__name__)
 
 # A client that ignores NO_PROXY asks the proxy for the gateway itself.
-_OWN_ORIGIN = re.compile(rf"^http://(localhost|127\.0\.0\.1):{protocol.GATEWAY_PORT}(?=/)")
+_OWN_AUTHORITY = re.compile(rf"(localhost|127\.0\.0\.1):{protocol.GATEWAY_PORT}")
+_OWN_ORIGIN = re.compile(rf"^http://{_OWN_AUTHORITY.pattern}(?=/)")
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,10 @@ class _Handler(RequestHandler):
             logger.debug("Dropped a connection: %s", type(error).__name__)
 
     def _serve(self) -> None:
+        if self.command == "CONNECT" and _OWN_AUTHORITY.fullmatch(self.path):
+            self.close_connection = False  # what comes through the tunnel is the next request
+            self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            return
         self.path = _OWN_ORIGIN.sub("", self.path)
         try:
             services = self.server.services(self.workspace)

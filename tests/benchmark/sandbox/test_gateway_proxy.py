@@ -105,6 +105,13 @@ def test_a_plain_request_cannot_name_another_site_of_the_same_server(run, server
     assert server.requests[0].headers.get_all("Host") == [authority]
 
 
+def test_a_client_that_tunnels_to_the_gateway_itself_is_served(run, looked_up):
+    with closing(http.client.HTTPConnection("127.0.0.1", run.port, timeout=20)) as connection:
+        connection.set_tunnel("localhost:5000")
+        connection.request("GET", "/health")
+        assert (connection.getresponse().status, run.usage.hosts, looked_up) == (200, {}, [])
+
+
 def test_only_public_addresses_count_as_public():
     private = [
         "127.0.0.1",

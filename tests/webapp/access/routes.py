@@ -101,6 +101,7 @@ PAGES = {
     "GET /runs/{hidden_run}/": UNLISTED,
     "GET /runs/{run}/load/": everyone(),
     "GET /runs/{private_run}/load/": UNLISTED,
+    "GET /runs/{run}/fetches/": insiders(),
     "GET /runs/{run}/log/": insiders(),
     "GET /runs/{private_run}/log/": insiders(others=404),  # though it shares its logs
     "GET /runs/{run}/submission/": insiders(),

@@ -59,6 +59,7 @@ IN_THE_API = {
     "browse-files": [f"GET {RUN}files/list/", f"GET {RUN}files/content/"],
     "run-transcript": [f"GET {RUN}transcript/"],
     "mirror": ["GET mirror/"],
+    "run-fetches": [f"GET {RUN}fetches/"],
     "browse-calls": [f"GET {RUN}calls/"],
     "cancel-run": [f"POST {RUN}cancel/"],
     "account": ["GET me/", "GET tokens/", "POST tokens/", "GET invitations/"],

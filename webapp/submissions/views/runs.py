@@ -20,6 +20,7 @@ from webapp.core.forms import errors_as_messages, is_action_posted
 from webapp.core.listing import paginate
 from webapp.entries.models import Run
 from webapp.entries.selectors import runs_on_other_versions, visible_runs, visible_snapshots
+from webapp.mirror.selectors import count_fetches, fetches_of, masked
 from webapp.review.selectors import run_review_context
 from webapp.submissions import lifecycle, records
 from webapp.submissions.records import Reader, Record, read_log
@@ -68,6 +69,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "hosts": sorted(usage.hosts.items()),
         "refusals": list(refusals.items())[::-1][:SHOWN_REFUSALS],
         "left_out": list(left_out),
+        "fetched": count_fetches(run) if attempts and Record.LOGS in readable else None,
         "snapshots": visible_snapshots(run),
         "is_manager": entry.is_managed_by(request.user),
         "is_own": entry.belongs_to(request.user),
@@ -169,6 +171,13 @@ def browse_calls(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse
         page = paginate(request, range(len(transcript)), CALLS_PER_PAGE)
         calls = transcript.calls(max(page.start_index() - 1, 0), page.end_index())
     return render(request, "submissions/run_calls.html", {"run": run, "page": page, "calls": calls})
+
+
+@record_view(Record.LOGS)
+def browse_fetches(request: HttpRequest, run: Run, reader: Reader) -> HttpResponse:
+    page = paginate(request, fetches_of(run), FILES_PER_PAGE)
+    context = {"run": run, "page": page, "fetches": masked(page, reader.secrets_to_mask())}
+    return render(request, "submissions/run_fetches.html", context)
 
 
 def _preview_text(run: Run, name: str, secrets: list[str]) -> str | None:

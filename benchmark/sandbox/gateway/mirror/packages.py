@@ -12,6 +12,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, unquote, urldefrag, urljoin
 
+from benchmark.sandbox.fetches import package_name
 from benchmark.sandbox.gateway.http import Refusal
 from benchmark.sandbox.gateway.mirror.cache import Blob, listing_key
 from benchmark.sandbox.gateway.mirror.shelf import Listing, Shelf
@@ -57,7 +58,7 @@ class Package:
         if not _NAME.fullmatch(name):
             raise Refusal(HTTPStatus.BAD_REQUEST, "That is no package's name.")
         self._shelf = shelf
-        self.name = re.sub(r"[-_.]+", "-", name).lower()
+        self.name = package_name(name)
         self.key = listing_key("package", self.name)
 
     def files(self) -> list[PackageFile]:
