@@ -102,7 +102,7 @@ class Run(ExitStack):
         self.anthropic = self.enter_context(anthropic.Anthropic(base_url=self.url, **common))
 
     def post(self, path, **body):
-        return urllib3.request("POST", self.url + path, json=body, retries=False)
+        return urllib3.request("POST", self.url + path, json=body, retries=False, timeout=60)
 
     def restart(self):
         self._stop()
