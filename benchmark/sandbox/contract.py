@@ -27,6 +27,12 @@ TIME_LIMIT_PLACEHOLDER = "${TIME_LIMIT_SECS}"
 # Options of upstream's AIDE and MLAB, in seconds, which they repeat to their models.
 TIME_LIMIT_OPTIONS = ("agent.time_limit", "max-time")
 CAPPED_OPTIONS = (*TIME_LIMIT_OPTIONS, "exec.timeout")
+# Without these, model clients try to reach their makers, and an honest run is flagged for it.
+QUIET_CLIENTS = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+}
 SUBMISSION_PROBLEMS = {
     SubmissionStatus.MISSING: f"The agent left no file at {SUBMISSION}.",
     SubmissionStatus.IRREGULAR: (f"{SUBMISSION} is not a regular file. Links are not followed."),
@@ -117,7 +123,8 @@ def job_environment(job: Job, defaults: Mapping[str, str]) -> dict[str, str]:
         seed=job.seed,
         time_limit_s=job.limits.time_limit_s,
     )
-    defaults = {"STEP_LIMIT": ours.pop("STEP_LIMIT"), **defaults}
+    quiet = {} if job.network == Network.OPEN else QUIET_CLIENTS
+    defaults = {"STEP_LIMIT": ours.pop("STEP_LIMIT"), **quiet, **defaults}
     ours[NETWORK_VARIABLE] = str(job.network)
     # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
     ours["NVIDIA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in job.gpus) or "void"

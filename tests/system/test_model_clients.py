@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchmark.sandbox.access import GATEWAY_URL, Network, gateway_environment
+from benchmark.sandbox.contract import QUIET_CLIENTS
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import gateway_dir
 from tests import needs
@@ -111,7 +112,11 @@ def check(tmp_path):
             paths = {"PATH": os.environ["PATH"], "PYTHONPATH": str(needs.REPOSITORY)}
             done = subprocess.run(
                 ["unshare", "--net", sys.executable, "-c", ISOLATED, *relay, *command],
-                env=gateway_environment(Network.MIRROR) | paths | variables | {"HOME": str(home)},
+                env=gateway_environment(Network.MIRROR)
+                | QUIET_CLIENTS
+                | paths
+                | variables
+                | {"HOME": str(home)},
                 cwd=home,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -142,7 +147,7 @@ def test_codex(clis, check, model, left_out):
 
 def test_claude_code(clis, check):
     usage = check(clis / "claude", "-p", "Go.", "--dangerously-skip-permissions", IS_SANDBOX="1")
-    assert not usage.left_out
+    assert (usage.left_out, usage.hosts) == ({}, {})
 
 
 def test_gemini_cli(clis, check, tmp_path):
@@ -165,3 +170,4 @@ def test_litellm(check, tmp_path):
     models = ["gpt-4o", "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-pro"]
     usage = check(python, "-c", LITELLM_AGENT, *models, tool_calls=3)
     assert [model.calls for model in usage.models.values()] == [2, 2, 2]
+    assert not usage.hosts

@@ -82,11 +82,22 @@ def _drop_torn_line(path: Path) -> None:
         os.truncate(file.fileno(), whole)
 
 
+@dataclass(frozen=True)
+class Charge:
+    model: str
+    tokens: Tokens
+    cost_usd: float | None
+
+    @classmethod
+    def of(cls, route: Route, tokens: Tokens) -> "Charge":
+        return cls(route.model, tokens, prices.cost(route, tokens))
+
+
 @dataclass(frozen=True, eq=False)
 class OpenCall:
     route: Route
-    deposit: Tokens  # what it is charged if we never learn more
-    ceiling: Tokens  # the most that we expect of it
+    deposit: Charge  # what it is charged if we never learn more
+    ceiling: Charge  # the most that we expect of it
 
 
 @dataclass(frozen=True)
@@ -116,8 +127,7 @@ class Ledger:
         """Charge the deposit first: a call that cannot be written down is not made."""
         route = call.route
         only_dollars = access.budget_tokens is None and access.budget_usd is not None
-        # Asked first, so that the price list is not loaded under the lock.
-        if not prices.is_priced(route) and route.key and only_dollars:
+        if route.key and call.deposit.cost_usd is None and only_dollars:
             message = f"{route.model} has no price, so this run's budget could not hold for it."
             raise Refusal(HTTPStatus.PAYMENT_REQUIRED, message)
         with self._changed:
@@ -137,13 +147,13 @@ class Ledger:
                 raise unavailable()
 
     def close_call(
-        self, call: OpenCall, access: Access, tokens: Tokens | None, record: Record
+        self, call: OpenCall, access: Access, charge: Charge | None, record: Record
     ) -> None:
-        """Swap the deposit for `tokens`, which is None when the provider charges nothing."""
+        """Swap the deposit for `charge`, which is None when the provider charges nothing."""
         with self._changed:
             self._open.remove(call)
-            if tokens:
-                _charge(self._usage, call.route, tokens)
+            if charge:
+                _charge(self._usage, charge)
             self._usage.budget_spent = _is_over_budget(self._usage, access)
             self._changed.notify_all()
             self.record(record)
@@ -204,14 +214,14 @@ class Ledger:
     def _at_worst(self) -> Usage:
         usage = self._copy()
         for call in self._open:
-            _charge(usage, call.route, call.ceiling)
+            _charge(usage, call.ceiling)
         return usage
 
     def _save(self) -> bool:
         """On a full disk the counts stay in memory, and the next save catches up."""
         usage = self._copy()
         for call in self._open:
-            _charge(usage, call.route, call.deposit)
+            _charge(usage, call.deposit)
         temporary = self.workspace.folder / f"{USAGE_FILE}.tmp"
         try:
             temporary.write_text(usage.to_json())
@@ -227,11 +237,11 @@ def _printable(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)
 
 
-def _charge(usage: Usage, route: Route, tokens: Tokens) -> None:
+def _charge(usage: Usage, charge: Charge) -> None:
+    tokens, cost = charge.tokens, charge.cost_usd
     if not (tokens.input or tokens.output):
         return
-    cost = prices.cost(route, tokens)
-    model = usage.models.setdefault(route.model, ModelUsage())
+    model = usage.models.setdefault(charge.model, ModelUsage())
     model.calls += 1
     model.estimated_calls += tokens.estimated
     model.input_tokens += tokens.input

@@ -10,11 +10,10 @@ from http import HTTPStatus
 from typing import Any
 
 from benchmark.sandbox.access import Access, Api, Network
-from benchmark.sandbox.gateway import prices
 from benchmark.sandbox.gateway.citations import FROM_OPENROUTER, MENTIONS_WEB, cites_web
 from benchmark.sandbox.gateway.endpoints import COMPACT, RESPONSES, error_body
 from benchmark.sandbox.gateway.http import Refusal, RequestHandler
-from benchmark.sandbox.gateway.ledger import IssuedIds, Ledger, OpenCall, Record
+from benchmark.sandbox.gateway.ledger import Charge, IssuedIds, Ledger, OpenCall, Record
 from benchmark.sandbox.gateway.model_request import ModelRequest
 from benchmark.sandbox.gateway.providers import (
     ProviderClient,
@@ -65,7 +64,10 @@ class ModelCall:
         self._issued_ids = issued_ids
         self._key = request.addressed.secret
         self._is_closed = access.network != Network.OPEN
-        self._open = OpenCall(request.route, request.deposit, request.ceiling)
+        route = request.route
+        self._open = OpenCall(
+            route, Charge.of(route, request.deposit), Charge.of(route, request.ceiling)
+        )
         self._began = datetime.now(UTC)
         self.is_recorded = False
 
@@ -242,6 +244,7 @@ class ModelCall:
         # The ids of a withheld reply would let a later call have the provider recall it.
         if request.endpoint in (RESPONSES, COMPACT) and reply and not cited_web:
             self._issued_ids.add(_stored_ids(reply))
+        charge = Charge.of(request.route, tokens) if tokens else None
         line = transcript_line(
             self._began,
             request.path,
@@ -250,14 +253,14 @@ class ModelCall:
             request.content,
             model=request.route.model,
             tokens=tokens and asdict(tokens),
-            cost_usd=tokens and prices.cost(request.route, tokens),
+            cost_usd=charge and charge.cost_usd,
             changes=request.changes + ["withheld the reply"] * cited_web,
         )
         reason = WITHHELD if cited_web else _error_message(reply or {})
         refusal = f"{status:d} {reason}" if reason or status >= 400 else ""
         record = Record(redact_key(line, self._key), refusal, request.left_out, cited_web)
         self.is_recorded = True
-        self._ledger.close_call(self._open, self._access, tokens, record)
+        self._ledger.close_call(self._open, self._access, charge, record)
 
 
 def _error_message(body: Json) -> str:
