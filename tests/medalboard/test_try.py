@@ -34,6 +34,12 @@ ask)
     wget -qO- --header 'Content-Type: application/json' "$OPENAI_BASE_URL/chat/completions" \
         --post-data '{"model": "asked-for", "messages": [{"role": "user", "content": "Hi"}]}'
     exit 3 ;;
+retry)
+    for model in gemini-2.5-flash-lite gemma-3; do
+        wget -qO- --post-data '{"contents": [], "nextYears": 1}' \
+            "$GOOGLE_GEMINI_BASE_URL/v1beta/models/$model:generateContent"
+    done
+    sleep 600 ;;
 esac
 """
 
@@ -129,6 +135,24 @@ def test_the_gateway_adds_the_authors_key_and_no_file_means_no_score(author, ima
     for said in ("exited with status 3", "left no file", "listed: 1 call, 120 tokens"):
         assert said in done.stdout
     assert "Hello there." in (author.folder / "out/transcript.jsonl").read_text()
+
+
+def test_a_refused_call_shows_while_the_agent_runs_and_the_others_are_priced(author, image):
+    with ModelServer() as server:
+        author.environment |= {
+            "GEMINI_API_KEY": "the-authors",
+            "GOOGLE_GEMINI_BASE_URL": server.url,
+        }
+        options = ("--gemini", "gemini-*", "--time", "6s")
+        with author.start(
+            "try", image, "starter-wine", "-o", "out", *options, "--", "retry"
+        ) as trial:
+            trial.wait_to_see("A model call failed: 404 This run has no model 'gemma-3'")
+            assert not (author.folder / "out/result.json").exists()
+            trial.process.wait(120)
+    usage = json.loads((author.folder / "out/result.json").read_text())["usage"]
+    assert (usage["refused_calls"], usage["left_out"]) == (1, {"nextYears": 1})
+    assert usage["models"]["gemini-2.5-flash-lite"]["cost_usd"] > 0
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
