@@ -7,9 +7,8 @@ from typing import Any
 from benchmark.sandbox.gateway.streams import Json
 
 # Every sign below has one of these words, so a stream's other events need no closer look.
-MENTIONS_WEB = re.compile(rb"citation|search|grounding|urlContext|web_fetch|executed_tools")
-# OpenRouter searches unasked if the account says so, and cites its sources only after the text.
-FROM_OPENROUTER = re.compile(rb'^: OPENROUTER|"id": ?"gen-', re.MULTILINE)
+_MENTIONS_WEB = re.compile(rb"citation|search|grounding|urlContext|web_fetch|executed_tools")
+_FROM_OPENROUTER = re.compile(rb'^: OPENROUTER|"id": ?"gen-', re.MULTILINE)
 _WEB_TYPE = re.compile(
     r"url_citation|(openrouter:)?web_(search|fetch)(_call|_tool_result|_result_location)?"
 )
@@ -20,6 +19,26 @@ _FINDINGS = {
     "groundingMetadata": ("groundingChunks", "webSearchQueries"),
     "urlContextMetadata": ("urlMetadata",),
 }
+
+
+class StreamWatch:
+    """Says whether a stream has cited the web, and whether to hold it back in case it will.
+
+    OpenRouter searches unasked if the account says so, and cites its sources only after the text.
+    Behind a lab's proxy, it is known by its first event.
+    """
+
+    def __init__(self, base_url: str, *, is_suspect: bool) -> None:
+        self.holds = is_suspect or "openrouter.ai" in base_url
+        self.cited_web = False
+        self._has_begun = False
+
+    def see(self, events: bytes, reply: Json) -> None:
+        if not self._has_begun and _FROM_OPENROUTER.search(events):
+            self.holds = True
+        self._has_begun = True
+        if not self.cited_web and _MENTIONS_WEB.search(events) and cites_web(reply):
+            self.holds = self.cited_web = True
 
 
 def cites_web(reply: Json) -> bool:

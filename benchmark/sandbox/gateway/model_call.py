@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import Any
 
 from benchmark.sandbox.access import Access, Api, Network
-from benchmark.sandbox.gateway.citations import FROM_OPENROUTER, MENTIONS_WEB, cites_web
+from benchmark.sandbox.gateway.citations import StreamWatch, cites_web
 from benchmark.sandbox.gateway.endpoints import COMPACT, RESPONSES, error_body
 from benchmark.sandbox.gateway.http import Refusal, RequestHandler
 from benchmark.sandbox.gateway.ledger import Charge, IssuedIds, Ledger, OpenCall, Record
@@ -143,8 +143,9 @@ class ModelCall:
         accumulator = self._request.endpoint.accumulator()
         left_at: float | None = None
         held: list[bytes] = []
-        holds = self._is_closed and self._ledger.has_cited_web
-        is_first, cited_web = True, False
+        watch = StreamWatch(self._request.route.base_url, is_suspect=self._ledger.has_cited_web)
+        # Google's SDK cannot read a comment.
+        keep_alive = b"" if self._request.endpoint.api == Api.GEMINI else b":\n"
 
         def send(content: bytes, *, last: bool = False) -> None:
             nonlocal left_at
@@ -157,6 +158,7 @@ class ModelCall:
         def settle() -> None:
             if not self.is_recorded:
                 tokens = self._tokens(accumulator.reply, counted=accumulator.counted)
+                cited_web = watch.cited_web
                 if not cited_web:  # a provider can encrypt the same reasoning anew at the end
                     self._issued_ids.add(_stored_ids({"output": accumulator.earlier_items}))
                 status = HTTPStatus.FORBIDDEN if cited_web else response.status
@@ -168,35 +170,24 @@ class ModelCall:
             for events in split_events(response.blocks()):
                 content = b"".join(self._read_event(event, accumulator) for event in events)
                 if self._is_closed:
-                    if MENTIONS_WEB.search(content):
-                        cited_web = cited_web or cites_web(accumulator.reply)
-                    holds = (
-                        holds or cited_web or (is_first and bool(FROM_OPENROUTER.search(content)))
-                    )
-                is_first = False
+                    watch.see(content, accumulator.reply)
                 if accumulator.ended:
                     settle()
-                if holds:
+                if self._is_closed and watch.holds:
                     held.append(content)
-                    content = self._keep_alive
+                    content = keep_alive
                 send(content)
                 if left_at is not None and time.monotonic() - left_at > LINGER_SECONDS:
                     break
             else:
                 whole = True
         settle()
-        if cited_web:
+        if watch.cited_web:
             send(self._withheld_event, last=True)
         elif whole:
             send(b"".join(held), last=True)
         if left_at is not None or not whole:
             handler.close_connection = True  # without the last chunk, the client sees the break
-
-    @property
-    def _keep_alive(self) -> bytes:
-        return (
-            b"" if self._request.endpoint.api == Api.GEMINI else b":\n"
-        )  # Google's SDK takes none
 
     @property
     def _withheld_event(self) -> bytes:
