@@ -239,8 +239,9 @@ class Batch:
             target.chmod(PUBLIC_FILE_MODE)
         else:
             item.notices.append(
-                f"It has no description for agents to read. `medalboard prepare {item.id}` "
-                "fetches it, and keeps the data."
+                "It has no description for agents to read. `medalboard prepare "
+                f"{item.id}{' --corrected' * item.preparation.corrected}` fetches it, and keeps "
+                "the data."
             )
 
 

@@ -137,7 +137,10 @@ class Output:
                     with source.open() as content, archive.open(info, "w") as target:
                         shutil.copyfileobj(content, target, MIB)
         elif name.endswith(".7z"):
-            with py7zr.SevenZipFile(path, "w") as packed:
+            # Photographs do not shrink, and LZMA would take minutes for each gigabyte.
+            are_images = all(member.endswith(".jpg") for member in members)
+            filters = [{"id": py7zr.FILTER_COPY}] if members and are_images else None
+            with py7zr.SevenZipFile(path, "w", filters=filters) as packed:
                 for member, source in ordered:
                     packed.writestr(source.read(), member)
         else:

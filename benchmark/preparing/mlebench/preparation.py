@@ -85,7 +85,8 @@ class Preparation:
 
     def require_libraries(self) -> None:
         is_in_python = not preparing.bundled_recipe(self.competition_id)
-        needed = ["pandas", "PIL", "py7zr"] * is_in_python + ["kagglesdk"] * self.needs_download
+        needed = ["google_crc32c", "pandas", "PIL", "py7zr"] * is_in_python
+        needed += ["kagglesdk"] * self.needs_download
         if not all(map(find_spec, needed)):
             raise PreparationError(
                 f"Preparing {self.competition_id} needs the extra `data`. In Medalboard's "
