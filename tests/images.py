@@ -36,10 +36,10 @@ def python_base(client):
     return tag
 
 
-def build_bundled(client, folder_name, base, **arguments):
+def build_bundled(client, folder_name, base, *, target=None, **arguments):
     """One of the agents in benchmark/agents, built from its own Dockerfile."""
     arguments["BASE_IMAGE"] = base
-    return _build(client, path=str(AGENTS / folder_name), buildargs=arguments)
+    return _build(client, path=str(AGENTS / folder_name), buildargs=arguments, target=target)
 
 
 def build_script_agent(client, script, *, base=None, dockerfile_lines=""):

@@ -60,6 +60,13 @@ class InstructionsSource(StrEnum):
     MEDALBOARD = "medalboard"
 
 
+INSTRUCTIONS_SOURCES = {
+    InstructionsSource.IMAGE.value: "The image's own",
+    InstructionsSource.UPSTREAM.value: "MLE-bench's",
+    InstructionsSource.MEDALBOARD.value: "Medalboard's",
+}
+
+
 def grace_seconds(time_limit_s: float) -> float:
     """How long past the deadline an agent may still copy out its logs and code."""
     return min(time_limit_s / 10, MAX_GRACE_SECONDS)

@@ -99,6 +99,8 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
     from benchmark.executors.docker.executor import connect
     from benchmark.sandbox.access import Api
     from benchmark.sandbox.job import Job, Result
+    from benchmark.upstream.checkout import Checkout
+    from benchmark.upstream.fetching import texts_dir
     from benchmark.upstream.prepared import default_data_dir
     from medalboard.folders import scratch_folder
     from medalboard.trials import resources, results
@@ -115,6 +117,8 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
     )
     gpus, hidden = resources.choose_gpus(given.gpus), settings.hidden_values()
     name, version = given.competition
+    data_dir = given.data_dir or default_data_dir()
+    upstream_instructions = Checkout(texts_dir(data_dir), may_be_empty=True).instructions()
     with (
         scratch_folder() as scratch,
         connect(scratch) as executor,
@@ -122,7 +126,7 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
     ):
         asked = {"cpus": given.cpus, "memory": given.memory, "disk": given.disk}
         limits = resources.choose_limits(executor.capacity(), time_limit_s=given.time, **asked)
-        competition = find_competition(name, version or 1, given.data_dir or default_data_dir())
+        competition = find_competition(name, version or 1, data_dir)
         job = Job(
             image=image,
             arguments=settings.arguments,
@@ -135,6 +139,7 @@ def _run_trial(given: SimpleNamespace, settings: "AgentSettings") -> dict[str, A
             variables={**settings.variables, **settings.secrets},
             network=access.network,
             gpus=gpus,
+            upstream_instructions=upstream_instructions or "",
         )
         folder = results.make_output_folder(given.output, competition.id)
         print_stderr(

@@ -15,6 +15,7 @@ from benchmark.executors.base import Executor, Sandbox
 from benchmark.executors.docker.executor import DockerExecutor
 from benchmark.images.archive import inspect_archive
 from benchmark.sandbox.access import Access
+from benchmark.sandbox.contract import INSTRUCTIONS_SOURCES, instructions_source
 from benchmark.sandbox.fetches import Fetch, mask_asked, read_fetches
 from benchmark.sandbox.gateway.mirror.cache import Cache
 from benchmark.sandbox.gateway.server import Gateway
@@ -48,6 +49,9 @@ class Trial:
     def run(self, job: Job, hidden: Collection[str]) -> Result | Artifacts | None:
         """The result or, if the trial was stopped, whatever the agent had left by then."""
         self.sandbox.launch(job)
+        with suppress(OSError):
+            source = instructions_source(job, self._workspace)
+            print_stderr(f"Instructions: {INSTRUCTIONS_SOURCES[source]}.")
         started = time.monotonic()
         while not self.is_stopped and not self.sandbox.has_ended(job.limits):
             log = self.sandbox.log(last_lines=POLLED_LINES)

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from benchmark.executors.docker.containers import LABEL
+from benchmark.upstream.fetching import texts_dir
 from tests import images, needs
 from tests.entrant import Entrant
 from tests.mirror_sources import FakeSources
@@ -28,6 +29,7 @@ fetch)
     wget -qO- "$HF_ENDPOINT/lab/small/resolve/main/config.json"
     wget -qO- "$PIP_INDEX_URL/absent/"
     hand_in ;;
+read) hand_in; cat /home/instructions.txt ;;
 linger) hand_in; echo at work; sleep 600 ;;
 ask)
     echo "key $OPENAI_API_KEY"
@@ -106,6 +108,13 @@ def test_a_saved_image_runs_on_prepared_data_until_its_deadline(author, engine, 
     assert "Score 0.4" in done.stdout or "Score 0.5" in done.stdout
     assert "medalboard agent push" in done.stderr
     assert len(list(author.folder.glob("trials/spaceship-titanic-*/submission.csv"))) == 1
+
+
+def test_upstreams_instructions_are_given_once_they_have_been_fetched(author, image):
+    (folder := texts_dir(author.folder / "data") / "environment").mkdir(parents=True)
+    (folder / "instructions.txt").write_text("The paper's words.\n")
+    done = author("try", image, "starter-wine", "--data-dir", "data", "--", "read")
+    assert "Instructions: MLE-bench's.\nThe paper's words.\n" in done.stderr
 
 
 def test_the_mirror_reads_the_authors_own_sources_and_its_cache_outlasts_a_trial(author, image):

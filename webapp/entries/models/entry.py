@@ -11,7 +11,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmark.sandbox.contract import InstructionsSource
+from benchmark.sandbox.contract import INSTRUCTIONS_SOURCES
 from benchmark.scheduling import ResourceRequest
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party, belonging_to
@@ -31,11 +31,6 @@ class Provenance(models.TextChoices):
 DISCLOSURE_FIELDS = ("models_used", "internet_use", "outside_data", "prior_solutions")
 SHARING_FIELDS = ("shares_code", "shares_logs", "shares_transcripts")
 MAX_DISCLOSURE_CHARACTERS = 1000
-INSTRUCTIONS_SOURCES = {
-    InstructionsSource.IMAGE.value: "The image's own",
-    InstructionsSource.UPSTREAM.value: "MLE-bench's",
-    InstructionsSource.MEDALBOARD.value: "Medalboard's",
-}
 
 
 def _disclosure_field(title: str, help_text: str) -> "models.TextField[str, str]":

@@ -8,7 +8,7 @@ from aide.backend import FunctionSpec
 from aide.journal import Journal, Node
 from aide.utils.config import _load_cfg
 
-from . import contract, machine
+from .. import contract, machine
 from .models import ModelClient
 from .reviews import UNREADABLE, read_review
 

@@ -1,7 +1,8 @@
-"""The agent's side of the sandbox contract. Both scaffolds' build contexts hold this file."""
+"""The agent's side of the sandbox contract."""
 
 import argparse
 import http.client
+import itertools
 import json
 import logging
 import os
@@ -10,9 +11,13 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NoReturn
+
+from . import machine
 
 INSTRUCTIONS = Path("/home/instructions.txt")
 DATA = Path("/home/data")
@@ -22,8 +27,10 @@ SCRATCH = Path("/home/scratch")  # not kept after the run, so large files belong
 SUBMISSION = Path("/home/submission/submission.csv")
 
 BUDGET_SPENT = 402  # the status of the gateway's refusal
+MAX_REFUSALS_IN_A_ROW = 3
+CALL_TIMEOUT_S = 1800
 MAX_CLOSING_SECONDS = 15
-VALIDATOR_TIMEOUT_S = 900
+GATEWAY_TIMEOUT_S = 900  # checking a large file can take this long
 VALIDATOR_TRIES = 8
 MAX_PAUSE_SECONDS = 60
 
@@ -66,16 +73,37 @@ def make_parser(scaffold: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=scaffold, allow_abbrev=False)
     add = parser.add_argument
     add("--model", required=True, help="a model that the site lists, or an alias of one")
-    add("--api", choices=["chat", "responses", "anthropic"], help="default: by the model's name")
-    add("--temperature", type=float, help="default: the provider's")
     add("--reasoning-effort", help="such as low or high; default: the provider's")
-    add("--max-tokens", type=positive_int, help="the most output tokens of one call")
     add("--steps", type=positive_int, help="default: STEP_LIMIT")
     return parser
 
 
-def choose_api(model: str, options: argparse.Namespace) -> str:
-    return str(options.api or ("anthropic" if model.startswith("claude") else "chat"))
+def add_call_options(parser: argparse.ArgumentParser) -> None:
+    """For a scaffold whose model calls we make or configure."""
+    add = parser.add_argument
+    add("--api", choices=["chat", "responses", "anthropic", "gemini"], help="default: the model's")
+    add("--temperature", type=float, help="default: the provider's")
+    add("--max-tokens", type=positive_int, help="the most output tokens of one call")
+
+
+@cache
+def default_api(model: str) -> str:
+    """The API on which the site offers the model. A lab may serve any name on OpenAI's."""
+    for failures in itertools.count():
+        with closing(_connect_to_gateway()) as connection:
+            try:
+                connection.request("GET", "/v1/models")
+                reply = connection.getresponse()
+                if not is_transient(reply.status):
+                    listed = json.load(reply).get("data", [])
+                    break
+            except (OSError, http.client.HTTPException) as error:
+                log.warning("The gateway did not list its models: %s", error)
+        back_off(failures)
+    api = next((each["owned_by"] for each in listed if each["id"] == model), None)
+    if api is None:  # as for a model that a provider offers by a pattern
+        api = {"claude": "anthropic", "gemini": "gemini"}.get(model.partition("-")[0], "openai")
+    return "chat" if api == "openai" else str(api)
 
 
 def supervise(work: Callable[[Run], str], options: argparse.Namespace) -> int:
@@ -93,6 +121,7 @@ def supervise(work: Callable[[Run], str], options: argparse.Namespace) -> int:
         # Without the gateway's address, the SDKs would try the providers' own.
         if "OPENAI_BASE_URL" not in os.environ:
             raise Stop("this track gives no access to models", status=1)
+        machine.prepare_environment(run.seed)
         signal.signal(signal.SIGALRM, _raise_time_is_up)
         signal.signal(signal.SIGTERM, _raise_time_is_up)
         # It repeats, because an exception that is raised inside a finalizer is lost.
@@ -119,7 +148,7 @@ def read_task() -> tuple[str, str]:
 def validate(file: Path) -> Validation:
     """Ask the validator, and wait for it if it is busy or its worker is restarting."""
     for tries in range(VALIDATOR_TRIES):
-        connection = http.client.HTTPConnection("localhost", 5000, timeout=VALIDATOR_TIMEOUT_S)
+        connection = _connect_to_gateway()
         try:
             with file.open("rb") as body:
                 length = {"Content-Length": str(file.stat().st_size)}
@@ -164,6 +193,10 @@ def is_transient(status: int) -> bool:
 
 def back_off(failures: int) -> None:
     time.sleep(min(2**failures, MAX_PAUSE_SECONDS))
+
+
+def _connect_to_gateway() -> http.client.HTTPConnection:
+    return http.client.HTTPConnection("localhost", 5000, timeout=GATEWAY_TIMEOUT_S)
 
 
 def _start_log() -> None:

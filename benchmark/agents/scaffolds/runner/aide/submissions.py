@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aide.journal import Journal, Node
 
-from . import contract
+from .. import contract
 from .agent import SCRIPT_SUBMISSION
 
 NOT_WRITTEN = contract.Validation(False, f"The script did not write {SCRIPT_SUBMISSION}.")

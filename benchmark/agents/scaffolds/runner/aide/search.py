@@ -8,14 +8,14 @@ from aide.interpreter import ExecutionResult
 from aide.journal import Node
 from aide.utils import tree_export
 
-from . import contract, data
+from .. import contract
+from . import data
 from .agent import Agent
 from .models import CallRefused
 from .scripts import run_script
 from .submissions import Submissions
 
 WORKSPACE = contract.SCRATCH / "workspace"
-MAX_REFUSALS_IN_A_ROW = 3
 MAX_REVIEW_SECONDS = 120
 MAX_PREVIEW_SECONDS = 600
 
@@ -53,7 +53,7 @@ def search(run: contract.Run, options: argparse.Namespace) -> str:
             except CallRefused as error:
                 contract.log.warning("A call was refused: %s", error)
                 refusals += 1
-                if refusals == MAX_REFUSALS_IN_A_ROW:
+                if refusals == contract.MAX_REFUSALS_IN_A_ROW:
                     raise contract.Stop(f"calls are refused: {error}", status=1) from error
             else:
                 refusals = 0

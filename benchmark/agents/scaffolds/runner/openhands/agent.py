@@ -7,9 +7,15 @@ from openhands.sdk import LLM, Agent
 from openhands.sdk.context.condenser import default_condenser
 from openhands.tools.preset.default import get_default_tools
 
-from . import contract
+from .. import contract
 
-CALL_TIMEOUT_S = 1800
+# By API: LiteLLM's name for the provider, and the variable that holds the gateway's address.
+PROVIDERS = {
+    "chat": ("openai", "OPENAI_BASE_URL"),
+    "responses": ("openai", "OPENAI_BASE_URL"),
+    "anthropic": ("anthropic", "ANTHROPIC_BASE_URL"),
+    "gemini": ("gemini", "GEMINI_API_BASE"),
+}
 
 
 def build_agent(options: argparse.Namespace) -> Agent:
@@ -23,18 +29,18 @@ def build_agent(options: argparse.Namespace) -> Agent:
 
 
 def _model(options: argparse.Namespace, usage: str) -> LLM:
-    api = contract.choose_api(options.like or options.model, options)
-    provider = "anthropic" if api == "anthropic" else "openai"
+    api = options.api or contract.default_api(options.model)
+    provider, url_variable = PROVIDERS[api]
     return LLM(
         usage_id=usage,
         model=f"{provider}/{options.model}",
         model_canonical_name=options.like,
         api_mode="responses" if api == "responses" else "chat",
-        base_url=os.environ[f"{provider.upper()}_BASE_URL"],
+        base_url=os.environ[url_variable],
         api_key=os.environ[f"{provider.upper()}_API_KEY"],
         temperature=options.temperature,
         reasoning_effort=options.reasoning_effort,
         max_output_tokens=options.max_tokens,
-        timeout=CALL_TIMEOUT_S,
+        timeout=contract.CALL_TIMEOUT_S,
         num_retries=1,  # `converse` repeats calls itself, unless the budget is spent
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from aide.utils import copytree, data_preview, preproc_data
 from aide.utils.response import trim_long_string
 
-from . import contract
+from .. import contract
 
 MAX_PREVIEW_CHARACTERS = 12_000
 

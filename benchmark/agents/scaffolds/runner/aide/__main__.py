@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import contract, machine
+from .. import contract
 
 
 def probability(text: str) -> float:
@@ -14,6 +14,7 @@ def probability(text: str) -> float:
 
 def parse_options() -> argparse.Namespace:
     parser = contract.make_parser("aide")
+    contract.add_call_options(parser)
     add = parser.add_argument
     add("--review-model", help="reads each script's output; default: --model")
     add("--script-seconds", type=contract.positive_int, help="default: a quarter of the time limit")
@@ -39,7 +40,6 @@ def main() -> int:
     options = parse_options()
 
     def work(run: contract.Run) -> str:
-        machine.prepare_environment(run.seed)
         from .search import search  # slow to import, so only once the clock runs
 
         return search(run, options)

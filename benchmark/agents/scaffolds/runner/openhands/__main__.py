@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from . import contract, machine
+from .. import contract, task
 
 LIBRARY_SETTINGS = {
     # LiteLLM otherwise downloads these two lists.
@@ -17,6 +17,7 @@ LIBRARY_SETTINGS = {
 
 def parse_options() -> argparse.Namespace:
     parser = contract.make_parser("openhands")
+    contract.add_call_options(parser)
     add = parser.add_argument
     add("--like", help="the model behind an alias, by which OpenHands chooses its features")
     add(
@@ -24,12 +25,7 @@ def parse_options() -> argparse.Namespace:
         type=contract.positive_int,
         help="summarise the history to stay below this",
     )
-    add(
-        "--until",
-        choices=["finished", "limit"],
-        default="finished",
-        help="limit: never let it stop",
-    )
+    task.add_until_option(parser)
     return parser.parse_args()
 
 
@@ -37,7 +33,6 @@ def main() -> int:
     options = parse_options()
 
     def work(run: contract.Run) -> str:
-        machine.prepare_environment(run.seed)
         os.environ.update(LIBRARY_SETTINGS)
         from .conversation import converse  # reads those settings as it is imported
 

@@ -11,6 +11,26 @@ CGROUP = Path("/sys/fs/cgroup")
 ML_PACKAGES = Path("/opt/requirements/ml.in")
 GPU_QUERY = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader"]
 THREAD_COUNTS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"]
+NO_DOWNLOADS = "There is no internet, so packages and pretrained weights cannot be downloaded."
+DOWNLOADS = {
+    "allowlist": (
+        "A few hosts can be reached, through the proxy in HTTPS_PROXY. Other downloads fail."
+    ),
+    "mirror": (
+        "There is no internet, but a mirror serves packages and pretrained weights: `pip install`, "
+        "`timm.create_model(..., pretrained=True)` and `from_pretrained(...)` work, for models "
+        "from well-known publishers. It has no data sets."
+    ),
+    "open": (
+        "The internet can be reached, through the proxy in HTTPS_PROXY, so you can `pip install` "
+        "packages and download pretrained weights."
+    ),
+}
+
+
+def network() -> str:
+    """The track's network policy."""
+    return os.environ.get("MEDALBOARD_NETWORK", "models")
 
 
 def prepare_environment(seed: int) -> None:
@@ -18,7 +38,7 @@ def prepare_environment(seed: int) -> None:
     # A container sees every core of its host, whatever its quota, and surplus threads only wait.
     defaults = dict.fromkeys(THREAD_COUNTS, str(_cpus()))
     defaults["PYTHONHASHSEED"] = str(seed % 2**32)
-    if not _has_proxy():
+    if network() not in DOWNLOADS:
         defaults["HF_HUB_OFFLINE"] = "1"
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
@@ -31,15 +51,9 @@ def describe(seed: int) -> list[str]:
         f"The machine has {_cpus()} CPU cores, {_memory_bytes() / 2**30:.1f} GiB of memory and "
         + (f"these GPUs: {gpus}." if gpus else "no GPU."),
         f"These packages are installed for `python3`: {', '.join(_packages())}.",
-        "A few hosts can be reached, through the proxy in HTTPS_PROXY. Other downloads fail."
-        if _has_proxy()
-        else "There is no internet, so packages and pretrained weights cannot be downloaded.",
+        DOWNLOADS.get(network(), NO_DOWNLOADS),
         f"Use {seed} as the random seed.",
     ]
-
-
-def _has_proxy() -> bool:
-    return "HTTPS_PROXY" in os.environ
 
 
 def _cpus() -> int:

@@ -1,0 +1,1 @@
+"""The build context of the bundled scaffolds. Its Dockerfile has a target for each."""

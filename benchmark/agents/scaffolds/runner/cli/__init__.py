@@ -1,0 +1,1 @@
+"""Runs Codex, Claude Code or Gemini CLI under the agent contract."""
