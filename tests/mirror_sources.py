@@ -91,7 +91,7 @@ class FakeSources(ThreadingHTTPServer):
         return file
 
     def commit(self, model, files, *, at=LONG_AGO, merged=True):
-        commit = hashlib.sha1(repr((model, files, at)).encode()).hexdigest()
+        commit = sha256(repr((model, [*files], [*map(sha256, files.values())], at)).encode())[:40]
         history = (self.models if merged else self.unmerged).setdefault(model, [])
         history.insert(0, {"id": commit, "date": _date(at), "files": files})
         self.files |= {sha256(content): content for content in files.values()}
