@@ -31,7 +31,9 @@ def test_an_unchanged_agent_gets_packages_and_weights(tmp_path, first_started_ho
     site = Site(tmp_path / "home", copy_of=first_started_home)
     with site.running():
         archive = images.save(image, tmp_path / "agent.tar")
-        [run] = site.launch(archive, competitions=["starter-wine"], seeds=1)["runs"]
+        sizes = {"cpus": 2, "memory_mb": 4096, "disk_mb": 12_000, "time_limit_s": 2000}
+        site.create("Track", id="roomy", network="mirror", **sizes)
+        [run] = site.launch(archive, competitions=["starter-wine"], seeds=1, track="roomy")["runs"]
         wait_for(lambda: site.get(f"runs/{run}/")["state"] == "finished", "the run", 2400)
         print(log := site.get(f"runs/{run}/log/"))
         assert site.ended(run)["reason_code"] == "exited"

@@ -11,7 +11,7 @@ import requests
 from benchmark.sandbox import mirror_rules
 from benchmark.sandbox.access import Access, Network
 from benchmark.sandbox.fetches import Fetch, read_fetches
-from benchmark.sandbox.gateway.mirror import cache, packages, service
+from benchmark.sandbox.gateway.mirror import cache, packages, service, shelf
 from benchmark.sandbox.gateway.mirror.cache import Cache
 from benchmark.sandbox.gateway.mirror.sources import Sources
 from benchmark.sandbox.mirror_rules import Rules
@@ -359,6 +359,21 @@ class TestTheCache:
         monkeypatch.setattr(cache, "room_in", lambda _: 0)  # a full disk
         assert (run.file("model.safetensors").status_code, run.file().ok) == (507, True)
         assert len(source.paths("config.json")) == 1
+
+    def test_half_of_the_disks_room_is_left_to_agents(self, run, source, monkeypatch):
+        source.commit(MODEL, FILES)
+        for room, status in [(1.9, 507), (2.1, 200)]:
+            monkeypatch.setattr(cache, "room_in", lambda _, room=room: int(room * len(WEIGHTS)))
+            assert run.file("model.safetensors").status_code == status
+
+    def test_a_sources_denial_does_not_outlast_its_cause(self, run, source, monkeypatch):
+        source.commit(MODEL, FILES)
+        source.publish("tool")
+        source.status = 403
+        assert (run.file().ok, run.offered("tool")) == (False, [])
+        source.status = None
+        monkeypatch.setattr(shelf, "ABSENT_FOR_SECONDS", 0)
+        assert (run.file().ok, len(run.offered("tool"))) == (True, 1)
 
     def test_what_a_killed_gateway_left_is_removed(self, run, source, tmp_path):
         source.commit(MODEL, FILES)

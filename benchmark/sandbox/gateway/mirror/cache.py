@@ -258,7 +258,9 @@ class Cache:
         with self._making_room:
             more = size - os.fstat(file.fileno()).st_size
             used, unwritten, evictable = self._survey()
-            excess = max(used + more - self._limit_bytes, unwritten + more - room_in(self._files))
+            # Agents need this disk too, and nothing that they do makes the cache shrink.
+            limit = min(self._limit_bytes, (room_in(self._files) + used - unwritten) // 2)
+            excess = used + more - limit
             if excess > sum(taken for _, taken, _ in evictable):
                 logger.warning("The mirror's cache has no room for %s bytes.", f"{size:,}")
                 message = "The mirror's cache has no room for this. Tell the site's operator."
@@ -271,16 +273,17 @@ class Cache:
             return file.truncate(size)
 
     def _survey(self) -> tuple[int, int, list[tuple[float, int, str]]]:
-        """The bytes in use, those of them yet to be written, and the files that may go."""
+        """Apart from kept files: the bytes in use, those yet to be written, and what may go."""
         used, unwritten, evictable = 0, 0, []
         kept = {path.name for path in self._kept.glob("*")}
         for entry in os.scandir(self._files):
+            if entry.name in kept:
+                continue
             with suppress(FileNotFoundError):
                 status = entry.stat()
                 taken = max(status.st_size, SMALLEST_BYTES)
                 if not entry.name.startswith(PARTIAL):
-                    if entry.name not in kept:
-                        evictable.append((status.st_atime, taken, entry.path))
+                    evictable.append((status.st_atime, taken, entry.path))
                 elif status.st_mtime < time.time() - ABANDONED_AFTER_SECONDS:
                     Path(entry.path).unlink()
                     continue

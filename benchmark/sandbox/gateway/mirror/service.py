@@ -270,10 +270,11 @@ def _refuse_package(handler: RequestHandler, refusal: Refusal, *, is_page: bool)
 
 
 def _refuse_model(handler: RequestHandler, refusal: Refusal) -> None:
-    headers = {"x-error-message": printable(str(refusal))}
+    message = printable(str(refusal))
+    headers = {"x-error-message": message}
     if isinstance(refusal, hub.Missing):
         headers |= {"x-error-code": "EntryNotFound", "x-repo-commit": refusal.commit}
     elif refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR:
         # For any other error, huggingface_hub and transformers blame the connection or the name.
         headers["x-error-code"] = "GatedRepo"
-    handler.reply_json(refusal.status, {"error": headers["x-error-message"]}, headers)
+    handler.reply_json(refusal.status, {"error": message}, headers, phrase=message)

@@ -11,6 +11,8 @@ from benchmark.sandbox.gateway.mirror.cache import Blob, Cache
 from benchmark.sandbox.gateway.mirror.sources import Source, SourceFailure
 from benchmark.sandbox.mirror_rules import Rules
 
+ABSENT_FOR_SECONDS = 60  # a source also denies having things while its credential is wrong
+
 Listing = dict[str, Any]
 
 
@@ -33,7 +35,9 @@ class Shelf:
             return self.cache.read_listing(key) or {}
         with self.cache.lock(key):
             known: Listing = self.cache.read_listing(key) or {}
-            is_current = known.get("read_at", 0) >= self.rules.launched_at
+            is_absent = not (known.get("files") or known.get("commits"))
+            since = time.time() - ABSENT_FOR_SECONDS if is_absent else 0
+            is_current = known.get("read_at", 0) >= max(self.rules.launched_at, since)
             if is_current and known["source"] == self.source.url:
                 return known
             stamp = {"read_at": time.time(), "source": self.source.url}

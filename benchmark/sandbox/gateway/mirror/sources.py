@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from benchmark.sandbox.gateway.http import BLOCK_BYTES, Refusal
@@ -29,6 +30,7 @@ PYPI = "https://pypi.org/simple"
 HUGGING_FACE = "https://huggingface.co"
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 240  # a lab's mirror may fetch a whole file before it answers
+POOLED_CONNECTIONS = 64
 MAX_REDIRECTS = 10
 MAX_PAGE_BYTES = 64 * MIB
 MAX_PAGES = 100
@@ -156,6 +158,8 @@ class Sources:
         self._session = requests.Session()
         self._session.headers["user-agent"] = "medalboard-mirror"
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=POOLED_CONNECTIONS))
         login = base64.b64encode(index_login.strip().encode()).decode()
         self._index_authorization = login and f"Basic {login}"
         self._hub_authorization = hub_token.strip() and f"Bearer {hub_token.strip()}"
@@ -183,7 +187,7 @@ def _without_login(url: str) -> str:
 
 def _pip_options() -> dict[str, str]:
     """What `pip install` would read. We cannot ask pip, which a virtual environment may lack."""
-    shared = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+    shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
     paths = [*(Path(folder, "pip/pip.conf") for folder in shared), Path("/etc/pip.conf")]
     named = os.environ.get("PIP_CONFIG_FILE", "")
     if not (named and Path(named).exists()):
