@@ -30,6 +30,8 @@ class Cells:
     row_numbers: pl.Series
     report: Report
     separator: str = ","
+    # For a submission, the answers' column. Only its notation may decide anything, never a row.
+    truth: pl.Series | None = None
 
     @property
     def column(self) -> str:

@@ -139,7 +139,7 @@ def _align(
     elif answers.unscored_keys is not None or not in_same_order(answers.keys, keys):
         positions = _match_rows(grader, keys, table, answers, ordering, report)
         row_numbers = None if positions is None else table.row_numbers.gather(positions)
-    predicted = parse_columns(grader.predicted_kinds, table, report)
+    predicted = parse_columns(grader.predicted_kinds, table, report, answers.truth)
     if predicted.width < len(grader.targets):
         return None
     if answers.unscored_keys is not None:

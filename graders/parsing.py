@@ -41,9 +41,12 @@ def parse_keys(
     return pl.DataFrame(keys)
 
 
-def parse_columns(kinds: Mapping[str, Spec], table: Table, report: Report) -> pl.DataFrame:
-    """Parse those columns among `kinds` that the table has."""
+def parse_columns(
+    kinds: Mapping[str, Spec], table: Table, report: Report, truth: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Parse those columns among `kinds` that the table has. A submission's come with `truth`."""
     parsed = {}
+    paired = {} if truth is None else dict(zip(kinds, truth, strict=False))
     for name, spec in kinds.items():
         if name not in table.frame:
             continue
@@ -51,6 +54,6 @@ def parse_columns(kinds: Mapping[str, Spec], table: Table, report: Report) -> pl
         # Text is worked on many times, which is faster in one piece. Numbers may need no copy.
         values = table.frame[name]
         values = values if values.dtype.is_numeric() else values.rechunk()
-        cells = Cells(values, table.row_numbers, report, table.separator)
+        cells = Cells(values, table.row_numbers, report, table.separator, paired.get(name))
         parsed[name] = CELL_KINDS[kind].parse(cells, **options)
     return pl.DataFrame(parsed)

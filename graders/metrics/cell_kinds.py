@@ -20,7 +20,7 @@ from graders.cells import (
 )
 from graders.lazy import pl
 from graders.registry import cell_kind
-from graders.report import join_examples, quoted
+from graders.report import Report, join_examples, plural, quoted
 
 # What Python splits on: Unicode's white space and four separator controls.
 SPACE = r"[\s\x1c-\x1f]"
@@ -28,6 +28,12 @@ SPACE = r"[\s\x1c-\x1f]"
 _WORD = r"[^\s\x1c-\x1f]+"
 _OTHER_THAN_SPACES = r"[\s\x1c-\x1f--\x20]"
 _IRREGULAR = r"\s{2,}|[^\S ]"
+_LIST_OF_ONE = r"""^\[(?:'([^']+)'|"([^"]+)"|([0-9]+))\]$"""
+_BRACKETED = r"(?s)^\s*(?:[\[({].*[\])}]|set\(\))\s*$"
+_LIST_MARKS = r"""[\[\](){},'"]"""
+_DELIMITERS = "[,;|]"
+_DELIMITED = r"^\s*[^\s,;|]+(?:\s*[,;|]\s*[^\s,;|]+)*[\s,;|]*$"
+_QUICK_LOOK_ROWS = 100
 
 
 @cell_kind("number", numeric=True)
@@ -84,13 +90,24 @@ def boolean(cells: Cells) -> pl.Series:
     cells.refuse(values.is_null() & written.is_not_null(), "not true, false or a whole number")
     if words.is_not_null().any() and numerals.is_not_null().any():
         cells.report.repaired(f"`{cells.column}` mixes words and numerals; true was read as 1.")
+    is_foreign = (values != 0) & (values != 1)
+    if cells.truth is None or not is_foreign.any() or not _is_binary(cells.truth):
+        return values
+    if set(values.unique()) == {-1, 1}:
+        cells.report.repaired(f"`{cells.column}` holds 1 and -1; -1 was read as false.")
+        return values.clip(0)
+    if is_foreign.all():
+        cells.refuse(is_foreign, "not true, false, 1 or 0")
+    else:
+        rows = plural(int(is_foreign.sum()), "row")
+        cells.report.note(f"`{cells.column}` is not true, false, 1 or 0 on {rows}: counted wrong.")
     return values
 
 
 @cell_kind("label")
 def label(cells: Cells) -> pl.Series:
     """Class names or numbers, as trimmed text in which `1`, `1.0` and `true` are one label."""
-    written = cells.text()
+    written = _unwrap_labels(cells, cells.text())
     trimmed = written.str.strip_chars()
     if (trimmed != written).any():
         cells.report.repaired("Spaces around labels were removed.")
@@ -111,7 +128,7 @@ def text(
     choices: Sequence[str] = (),
 ) -> pl.Series:
     """Text exactly as written. An `optional` cell that is missing becomes the empty string."""
-    values = cells.text(missing_words=missing_words)
+    values = _unwrap_labels(cells, cells.text(missing_words=missing_words))
     if not optional:
         cells.refuse(values.is_null(), "empty or missing")
     if choices:
@@ -129,7 +146,7 @@ def as_read(cells: Cells) -> pl.Series:
 @cell_kind("word-list")
 def word_list(cells: Cells, *, optional: bool = False, missing_words: bool = False) -> pl.Series:
     """Labels or ids between spaces. Metrics split them, so unscored rows cost next to nothing."""
-    values = text(cells, optional=optional, missing_words=missing_words)
+    values = _respace_lists(cells, text(cells, optional=optional, missing_words=missing_words))
     limit = limits.MAX_WORDS_PER_ROW
     too_long = values.str.len_bytes() > 2 * limit
     if too_long.any():
@@ -154,6 +171,55 @@ def normalize_spaces(text: pl.Series) -> pl.Series:
     """The text trimmed, with one plain space between tokens."""
     text = text.str.strip_chars()
     return text.str.replace_all(_IRREGULAR, " ") if text.str.contains(_IRREGULAR).any() else text
+
+
+def note_foreign_labels(report: Report, truth: pl.Series, predicted: pl.Series) -> None:
+    """Explain a score of nothing. Only metrics call this, so validation reveals none of it."""
+    predicted = predicted.drop_nulls()
+    if len(predicted) and not predicted.is_in(truth.unique().implode()).any():
+        report.note(
+            "No predicted label occurs in the answers. Write the labels as the training data does."
+        )
+
+
+def _is_binary(truth: pl.Series) -> bool:
+    return truth.dtype.is_numeric() and bool(((truth == 0) | (truth == 1)).all())
+
+
+def _is_other_notation(cells: Cells, values: pl.Series, pattern: str, marks: str) -> bool:
+    """Whether every filled cell has this pattern, whose `marks` no answer has."""
+    if cells.truth is None or cells.truth.dtype.is_nested():
+        return False
+
+    def fits(some: pl.Series) -> bool:
+        return bool((some.str.contains(pattern) | (some == "")).all())
+
+    return (
+        fits(values.head(_QUICK_LOOK_ROWS))
+        and bool(values.str.contains(marks).any())
+        and fits(values)
+        and not cells.truth.cast(pl.String).str.contains(marks).any()
+    )
+
+
+def _unwrap_labels(cells: Cells, values: pl.Series) -> pl.Series:
+    """Read `['rust']` as `rust`."""
+    if not _is_other_notation(cells, values, _LIST_OF_ONE, r"^\["):
+        return values
+    cells.report.repaired(f"The brackets around each label of `{cells.column}` were removed.")
+    return values.str.replace(_LIST_OF_ONE, "${1}${2}${3}")
+
+
+def _respace_lists(cells: Cells, values: pl.Series) -> pl.Series:
+    """Read `['scab', 'rust']` and `scab,rust` as `scab rust`, if the whole column is so written."""
+    if _is_other_notation(cells, values, _BRACKETED, _LIST_MARKS):
+        marks = rf"^set\(\)$|\bnp\.\w+\(|{_LIST_MARKS}"
+    elif _is_other_notation(cells, values, _DELIMITED, _DELIMITERS):
+        marks = _DELIMITERS
+    else:
+        return values
+    cells.report.repaired(f"The lists in `{cells.column}` were read as labels between spaces.")
+    return normalize_spaces(values.str.replace_all(marks, " "))
 
 
 def _check_range(

@@ -9,7 +9,7 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import Integers, np, pl
-from graders.metrics.cell_kinds import number, split_words
+from graders.metrics.cell_kinds import note_foreign_labels, number, split_words
 from graders.registry import cell_kind, check, metric
 from graders.units import MIB
 
@@ -64,14 +64,14 @@ def not_all_empty(rows: Aligned) -> None:
 @metric("accuracy", lower_is_better=False, perfect=1, predicted="label", truth="label")
 def accuracy(rows: Aligned) -> float:
     """Accuracy, the share of rows whose label is right: 1 is best and 0 is worst."""
-    truth, predicted = _label_columns(rows)
+    truth, predicted = _comparable_labels(rows)
     return _true_share(truth == predicted)
 
 
 @metric("error-rate", lower_is_better=True, perfect=0, predicted="label", truth="label")
 def error_rate(rows: Aligned) -> float:
     """Error rate, the share of rows whose label is wrong: 0 is best and 1 is worst."""
-    truth, predicted = _label_columns(rows)
+    truth, predicted = _comparable_labels(rows)
     return _true_share(truth != predicted)
 
 
@@ -153,15 +153,18 @@ def label_set_f1(rows: Aligned, *, ignore_unknown_labels: bool = False) -> float
     true_words = split_words(rows.truth.to_series())
     known = pl.Enum(true_words["word"].unique())
     truth = _distinct_pairs(true_words.cast({"word": known}))
-    hits, labels = 0, len(truth)
+    hits, labels, has_known = 0, len(truth), False
     for words in _words_in_batches(rows.predicted.to_series()):
         coded = words.cast({"word": known}, strict=False)
         predicted = _distinct_pairs(coded.drop_nulls())
         found = np.searchsorted(truth, predicted, "right") - np.searchsorted(truth, predicted)
         hits += int(found.sum())
         labels += len(predicted)
+        has_known |= len(predicted) > 0
         if not ignore_unknown_labels:
             labels += words.filter(coded["word"].is_null()).unique().height
+    if not has_known:
+        note_foreign_labels(rows.report, true_words["word"], rows.predicted.to_series())
     return 2 * hits / labels if hits else 0.0
 
 
@@ -173,9 +176,16 @@ def _label_columns(rows: Aligned) -> tuple[pl.Series, pl.Series]:
     return truth.cast(predicted.dtype), predicted
 
 
+def _comparable_labels(rows: Aligned) -> tuple[pl.Series, pl.Series]:
+    truth, predicted = _label_columns(rows)
+    if not (truth == predicted).any():
+        note_foreign_labels(rows.report, truth, predicted)
+    return truth, predicted
+
+
 def _class_positions(rows: Aligned) -> tuple[Integers, Integers, int]:
     """Each true and predicted label's position among the sorted labels, and how many there are."""
-    positions = pl.concat(_label_columns(rows)).rank("dense").cast(pl.Int64).to_numpy() - 1
+    positions = pl.concat(_comparable_labels(rows)).rank("dense").cast(pl.Int64).to_numpy() - 1
     truth, predicted = np.split(positions, 2)
     return truth, predicted, int(positions.max()) + 1
 

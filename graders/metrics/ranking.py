@@ -8,7 +8,7 @@ from graders.aligned import Aligned
 from graders.cells import Cells
 from graders.errors import GradingFault
 from graders.lazy import np, pl
-from graders.metrics.cell_kinds import count_words, split_words, word_list
+from graders.metrics.cell_kinds import count_words, note_foreign_labels, split_words, word_list
 from graders.registry import cell_kind, check, metric
 
 if TYPE_CHECKING:
@@ -74,6 +74,8 @@ def map_at_k(rows: Aligned, *, k: int, ignore_leading_zeros: bool = False) -> fl
         .agg(pl.col("rank").min())
         .sort("row", "rank")
     )
+    if hits.is_empty():
+        note_foreign_labels(rows.report, truth["word"], guesses["word"])
     hit_rows = hits["row"].to_numpy()
     hits_so_far = np.arange(1, hits.height + 1) - np.searchsorted(hit_rows, hit_rows)
     precisions = hits_so_far / hits["rank"].to_numpy()

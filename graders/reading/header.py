@@ -27,12 +27,14 @@ class Header:
 def find_header(data: bytes, wanted: Sequence[str], report: Report) -> Header:
     """The first of the opening lines that names the most wanted columns."""
     normalized = {_normalize(name) for name in wanted}
-    best, best_count = None, 0
+    best, best_rank = None, (0, True)
     for candidate in _candidates(data):
         count = len(normalized.intersection(map(_normalize, candidate.names[: limits.MAX_COLUMNS])))
-        if count > best_count:
-            best, best_count = candidate, count
-        if count == len(normalized):
+        # NumPy writes the header as a comment, but a comment may also stand above the header.
+        rank = count, not "".join(candidate.names[:1]).startswith("#")
+        if rank > best_rank:
+            best, best_rank = candidate, rank
+        if rank == (len(normalized), True):
             break
     if best is None:
         opening = data[: limits.MAX_HEADER_BYTES].decode(errors="ignore").lstrip().splitlines()
@@ -117,5 +119,5 @@ def _candidates(data: bytes) -> Iterator[Header]:
 
 
 def _normalize(name: str) -> str:
-    """A name without what people vary: case, spaces, underscores, hyphens, stray quotes."""
-    return re.sub(r"""[\s_\-:"'\ufeff\u200b]+""", "", name).casefold()
+    """A name without what people vary: case, spaces, underscores, hyphens, quotes, a `#`."""
+    return re.sub(r"""^#(?=.*\w)|[\s_\-:"'\ufeff\u200b]+""", "", name).casefold()

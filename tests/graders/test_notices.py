@@ -1,5 +1,8 @@
 """A notice says "upstream would not" exactly where upstream refuses or misreads the file."""
 
+import json
+
+import numpy as np
 import pytest
 
 from graders import Grader, evaluate, get_grader
@@ -115,3 +118,74 @@ def test_a_whole_number_of_any_size_is_just_a_wrong_label(grade, kind, cell):
     result = grade(kind, [cell, "0"])
     assert (result.score, repairs(result)) == (0.5, [])
     assert not grade(kind, ["inf", "0"]).valid
+
+
+def relabelled(write):
+    return lambda rows: [rows[0], *([id_, write(cell.split())] for id_, cell in rows[1:])]
+
+
+LIST_SPELLINGS = {
+    "list": str,
+    "tuple": lambda labels: str(tuple(labels)),
+    "json": json.dumps,
+    "array": lambda labels: str(np.array(labels)),
+    "scalars": lambda labels: str(list(np.array(labels))),
+    "commas": ",".join,
+    "spaced commas": ", ".join,
+    "bars": "|".join,
+}
+
+
+@pytest.mark.parametrize("name", ["plant-pathology-2021-fgvc8", "hotel-id-2021-fgvc8"])
+@pytest.mark.parametrize("spelling", LIST_SPELLINGS)
+def test_lists_in_another_notation_are_a_repair(regrade, name, spelling):
+    assert len(repairs(regrade(name, relabelled(LIST_SPELLINGS[spelling])))) == 1
+
+
+def test_a_single_label_in_a_list_is_a_repair(regrade):
+    change = relabelled(lambda words: str([" ".join(words)]))
+    assert len(repairs(regrade("plant-seedlings-classification", change))) == 1
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "score"),
+    [(["a,b", "c"], ["a,b", "c"], 1), (["a b", "c"], ["a, b", "c d"], 0.57143)],
+    ids=["the answers have commas", "a stray comma"],
+)
+def test_a_comma_that_separates_nothing_stays_in_its_label(tmp_path, truth, predicted, score):
+    files = [
+        write_rows(tmp_path / name, [["id", "y"], *enumerate(cells)])
+        for name, cells in (("submission", predicted), ("answers", truth))
+    ]
+    result = evaluate(Grader(("id",), ("y",), "label-set-f1"), *files)
+    assert (result.score, repairs(result)) == (score, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "score", "message"),
+    [
+        ("boolean", [2, 2], None, "not true, false, 1 or 0 on 2 rows"),
+        ("boolean", [-1, -1], None, "not true, false, 1 or 0 on 2 rows"),
+        ("boolean", [1, -1], 1, "-1 was read as false"),
+        ("boolean", [1, 2], 0.5, "on 1 row: counted wrong"),
+        ("class-number", [5, 6], 0, "No predicted label occurs"),
+        ("label", ["yes", "no"], 0, "No predicted label occurs"),
+    ],
+)
+def test_labels_that_the_competition_lacks_are_never_scored_in_silence(
+    grade, kind, cells, score, message
+):
+    result = grade(kind, cells)
+    assert (result.score, message in " ".join(result.problems + result.notices)) == (score, True)
+    assert not any("label" in notice for notice in grade(kind, [0, 1]).notices)
+
+
+@pytest.mark.parametrize("is_above_header", [False, True])
+def test_numpys_commented_header_is_read(tmp_path, is_above_header):
+    header = "id,y\n" * is_above_header
+    np.savetxt(tmp_path / "s", [[1, 0.5], [2, 3]], delimiter=",", header="id,y")
+    comment, rows = (tmp_path / "s").read_text().split("\n", 1)
+    (tmp_path / "s").write_text(f"{comment}\n{header}{rows}")
+    answers = write_rows(tmp_path / "answers", [["id", "y"], [2, 2], [1, 0.5]])
+    result = evaluate(Grader(("id",), ("y",), "mae", numeric_key=("id",)), tmp_path / "s", answers)
+    assert (result.score, len(repairs(result))) == (0.5, 1)
