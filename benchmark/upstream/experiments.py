@@ -1,10 +1,10 @@
 """The published experiments in a clone: runs/run_group_experiments.csv, and each group's report."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.report_files import find_reports
 from benchmark.upstream.text_files import read_columns
 
 MAX_NAME_CHARACTERS = 100
@@ -37,8 +37,7 @@ def run_groups(runs_dir: Path) -> RunGroups:
 
 
 def report_paths(group: Path) -> list[Path]:
-    found = group.glob("*grading_report*.json") if os.path.isdir(group) else []  # noqa: PTH112
-    paths = sorted(path for path in found if path.name[0] != ".")
+    paths = find_reports(group)
     if not paths:
         raise UpstreamError(
             f"{group} has no *grading_report*.json. Restore it with `git checkout`."

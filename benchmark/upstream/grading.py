@@ -17,8 +17,24 @@ def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
+def require_known(competition_id: str, data_dir: Path) -> None:
+    if competition_id in catalog.competitions():
+        return
+    private = prepared_dir(data_dir, competition_id) / "private"
+    if os.path.isdir(private):  # noqa: PTH112
+        raise UpstreamError(
+            f"{competition_id} is not in the catalog, so it has no grader or medals. Score a file "
+            f"with `medalboard score {competition_id} FILE --answers {private}/test.csv "
+            "--metric NAME`."
+        )
+    try:
+        graders.get_grader(competition_id)
+    except graders.UnknownGrader as error:  # it suggests a likely id
+        raise UpstreamError(str(error)) from None
+
+
 def find_answers(competition_id: str, data_dir: Path) -> Path:
-    graders.get_grader(competition_id)  # for an unknown id, its error suggests a likely one
+    require_known(competition_id, data_dir)
     path = prepared_dir(data_dir, competition_id) / catalog.competitions()[competition_id].answers
     if not is_file(path):
         raise UpstreamError(
@@ -32,11 +48,11 @@ def grade_run(
     competition_id: str, submission: Path | None, data_dir: Path
 ) -> tuple[Result, list[str]]:
     """The run's result, and its problems and notices. A missing file is a run without a score."""
-    answers = find_answers(competition_id, data_dir)
+    require_known(competition_id, data_dir)
     score, made = None, submission is not None and is_file(submission)
     remarks = [f"No file can be read at {submission}." if submission else "It has no submission."]
     if submission and made:
-        graded = grade(competition_id, submission, answers)
+        graded = grade(competition_id, submission, find_answers(competition_id, data_dir))
         score, remarks = graded.score, graded.problems + graded.notices
     thresholds = catalog.competitions()[competition_id].thresholds
     result = Result(competition_id, made, score, thresholds, datetime.now(UTC), str(submission))

@@ -1,6 +1,5 @@
 """Upstream's grading report: a JSON file with one result for each run."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from benchmark import catalog
 from benchmark.medals import Medal, Thresholds
 from benchmark.rates import Outcome
 from benchmark.upstream.errors import UpstreamError
+from benchmark.upstream.report_files import find_records
 from benchmark.upstream.text_files import require_text
 from graders.evaluation import SCORE_DECIMALS
 
@@ -82,36 +82,34 @@ def report_json(results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def read_report(path: Path) -> GradingReport:
-    return parse_report(require_text(path), name=str(path))
+def read_report(path: Path, *, with_others: bool = False) -> GradingReport:
+    return parse_report(require_text(path), name=str(path), with_others=with_others)
 
 
-def parse_report(text: str, *, name: str) -> GradingReport:
-    """Parse a report, and award its medals anew from the scores and the catalog's thresholds."""
-    advice = "Restore it, or make it again with `medalboard grade`."
-    try:
-        records = json.loads(text)["competition_reports"]
-    except json.JSONDecodeError as error:
-        cause = f"line {error.lineno}: {error.msg}" if text.strip() else "it is empty"
-        raise UpstreamError(f"{name} is not JSON ({cause}). {advice}") from None
-    except (KeyError, RecursionError, TypeError, ValueError):
-        records = None
-    if not isinstance(records, list) or not 0 < len(records) <= MAX_RESULTS:
-        raise UpstreamError(f"{name} needs 1 to {MAX_RESULTS:,} `competition_reports`. {advice}")
+def parse_report(text: str, *, name: str, with_others: bool = False) -> GradingReport:
+    """Parse a report, and award its medals anew from the scores and the catalog's thresholds.
+
+    `with_others` keeps competitions that the catalog lacks, if their results have thresholds.
+    """
+    records = find_records(text, name=name)
+    if len(records) > MAX_RESULTS:
+        raise UpstreamError(f"{name} has more than {MAX_RESULTS:,} results.")
     report = GradingReport([], [], [])
     for number, record in enumerate(records, start=1):
         try:
             if not isinstance(record, dict):
                 raise TypeError("it must be an object")
-            if record["competition_id"] in catalog.competitions():
-                report.results.append(_parse_result(record))
+            listed = catalog.competitions().get(record["competition_id"])
+            if listed or (with_others and "gold_threshold" in record):
+                thresholds = listed.thresholds if listed else _parse_thresholds(record)
+                report.results.append(_parse_result(record, thresholds))
                 if record.get("created_at") and not report.results[-1].created_at:
                     report.unread_dates.append(ascii(record["created_at"])[:100])
             else:
                 report.unknown_competitions.append(ascii(record["competition_id"])[:100])
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-            raise UpstreamError(f"{name}, result {number}: {cause}. {advice}") from None
+            raise UpstreamError(f"{name}, result {number}: {cause}.") from None
     return report
 
 
@@ -123,14 +121,19 @@ def group_by_competition(results: Iterable[Result]) -> dict[str, list[Result]]:
     return grouped
 
 
-def _parse_result(record: dict[str, Any]) -> Result:
+def _parse_thresholds(record: dict[str, Any]) -> Thresholds:
+    lines = {name: float(record[f"{name}_threshold"]) for name in (*Medal, "median")}
+    lower_is_better = _get_flag(record, "is_lower_better", default=lines["gold"] < lines["median"])
+    return Thresholds(**lines, lower_is_better=lower_is_better)
+
+
+def _parse_result(record: dict[str, Any], thresholds: Thresholds) -> Result:
     score = record["score"]
     if isinstance(score, bool) or not isinstance(score, int | float | None):
         raise TypeError("`score` must be a number or null")
     if score is not None:
         counts = math.isfinite(score) and _get_flag(record, "valid_submission", default=True)
         score = round(float(score), SCORE_DECIMALS) if counts else None
-    thresholds = catalog.competitions()[record["competition_id"]].thresholds
     return Result(
         competition_id=record["competition_id"],
         made=score is not None or _get_flag(record, "submission_exists", default=False),

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ RUN_GROUP_FILE = "metadata.json"
 MAX_LIST_DEPTH = 4
 MAX_DROPPED_FOLDERS = 32
 PATH_FIELDS = ("submission", "logs", "code", "console_log")
+_RUN_ID = re.compile(r"[^.].{0,99}_[0-9a-f]{8}[0-9a-f-]*")
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,7 @@ def read_submission_list(path: Path) -> list[ListedRun]:
 def read_run_group(path: Path) -> list[ListedRun]:
     """Read a group's metadata.json, whose `runs` are keyed `<competition id>_<uuid>`."""
     try:
-        runs = [
-            ListedRun(
-                _parse_competition_id(run_id.rpartition("_")[0]),
-                submission=_parse_path(f"{run_id}/submission/submission.csv"),
-                logs=Path(run_id, "logs"),
-                code=Path(run_id, "code"),
-                console_log=Path(run_id, "run.log"),
-            )
-            for run_id in json.loads(require_text(path))["runs"]
-        ]
+        runs = [_run_in_folder(run_id) for run_id in json.loads(require_text(path))["runs"]]
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise UpstreamError(
             f"{path} must be JSON whose `runs` has keys like `<competition id>_<uuid>`."
@@ -74,8 +67,12 @@ def find_runs(root: Path) -> list[ListedRun]:
     runs: list[ListedRun] = []
     for path in _find_lists(root):
         try:
-            is_group = path.name == RUN_GROUP_FILE
-            listed = read_run_group(path) if is_group else read_submission_list(path)
+            if path.name != RUN_GROUP_FILE:
+                listed = read_submission_list(path)
+            elif path.is_file():
+                listed = read_run_group(path)
+            else:
+                listed = [_run_in_folder(folder.name) for folder in _run_folders(path.parent)]
         except UpstreamError as error:
             raise UpstreamError(str(error).replace(f"{root}/", "")) from None
         runs += _resolve_paths(listed, path.parent, root)
@@ -98,6 +95,30 @@ def pack_logs_and_code(run: ListedRun, target: Path) -> bool:
                             f"{name}/{file.relative_to(base)}", file.stat().st_size, content
                         )
     return artifacts.whole
+
+
+def _run_in_folder(run_id: str) -> ListedRun:
+    return ListedRun(
+        _parse_competition_id(run_id.rpartition("_")[0]),
+        submission=_parse_path(f"{run_id}/submission/submission.csv"),
+        logs=Path(run_id, "logs"),
+        code=Path(run_id, "code"),
+        console_log=Path(run_id, "run.log"),
+    )
+
+
+def _run_folders(group: Path) -> list[Path]:
+    """The runs of a group without its metadata.json, which upstream writes last."""
+    folders = sorted(
+        folder
+        for folder in group.glob("*/")
+        if _RUN_ID.fullmatch(folder.name)
+        and folder.name.isprintable()
+        and not any(folder.glob("*.jsonl"))
+        and not (folder / RUN_GROUP_FILE).exists()
+    )
+    parts = ("submission", "logs", "code", "run.log")
+    return folders if any((each / part).exists() for each in folders for part in parts) else []
 
 
 def _cause(error: Exception) -> str:
@@ -134,15 +155,27 @@ def _check_count(runs: list[ListedRun], path: Path) -> list[ListedRun]:
 
 
 def _find_lists(root: Path) -> list[Path]:
-    """The shallowest lists. Deeper files of these names belong to some agent's logs or code."""
+    """The shallowest lists. Deeper files of these names belong to some agent's logs or code.
+
+    An interrupted group is named by the metadata.json that it lacks.
+    """
+
+    def files(pattern: str) -> list[Path]:
+        # macOS adds a `._` twin for each file.
+        return sorted(p for p in root.glob(pattern) if p.is_file() and not p.name.startswith("._"))
+
     for depth in range(MAX_LIST_DEPTH):
-        for pattern in (RUN_GROUP_FILE, "*.jsonl"):
-            found = root.glob("*/" * depth + pattern)
-            # macOS adds a `._` twin for each file.
-            if lists := sorted(p for p in found if p.is_file() and not p.name.startswith("._")):
-                return lists
+        folders = "*/" * depth
+        groups = files(folders + RUN_GROUP_FILE)
+        if not groups and (lists := files(f"{folders}*.jsonl")):
+            return lists
+        here = root.glob(folders) if depth else [root]
+        interrupted = [folder / RUN_GROUP_FILE for folder in here if _run_folders(folder)]
+        if groups or interrupted:
+            return sorted({*groups, *interrupted})
     raise UpstreamError(
-        f"The archive has neither a run group's {RUN_GROUP_FILE} nor a submission list (.jsonl)."
+        f"The archive has neither a run group ({RUN_GROUP_FILE}, or folders named "
+        "`<competition id>_<uuid>`) nor a submission list (.jsonl)."
     )
 
 

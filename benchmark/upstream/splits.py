@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from benchmark import catalog
@@ -21,27 +21,39 @@ SUITES = {
 }
 
 
-def split_members(name: str) -> list[str]:
-    """The competition ids of a split, given its name, a suite's id, or a file that lists them."""
-    known = catalog.competitions()
+def split_members(name: str, *, others: Collection[str] = ()) -> list[str]:
+    """The competition ids of a split, given its name, a suite's id, or a file that lists them.
+
+    It may name the starter competitions and these `others`, as well as the catalog's.
+    """
+    known, others = catalog.competitions(), {*starter_ids(), *others}
     suite_id = SUITES.get(name, name)
     if suite_id in SUITES.values():
         return list(catalog.suites()[suite_id].versions)
     if name == "systemcard":
         return [each.id for each in known.values() if each.systemcard]
-    if name in known:
+    if name == "starter":
+        return starter_ids()
+    if name in known or name in others:
         return [name]
     if not os.path.exists(name):  # noqa: PTH110 - Path's raises on an overlong name
         raise UpstreamError(f"{name} is no split. Use {', '.join(SUITES)}, systemcard or a file.")
-    return listed_ids(Path(name))
+    return listed_ids(Path(name), others=others)
 
 
-def listed_ids(path: Path) -> list[str]:
+def starter_ids() -> list[str]:
+    """Read from file names, since importing the starter package loads scikit-learn."""
+    descriptions = Path(__file__).parents[1] / "starter/descriptions"
+    return sorted(path.stem for path in descriptions.glob("starter-*"))
+
+
+def listed_ids(path: Path, *, others: Collection[str] = ()) -> list[str]:
     """The competitions in a file such as upstream's experiments/splits/low.txt."""
     words = re.findall(r"[^\s,]+", re.sub("#[^\r\n]*", "", require_text(path)))
     if not words:
         raise UpstreamError(f"{path} lists no competition. It needs one id a line.")
-    if unknown := [word for word in words if word not in catalog.competitions()]:
+    known = {*catalog.competitions(), *others}
+    if unknown := [word for word in words if word not in known]:
         raise UpstreamError(f"{path} lists {unknown[0][:100]!a}, which is no competition.")
     return list(dict.fromkeys(words))
 

@@ -1,10 +1,12 @@
 """`score`, `grade`, `grade-sample` and `aggregate`: grading files without a site."""
 
 import json
+import os
 import sys
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,6 +23,9 @@ from medalboard.commands.options import (
 from medalboard.commands.parsing import Command, Option
 from medalboard.errors import Refused
 
+if TYPE_CHECKING:
+    from benchmark.upstream.reports import GradingReport
+
 MAX_SEEDS = 10_000
 RATE_LABELS = {
     "made": "submission",
@@ -36,25 +41,75 @@ RATE_LABELS = {
 @click.argument("file", type=Path)
 @file_option("--answers", required=True)
 @click.option("--version", metavar="N", default=1, help="default: 1")
+@click.option("--metric", metavar="NAME", help="for a competition made with `prepare --recipe`")
 @json_option(help="print the result as JSON")
-def score(competition: str, file: Path, answers: Path, version: int, as_json: bool) -> int:
+def score(
+    competition: str, file: Path, answers: Path, version: int, metric: str | None, as_json: bool
+) -> int:
     """Score one file against its answers, with no site."""
+    from graders import has_grader
     from graders.process import short_lived_process
 
+    if not (metric or has_grader(competition)) and _manifest_beside(answers):
+        raise Refused(
+            f"{competition} is not in the catalog, so name its metric, as in `--metric rmse`."
+        )
     with short_lived_process():
-        result = grade_file(competition, file, answers, version)
+        if metric:
+            result = _grade_own(file, answers, metric)
+        else:
+            result = grade_file(competition, file, answers, version)
     if as_json:
         fields = ("valid", "score", "medal", "above_median", "problems", "notices")
         print(json.dumps({name: getattr(result, name) for name in fields}))
     else:
         # Messages quote the file, whose letters the terminal's encoding may lack.
         encoding = sys.stdout.encoding or "utf-8"
-        print(_describe_grade(result).encode(encoding, "backslashreplace").decode(encoding))
+        text = _describe_grade(result, has_medals=not metric)
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     return 0 if result.valid else 1
 
 
-def _describe_grade(result: GradeResult) -> str:
-    if result.valid:
+def _manifest_beside(answers: Path) -> Path | None:
+    from benchmark.preparing.manifest import MANIFEST
+    from benchmark.upstream.grading import is_file
+
+    path = answers.absolute().parent.parent / MANIFEST
+    return path if is_file(path) else None
+
+
+def _grade_own(file: Path, answers: Path, metric: str) -> GradeResult:
+    """`metric` is a name, or a grader's fields in YAML. The columns default to the recipe's."""
+    from benchmark.upstream.bounded_yaml import load_yaml
+    from graders import Grader, InvalidDeclaration, evaluate
+
+    fields = load_yaml(metric)
+    fields = fields if isinstance(fields, dict) else {"metric": metric}
+    if not fields.keys() >= {"key", "targets"}:
+        fields = _recipe_columns(answers) | fields
+    try:
+        found = evaluate(Grader.from_dict(fields), file, answers)
+    except InvalidDeclaration as error:
+        raise Refused(f"--metric: {error}") from None
+    return GradeResult(found.score, None, False, list(found.problems), list(found.notices))
+
+
+def _recipe_columns(answers: Path) -> dict[str, object]:
+    path = _manifest_beside(answers)
+    try:
+        manifest = json.loads(path.read_bytes()) if path else {}
+        return {name: manifest[name] for name in ("key", "targets")}
+    except (KeyError, OSError, TypeError, ValueError):
+        raise Refused(
+            f"No recipe's manifest names the columns of {answers}. Give them, as in "
+            "`--metric '{metric: rmse, key: [id], targets: [price]}'`."
+        ) from None
+
+
+def _describe_grade(result: GradeResult, *, has_medals: bool) -> str:
+    if result.valid and not has_medals:
+        lines = [f"Score {result.score:.5f}"]
+    elif result.valid:
         no_medal = f"no medal, {'above' if result.above_median else 'not above'} the median"
         lines = [f"Score {result.score:.5f}: {result.medal or no_medal}"]
     else:
@@ -70,7 +125,8 @@ def grade(submission: Path, output_dir: Path, data_dir: Path | None) -> None:
     """Grade a submission list into a grading report."""
     from tqdm import tqdm
 
-    from benchmark.upstream.grading import find_answers, grade_run
+    from benchmark.upstream.errors import UpstreamError
+    from benchmark.upstream.grading import grade_run
     from benchmark.upstream.prepared import default_data_dir
     from benchmark.upstream.reports import report_json
     from benchmark.upstream.run_lists import read_submission_list
@@ -78,9 +134,6 @@ def grade(submission: Path, output_dir: Path, data_dir: Path | None) -> None:
 
     data_dir = data_dir or default_data_dir()
     listed = read_submission_list(submission)
-    # What can go wrong is found now, not an hour into the grading.
-    for each in listed:
-        find_answers(each.competition_id, data_dir)
     try:
         output_dir.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -92,11 +145,13 @@ def grade(submission: Path, output_dir: Path, data_dir: Path | None) -> None:
         try:
             result, remarks = grade_run(each.competition_id, file, data_dir)
             results.append(result)
-        except GradingFault as fault:  # neither an invalid file, nor a reason to lose the rest
-            remarks = [f"{file} could not be graded: {fault}"]
+        except (GradingFault, UpstreamError) as fault:  # no reason to lose the other runs
+            remarks = [f"{file or 'The run'} could not be graded: {fault}"]
         for remark in remarks:
             tqdm.write(f"{each.competition_id}: {remark}", file=sys.stderr)
 
+    if not results:
+        raise Refused("No run could be graded, so there is no report.")
     report = report_json(results)
     path = _write_report(output_dir, json.dumps(report, indent=2) + "\n")
     print(
@@ -153,7 +208,8 @@ def grade_sample(file: Path, competition: str, data_dir: Path | None) -> int:
 @file_option(
     "--grading-reports",
     cls=Option,
-    metavar="FILE...",
+    metavar="PATH...",
+    help="reports, or folders of them",
     multiple=True,
     takes_list=True,
     required=True,
@@ -162,7 +218,7 @@ def grade_sample(file: Path, competition: str, data_dir: Path | None) -> int:
     "--split",
     metavar="SPLIT",
     required=True,
-    help="low, medium, high, all (or split75), dev, systemcard, or a file of competition ids",
+    help="low, medium, high, all (or split75), dev, systemcard, starter, or a file of ids",
 )
 @click.option(
     "--num-seeds", metavar="N", type=whole_number(1, MAX_SEEDS), help="use the first N seeds"
@@ -173,14 +229,14 @@ def aggregate(
 ) -> None:
     """Turn grading reports into a board's rates."""
     from benchmark.rates import published_seeds, rates
-    from benchmark.upstream.reports import group_by_competition, read_report
+    from benchmark.upstream.reports import group_by_competition
     from benchmark.upstream.splits import split_members
 
-    members = split_members(split)
-    reports = [read_report(path) for path in sorted(set(grading_reports), key=str)]
+    reports = _read_reports(grading_reports)
     for unknown in sorted({name for report in reports for name in report.unknown_competitions}):
         _warn(f"{unknown} is no competition of MLE-bench's, and is left out.")
     found = group_by_competition(result for report in reports for result in report.results)
+    members = split_members(split, others=found)
     results = [found.get(member, []) for member in members]
     counts = [len(each) for each in results]
     if not any(counts):
@@ -212,6 +268,30 @@ def aggregate(
     headline = by_name["any_medal"]
     error_bar = "" if headline.sem is None else f" ± {headline.sem:.2f}"
     print(f"Any medal: {headline.mean:.2f}{error_bar}%", file=sys.stderr)
+
+
+def _read_reports(paths: tuple[Path, ...]) -> list["GradingReport"]:
+    """Read each file once, in the order of the paths, which decides the seeds."""
+    from benchmark.upstream.report_files import NoResults, find_reports
+    from benchmark.upstream.reports import read_report
+
+    files: dict[Path, Path] = {}
+    for path in paths:
+        inside = [path]
+        if os.path.isdir(path):  # noqa: PTH112 - Path's raises on an overlong name
+            inside = find_reports(path) or find_reports(path, "*.json*")
+        if not inside:
+            raise Refused(f"{path} holds no JSON file.")
+        files |= {Path(os.path.realpath(file)): file for file in inside}
+    reports = []
+    for file in sorted(files.values(), key=str):
+        try:
+            reports.append(read_report(file, with_others=True))
+        except NoResults:
+            if file in paths:
+                raise
+            _warn(f"{file} holds no results, and is left out.")
+    return reports
 
 
 def _warn(message: str) -> None:

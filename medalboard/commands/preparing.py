@@ -243,6 +243,9 @@ def _prepare_own(
         print(f"Every table has MLE-bench's md5. To install it, run `medalboard prepare {name}`.")
     elif listed:
         print_stderr("Warning: The tables are not MLE-bench's, so no site will install them.")
+    else:
+        answers = destination / manifest.answers
+        print(f"To score a file: medalboard score {name} FILE --answers {answers} --metric NAME")
 
 
 def _secret_seed(recipe: "Recipe", file: Path | None) -> int | None:

@@ -15,6 +15,7 @@ from benchmark.medals import Thresholds
 from benchmark.public_files import DESCRIPTION_FILE
 from benchmark.upstream.grading import find_answers
 from benchmark.upstream.prepared import hidden_from_agents, prepared_dir
+from benchmark.upstream.splits import starter_ids
 from graders import Grader, get_grader
 from graders.isolated import evaluate_isolated, validate_isolated
 from graders.limits import MAX_GRADING_BYTES
@@ -46,7 +47,7 @@ class Competition:
 def find_competition(competition: str, version: int, data_dir: Path) -> Competition:
     if not competition.startswith(STARTER_PREFIX):
         return _prepared(competition, version, data_dir)
-    known = sorted(path.stem for path in STARTER_SOURCE.glob(f"descriptions/{STARTER_PREFIX}-*"))
+    known = starter_ids()
     if competition not in known or version != 1:
         raise Refused(f"The starter competitions, each in one version, are: {', '.join(known)}.")
     folder = cache_folder("starter") / _starter_fingerprint()

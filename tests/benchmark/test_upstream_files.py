@@ -8,7 +8,7 @@ from benchmark.upstream.checkout import Checkout
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.experiments import run_groups
 from benchmark.upstream.reports import parse_report
-from benchmark.upstream.run_lists import read_submission_list
+from benchmark.upstream.run_lists import find_runs, read_submission_list
 from benchmark.upstream.splits import split_members
 
 GROUPS = "run_group_experiments.csv"
@@ -97,3 +97,52 @@ def test_the_text_false_in_a_report_never_passes_for_true(flag):
     result = {"competition_id": "AI4Code", "score": 1, flag: "false"}
     with pytest.raises(UpstreamError, match=f"`{flag}` must be true or false"):
         parse_report(json.dumps({"competition_reports": [result]}), name="r")
+
+
+ONE, TWO = ({"competition_id": "AI4Code", "score": n, "valid_submission": True} for n in (1, 2))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [ONE, TWO],
+        [[ONE, TWO]],
+        [{"status": "completed", "config": {"competition_id": "AI4Code"}, "results": [ONE, TWO]}],
+        [{"competition_id": "AI4Code", "score": 9, "raw": ONE}, {"medal": "gold", "raw": TWO}],
+        [{"seed_1": {"competition_reports": [ONE]}, "seed_2": {"AI4Code": TWO}}],
+    ],
+)
+def test_results_are_read_in_any_wrapper(values):
+    text = "\n".join(json.dumps(value, indent=1) for value in values)
+    assert [result.score for result in parse_report(text, name="r").results] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps({"best": TWO, "all": [ONE, TWO]}), "under both `best`, `all`"),
+        (json.dumps([ONE, {"competition_id": "AI4Code"}]), "result 2: it lacks 'score'"),
+        ('{"competition_id": "AI4Code"}', "holds no results"),
+        ("[" * 10**5, "nested too deeply"),
+    ],
+    ids=["repeated", "incomplete", "none", "deep"],
+)
+def test_results_that_are_not_plain_are_refused(text, cause):
+    with pytest.raises(UpstreamError, match=cause):
+        parse_report(text, name="r")
+
+
+@pytest.mark.parametrize("has_whole_group", [False, True])
+def test_an_interrupted_groups_runs_are_found_by_their_folders(tmp_path, has_whole_group):
+    run = tmp_path / "killed/AI4Code_0a1b2c3d-0000-4000-8000-00000000abcd"
+    for file in (run / "logs/journal.jsonl", run / "submission/submission.csv"):
+        file.parent.mkdir(parents=True)
+        file.write_text("{}")
+    (tmp_path / "killed/spaceship-titanic_11112222").mkdir()
+    expected = [("AI4Code", run / "submission/submission.csv"), ("spaceship-titanic", None)]
+    assert [(r.competition_id, r.submission) for r in find_runs(tmp_path / "killed")] == expected
+    if has_whole_group:
+        (tmp_path / "whole").mkdir()
+        (tmp_path / "whole/metadata.json").write_text('{"runs": {"other_1": {}}}')
+        expected.append(("other", None))
+    assert [(r.competition_id, r.submission) for r in find_runs(tmp_path)] == expected

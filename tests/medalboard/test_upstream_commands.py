@@ -61,15 +61,57 @@ def test_grade_writes_a_report_in_upstreams_shape_without_django(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("competition", "cause"), [("leaf-classification", "medalboard prepare"), ("nope", "nope")]
+    ("competition", "has_file", "cause", "scores"),
+    [
+        ("leaf-classification", True, "medalboard prepare", [1]),
+        ("leaf-classification", False, "no submission", [None, 1]),
+        ("nope", True, "no grader for 'nope'", [1]),
+        ("nope", False, "no grader for 'nope'", [1]),
+    ],
 )
-def test_grade_refuses_before_it_starts(run, tmp_path, competition, cause):
-    listed = write_list(tmp_path / "l.jsonl", (competition, None))
-    out = tmp_path / "out"
+def test_grade_goes_on_past_a_competition_that_it_lacks(
+    run, tmp_path, competition, has_file, cause, scores
+):
+    file = tmp_path / "spaceship-titanic/prepared/private/test.csv"
+    file.parent.mkdir(parents=True)
+    file.write_text("PassengerId,Transported\n1_1,True\n")
+    runs = [(competition, file if has_file else None), ("spaceship-titanic", file)]
+    listed = write_list(tmp_path / "l.jsonl", *runs)
     status, _, said = run(
-        "grade", "--submission", listed, "--output-dir", out, "--data-dir", tmp_path
+        "grade", "--submission", listed, "--output-dir", tmp_path, "--data-dir", tmp_path
     )
-    assert (status, cause in said, out.exists()) == (1, True, False)
+    [path] = tmp_path.glob("*_grading_report.json")
+    assert [each["score"] for each in json.loads(path.read_text())["competition_reports"]] == scores
+    assert (status, cause in said) == (2 - len(scores), True)
+
+
+def test_grade_writes_no_empty_report(run, tmp_path):
+    listed = write_list(tmp_path / "l.jsonl", ("nope", None))
+    status, _, said = run("grade", "--submission", listed, "--output-dir", tmp_path)
+    assert (status, "no report" in said, list(tmp_path.glob("*.json"))) == (1, True, [])
+
+
+def test_a_competition_from_a_recipe_is_scored_with_a_metric(run, tmp_path, capsys):
+    (tmp_path / "raw").mkdir()
+    (tmp_path / "raw/t.csv").write_text("id,y\n" + "".join(f"{n},5\n" for n in range(20)))
+    (tmp_path / "r.yaml").write_text("{table: t.csv, id: id, targets: [y], sample: {y: 3}}")
+    data = ["--data-dir", str(tmp_path / "data")]
+    main(["prepare", "own", f"--raw={tmp_path}/raw", f"--recipe={tmp_path}/r.yaml", *data])
+    assert "--metric NAME" in capsys.readouterr().out
+    sample = tmp_path / "data/own/prepared/public/sample_submission.csv"
+    command = [
+        "score",
+        "own",
+        sample,
+        "--json",
+        "--answers",
+        sample.parents[1] / "private/test.csv",
+    ]
+    assert "--metric NAME" in run("grade-sample", sample, "own", *data)[2]
+    assert "--metric rmse" in run(*command)[2]
+    assert "Did you mean `rmse`" in run(*command, "--metric", "rmsee")[2]
+    assert run(*command, "--metric", "mae")[1]["score"] == 2
+    assert run(*command, "--metric", "{metric: map-at-k, options: {k: 5}}")[1]["score"] == 0
 
 
 def test_grade_keeps_the_rest_when_a_path_or_the_answers_are_unusable(run, tmp_path):
@@ -138,3 +180,28 @@ def test_aggregate_names_what_is_wrong_with_a_report(run, tmp_path, content, cau
     (tmp_path / "r.json").write_text(content)
     status, _, said = run("aggregate", "--grading-reports", tmp_path / "r.json", "--split", "low")
     assert (status, cause in said) == (1, True)
+
+
+def any_medal(run, *arguments):
+    found = run("aggregate", "--grading-reports", *arguments)[1]
+    return found["num_seeds"], found["metrics"]["any_medal_percentage"]["mean"]
+
+
+def test_aggregate_reads_each_report_in_a_folder_once(run, famou, tmp_path):
+    for path in famou:
+        (tmp_path / path.parent.name / "run/code").mkdir(parents=True)
+        for copy in (path.name, "run/code/grading_report.json"):
+            (tmp_path / path.parent.name / copy).write_bytes(path.read_bytes())
+    again = tmp_path / famou[0].parent.name
+    assert any_medal(run, tmp_path, again, "--split", "all") == (3, 43.56)
+
+
+def test_aggregate_reads_a_folder_of_other_files_and_starter_competitions(run, tmp_path):
+    lines = {"gold": 0.9, "silver": 0.8, "bronze": 0.7, "median": 0.6}
+    record = {f"{name}_threshold": line for name, line in lines.items()}
+    for name, score in (("a", 0.75), ("b", 0.65)):
+        result = record | {"competition_id": "starter-wine", "score": score}
+        (tmp_path / f"{name}.json").write_text(json.dumps({"raw": result}))
+    (tmp_path / "config.json").write_text("{}")
+    assert any_medal(run, tmp_path, "--split", "starter-wine") == (2, 50)
+    assert any_medal(run, tmp_path, "--split", "starter", "--pad-missing") == (2, 10)
