@@ -36,7 +36,7 @@ team = teams.create_team(founder=people["entrant"], name="Vintners")
 teams.invite(team=team, by=people["entrant"], username="teammate")
 teams.accept(team=team, user=people["teammate"])
 Track.objects.update(snapshot_interval_s=1)
-Track.objects.filter(pk="local").update(cpus=1, memory_mb=256, disk_mb=256, shm_mb=16)
+Track.objects.filter(is_default=True).update(cpus=1, memory_mb=256, disk_mb=256, shm_mb=16)
 """
 REVIEW = """
 from webapp.review.models import Action

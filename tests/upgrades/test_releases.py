@@ -58,6 +58,12 @@ def test_a_releases_home_opens_whole(tmp_path, release):
     assert "('verified', 'medalboard')" in site.shell(sources)
     kept.assert_works_as_before(site, token, replies)
 
+
+@pytest.mark.integration
+def test_the_first_releases_tracks_keep_their_meaning_and_a_new_one_is_the_default(tmp_path):
+    kept.unpack("0.1.0", tmp_path)
+    site = Site(tmp_path / "home")
+    assert "default_track: local-mirror" in site.command("config", "export").stdout
     with closing(sqlite3.connect(site.home / "site.sqlite3")) as database:
         query = "SELECT id, network, availability, is_default, memory_mb FROM entries_track"
         tracks = {name: facts for name, *facts in database.execute(query)}
