@@ -11,7 +11,6 @@ import shutil
 import sys
 import tempfile
 import threading
-import time
 import zipfile
 from pathlib import Path
 
@@ -80,8 +79,8 @@ def ours(competition, archive, out, md5):
 
 def run(method, competition, archive, md5):
     """The process's measurement, the most disk that it added, and what it left."""
-    out, peak, ended = archive.parent.with_name("out"), 0, threading.Event()
-    out.mkdir()
+    # Nothing is deleted until the end, since that would keep the disk busy during the next run.
+    out, peak, ended = Path(tempfile.mkdtemp(dir=archive.parent.parent)), 0, threading.Event()
     os.sync()
     before = shutil.disk_usage(out).used
 
@@ -95,8 +94,6 @@ def run(method, competition, archive, md5):
     measured = measure([sys.executable, "-m", __spec__.name, "--child", *arguments])
     ended.set()
     left = shutil.disk_usage(out).used - before
-    shutil.rmtree(out)
-    time.sleep(1)
     return measured, max(peak, left), left
 
 

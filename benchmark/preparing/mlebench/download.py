@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shutil
+import struct
 import zipfile
+import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,6 +17,7 @@ from typing import IO, Any, NamedTuple, Self
 
 import pandas as pd
 import py7zr
+import py7zr.exceptions
 
 from benchmark.preparing.archives import unpack_archive
 from benchmark.preparing.errors import PreparationError
@@ -22,9 +25,24 @@ from benchmark.preparing.paths import is_macos_metadata
 from benchmark.preparing.staging import require_disk, usable_disk_bytes
 from graders.progress import Progress
 from graders.report import quoted
-from graders.units import MIB
+from graders.units import KIB, MIB
 
+DAMAGE = (EOFError, py7zr.exceptions.ArchiveError, zipfile.BadZipFile, zlib.error)
+SMALL_BYTES = 8 * MIB  # up to this size, a file is copied in one piece
+LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip's member: the lengths of the two fields after it
+HEADER_ROOM = 512
 DECIMAL = re.compile(r"\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,2}))?\s*")
+
+
+@contextmanager
+def blame_download() -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise PreparationError(f"The download is damaged ({error}). Fetch it again.") from error
+    except (LookupError, ValueError) as error:
+        cause = f"{type(error).__name__}: {error}"[:300]
+        raise PreparationError(f"The download is not as expected. {cause}") from error
 
 
 class Source(NamedTuple):
@@ -33,18 +51,47 @@ class Source(NamedTuple):
     open: Callable[[], IO[bytes]]
     size: int
     path: Path | None = None  # if it is on the disk
+    read_quickly: Callable[[], bytes] | None = None
 
     @classmethod
     def of(cls, path: Path) -> Self:
         return cls(lambda: path.open("rb"), path.stat().st_size, path)
 
     def read(self) -> bytes:
+        if self.read_quickly:
+            return self.read_quickly()
         with self.open() as file:
             return file.read()
 
     def save(self, target: Path | str) -> None:
-        with self.open() as source, open(target, "xb") as copy:  # noqa: PTH123 - it is quicker
-            shutil.copyfileobj(source, copy, MIB)
+        # A buffer size that is given spares a system call, which adds up over a million files.
+        with open(target, "xb", buffering=KIB) as copy:  # noqa: PTH123
+            if self.size <= SMALL_BYTES:
+                copy.write(self.read())
+            else:
+                with self.open() as source:
+                    shutil.copyfileobj(source, copy, MIB)
+
+
+def _zip_source(archive: zipfile.ZipFile, descriptor: int, member: zipfile.ZipInfo) -> Source:
+    is_plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    is_small = max(member.file_size, member.compress_size) <= SMALL_BYTES
+    read = partial(_read_member, descriptor, member) if is_plain and is_small else None
+    return Source(partial(archive.open, member), member.file_size, None, read)
+
+
+def _read_member(descriptor: int, member: zipfile.ZipInfo) -> bytes:
+    """`ZipFile` lets one thread read at a time, and is slower than zlib on a small file."""
+    stored = os.pread(descriptor, HEADER_ROOM + member.compress_size, member.header_offset)
+    start = LOCAL_HEADER.size + sum(LOCAL_HEADER.unpack_from(stored.ljust(LOCAL_HEADER.size)))
+    if start > HEADER_ROOM:
+        stored, start = os.pread(descriptor, member.compress_size, member.header_offset + start), 0
+    content = stored[start : start + member.compress_size]
+    if member.compress_type == zipfile.ZIP_DEFLATED:
+        content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, member.file_size + 1)
+    if len(content) != member.file_size or zlib.crc32(content) != member.CRC:
+        raise zipfile.BadZipFile(f"{quoted(member.filename)} has the wrong checksum")
+    return content
 
 
 class Download:
@@ -63,10 +110,11 @@ class Download:
         return self
 
     def add_zip(self, path: Path) -> Self:
-        archive = self._stack.enter_context(zipfile.ZipFile(path))
+        file = self._stack.enter_context(path.open("rb"))
+        archive = self._stack.enter_context(zipfile.ZipFile(file))
         for member in archive.infolist():
             if not member.is_dir():
-                self._add(member.filename, Source(partial(archive.open, member), member.file_size))
+                self._add(member.filename, _zip_source(archive, file.fileno(), member))
         return self
 
     def _add(self, name: str, source: Source) -> None:

@@ -1,35 +1,32 @@
 """Running a bundled recipe, and checking its download and its result against upstream's md5s."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-
-import py7zr.exceptions
+from typing import TYPE_CHECKING
 
 from benchmark import catalog
 from benchmark.preparing.corrected import CorrectionRecord
 from benchmark.preparing.errors import PreparationError, translate_os_errors
 from benchmark.preparing.manifest import DESCRIPTION
-from benchmark.preparing.mlebench import recipes
 from benchmark.preparing.mlebench.checksums import SKIP, Checksums, checksums
-from benchmark.preparing.mlebench.download import Download, Source
-from benchmark.preparing.mlebench.identity import record_correction
-from benchmark.preparing.mlebench.output import Output
-from benchmark.preparing.mlebench.toolkit import RECIPES, Recipe
 from benchmark.preparing.pipeline import check_folders
 from benchmark.preparing.raw_folder import find_zip
 from benchmark.preparing.staging import staging_area
 from benchmark.upstream.prepared import content_faults, file_md5
 from graders.progress import Progress, ignore_progress
 
-DAMAGE = (EOFError, py7zr.exceptions.ArchiveError, zipfile.BadZipFile, zlib.error)
+if TYPE_CHECKING:
+    from benchmark.preparing.mlebench.toolkit import Recipe
 
 
-def get_recipe(competition_id: str) -> Recipe | None:
+def get_recipe(competition_id: str) -> "Recipe | None":
+    from benchmark.preparing.mlebench import recipes
+    from benchmark.preparing.mlebench.toolkit import RECIPES
+
     recipes.load()
     return RECIPES.get(competition_id)
 
@@ -50,44 +47,40 @@ def prepare(
     `raw` holds Kaggle's zip or what is in it. Returns the number of files and of bytes.
     Corrected data has no checksums of upstream's, so only the zip itself can verify it.
     """
-    recipe = get_recipe(competition_id)
-    if recipe is None:
+    if competition_id not in checksums():
         raise PreparationError(f"There is no recipe for {competition_id}.")
-    if test_size and not recipe.test_size:
-        raise PreparationError(
-            f"{competition_id} holds out no fixed count for a test size to replace."
-        )
-    options = {"test_size": test_size or recipe.test_size} if recipe.test_size else {}
-    if corrected:
-        if competition_id not in catalog.corrections():
-            raise PreparationError(f"{competition_id} has no corrected version.")
-        options["corrected"] = True
+    if corrected and competition_id not in catalog.corrections():
+        raise PreparationError(f"{competition_id} has no corrected version.")
     with translate_os_errors():
         raw, destination = Path(os.path.realpath(raw)), Path(os.path.realpath(destination))
         check_folders(raw, destination)
-        archive = find_zip(raw)
+        archive, expected = find_zip(raw), checksums()[competition_id]
         if corrected:
             _check_correction(destination, archive, verify=verify)
-        expected = checksums()[competition_id]
-        with staging_area(destination) as staging:
-            with ExitStack() as stack:
-                if verify and archive:
-                    on_progress = stack.enter_context(
-                        _verify_meanwhile(archive, expected, on_progress)
-                    )
-                stack.enter_context(_blame_download())
-                download = Download(staging.scratch, stack, on_progress)
-                out = Output(staging.result, staging.scratch, on_progress)
-                on_progress("Splitting", 0, 0)
+        with staging_area(destination) as staging, ExitStack() as stack:
+            report = on_progress
+            if verify and archive:
+                report = stack.enter_context(_verify_meanwhile(archive, expected, on_progress))
+            report("Splitting", 0, 0)
+            # These load pandas and scikit-learn, which takes seconds that the hashing can use.
+            from benchmark.preparing.mlebench.download import Download, Source, blame_download
+            from benchmark.preparing.mlebench.identity import record_correction
+            from benchmark.preparing.mlebench.output import Output
+
+            split = _bind_recipe(competition_id, test_size, corrected)
+            download = Download(staging.scratch, stack, report)
+            out = Output(staging.result, staging.scratch, report)
+            with blame_download():
                 download.add_folder(raw, leave_out=archive)
-                recipe.function(download.add_zip(archive) if archive else download, out, **options)
+                split(download.add_zip(archive) if archive else download, out)
                 if verify and not corrected:  # before the long part: every checksum is of a table
                     expected.verify_tables(out.md5, is_from_zip=archive is not None)
-                    for fault in content_faults(out.root, expected.tables):
-                        raise PreparationError(f"{fault}. {SKIP}")
+                    if faults := content_faults(out.root, expected.tables):
+                        raise PreparationError(f"{faults[0]}. {SKIP}")
                 if (earlier := destination / DESCRIPTION).is_file() and not earlier.is_symlink():
                     out.copy(DESCRIPTION, Source.of(earlier))
                 totals = out.finish()
+            stack.close()  # which waits for the download's md5
             if corrected:
                 record_correction(
                     competition_id, staging.result, verified=verify, on_progress=on_progress
@@ -96,15 +89,18 @@ def prepare(
     return totals
 
 
-@contextmanager
-def _blame_download() -> Iterator[None]:
-    try:
-        yield
-    except DAMAGE as error:
-        raise PreparationError(f"The download is damaged ({error}). Fetch it again.") from error
-    except (LookupError, ValueError) as error:
-        cause = f"{type(error).__name__}: {error}"[:300]
-        raise PreparationError(f"The download is not as expected. {cause}") from error
+def _bind_recipe(
+    competition_id: str, test_size: int | None, corrected: bool
+) -> Callable[..., None]:
+    recipe = get_recipe(competition_id)
+    if recipe is None:
+        raise PreparationError(f"There is no recipe in Python for {competition_id}.")
+    if test_size and not recipe.test_size:
+        raise PreparationError(
+            f"{competition_id} holds out no fixed count for a test size to replace."
+        )
+    options = {"test_size": test_size or recipe.test_size} if recipe.test_size else {}
+    return partial(recipe.function, **options, **({"corrected": True} if corrected else {}))
 
 
 def _check_correction(destination: Path, archive: Path | None, *, verify: bool) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmark import kaggle, preparing
 from benchmark.preparing.corrected import CorrectionRecord
 from benchmark.preparing.errors import PreparationError, translate_os_errors
+from benchmark.preparing.mlebench import pipeline
 from benchmark.preparing.mlebench.checksums import checksums
 from benchmark.preparing.paths import is_macos_metadata
 from benchmark.preparing.raw_folder import FREESOUND_LABELS, FREESOUND_URL, find_zip
@@ -127,8 +128,6 @@ class Preparation:
         if recipe := preparing.bundled_recipe(self.competition_id):
             report = self._split_by_yaml(recipe, raw, on_progress)
         else:
-            from benchmark.preparing.mlebench import pipeline
-
             files, size = pipeline.prepare(
                 self.competition_id,
                 raw,

@@ -8,6 +8,7 @@ import shutil
 import stat
 import tarfile
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,7 @@ from benchmark import catalog
 from benchmark.preparing import PreparationError, bundled_recipe
 from benchmark.preparing.mlebench import pipeline
 from benchmark.preparing.mlebench.checksums import checksums
+from benchmark.preparing.mlebench.download import SMALL_BYTES, Download, blame_download
 from benchmark.preparing.mlebench.output import write_rows
 from benchmark.preparing.mlebench.recipes import nature
 from medalboard.cli import main
@@ -208,6 +210,25 @@ def test_a_test_size_needs_verification_to_be_skipped(tmp_path, capsys):
     assert main([*command, "--skip-verification"]) == 0
     assert "no site will install it" in capsys.readouterr().out
     assert_upstreams(competition, tmp_path / competition / "prepared")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_zips_members_are_copied_whole_or_called_damaged(tmp_path, method):
+    files = {"empty": b"", "a/" * 300 + "long": b"text" * 99, "large": bytes(SMALL_BYTES + 1)}
+    with zipfile.ZipFile(path := tmp_path / "download.zip", "w", method) as archive:
+        for name, content in ({"first": bytes(range(256))} | files).items():
+            archive.writestr(name, content)
+    content = bytearray(path.read_bytes())
+    content[60] ^= 1
+    path.write_bytes(content)
+    with ExitStack() as stack:
+        raw = Download(tmp_path, stack, print).add_zip(path)
+        for number, name in enumerate(files):
+            raw[name].save(tmp_path / str(number))
+            assert (tmp_path / str(number)).read_bytes() == files[name]
+        if method != zipfile.ZIP_BZIP2:
+            with pytest.raises(PreparationError, match="damaged"), blame_download():
+                raw["first"].read()
 
 
 def test_a_lone_carriage_return_is_quoted_on_every_python():
