@@ -127,7 +127,9 @@ def _gemini_method(route: Route, target: Target) -> str:
 @lru_cache(maxsize=256)
 def service_account(text: str) -> str:
     """What we need of a Google service account's key file. Raises ValueError if it is none."""
-    given = parse_object(text.encode(errors="replace")) or {}
+    given = parse_object(text.encode(errors="replace"))
+    if given is None:
+        raise ValueError("The key is not valid JSON. Paste the service account's whole file.")
     account = {name: given.get(name) for name in SERVICE_ACCOUNT_FIELDS}
     if missing := [
         name for name, value in account.items() if not (value and isinstance(value, str))
