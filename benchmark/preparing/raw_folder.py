@@ -32,7 +32,11 @@ FREESOUND_URL = f"https://zenodo.org/records/3612637/files/{FREESOUND_LABELS}?do
 def find_zip(raw: Path) -> Path | None:
     """The download's zip, if the folder holds nothing else."""
     names = list(islice((name for name in _list_names(raw) if name != FREESOUND_LABELS), 2))
-    return raw / names[0] if len(names) == 1 and zipfile.is_zipfile(raw / names[0]) else None
+    if len(names) != 1 or is_table(archive_stem(names[0]) or ""):  # such as train.csv.zip
+        return None
+    path = raw / names[0]
+    # By its name too, so that one which is cut short is called damaged.
+    return path if path.is_file() and (path.suffix == ".zip" or zipfile.is_zipfile(path)) else None
 
 
 def gather_raw(

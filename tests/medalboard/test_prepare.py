@@ -74,6 +74,14 @@ def test_nomads_geometry_follows_its_rows_out_of_kaggles_zips(prepare, tmp_path)
             )
 
 
+def test_a_zipped_table_alone_is_not_taken_for_kaggles_zip(prepare, tmp_path):
+    (raw := tmp_path / "raw").mkdir()
+    table = (real(TITANIC) / "train.csv").read_bytes()
+    (raw / "train.csv.zip").write_bytes(zip_of({"train.csv": table}))
+    assert prepare(TITANIC, raw)[0] == 0
+    assert_upstreams(tmp_path, TITANIC)
+
+
 def test_other_raw_data_is_refused_unless_asked_for_and_never_replaces_upstreams(prepare, tmp_path):
     raw = tmp_path / "raw"
     raw.mkdir()

@@ -143,6 +143,12 @@ def test_a_changed_download_is_kept_and_what_is_made_of_it_is_never_taken_for_re
     assert names(data / TWEET) == ["prepared"]
 
 
+def test_a_download_that_is_no_zip_is_blamed_as_a_whole(prepare, kaggle):
+    kaggle.competitions[TWEET].archive = kaggle.competitions[TWEET].archive[:-100]
+    assert "not the download that MLE-bench used" in prepare(TWEET)[1]
+    assert "The download is damaged" in prepare(TWEET, "--skip-verification")[1]
+
+
 def test_another_split_is_told_from_another_download(prepare, data, monkeypatch):
     monkeypatch.setitem(checksums()[TWEET].tables, "public/test.csv", "0" * 32)
     status, said = prepare(TWEET)

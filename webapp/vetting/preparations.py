@@ -109,7 +109,7 @@ def fail_task(task: PreparationTask, error: Exception) -> None:
 def _row(item: Item) -> dict[str, Any]:
     stage, done, total = item.progress
     # PostgreSQL refuses NUL, and the surrogates of a file name that is not UTF-8.
-    text = " ".join([item.message, *item.notices]).replace("\0", " ")
+    text = " ".join([item.message.partition("\nDigest")[0], *item.notices]).replace("\0", " ")
     return {
         "id": item.id,
         "corrected": item.preparation.corrected,
