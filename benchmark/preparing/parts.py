@@ -79,7 +79,7 @@ def make_parts(
         if extra := [name for name in test_rows.frame.columns if name not in rows.frame]:
             notices.append(f"Only {test_rows.name} has {column_names(extra)}: kept private.")
         train, test = given_order(rows, split, rng), given_order(test_rows, split, rng)
-    renumbered = recipe.id[0] if recipe.renumber_ids else None
+    renumbered = recipe.id[0] if recipe.has_new_ids else None
     return (
         Part("train", path, rows, train, renumbered),
         Part("test", test_path, test_rows, test, renumbered),

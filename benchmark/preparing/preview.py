@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmark import unpacking
 from benchmark.preparing.errors import PreparationError, translate_os_errors
+from benchmark.preparing.parquet import is_parquet, parquet_as_csv
 from benchmark.preparing.paths import is_macos_metadata, is_table, path_problem
 from benchmark.preparing.tables import INDEX_NAMES, clean_column_names, has_leading_spaces
 from graders import limits
@@ -30,6 +31,7 @@ MAX_ZIP_MEMBERS = 1_000
 MAX_NAME_CHARACTERS = 200
 HEAD_BYTES = MIB
 SHOWN_ROWS = 5
+_OTHERS = (".zip", ".parquet", ".pq")
 
 
 def survey(raw: Path) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def survey(raw: Path) -> dict[str, Any]:
             if "/" not in relative:
                 listing.append(relative + "/" * entry.is_dir(follow_symlinks=False))
             name = relative.lower()
-            if is_file and (is_table(name.removesuffix(".gz")) or name.endswith(".zip")):
+            if is_file and (is_table(name.removesuffix(".gz")) or name.endswith(_OTHERS)):
                 candidates.append(relative)
     candidates.sort(
         key=lambda path: (path.count("/"), not is_table(path.removesuffix(".zip")), path)
@@ -92,6 +94,8 @@ def _preview_table(raw: Path, relative: str) -> dict[str, Any] | None:
 
 def _read_head(path: Path) -> bytes | None:
     """The first bytes of a table, or None for a zip that does not hold exactly one."""
+    if is_parquet(path):
+        return parquet_as_csv(path, rows=SHOWN_ROWS)
     with path.open("rb") as file:
         if path.suffix.lower() == ".gz":
             return gzip.GzipFile(fileobj=file).read(HEAD_BYTES)

@@ -9,6 +9,7 @@ METHODS = ("random", "stratified", "grouped", "time", "given")
 SECRET_SEED_BITS = 128
 FIELD = re.compile(r"\{([^{}]+)\}")  # in a file pattern
 PART = "part"  # the field that stands for `train` or `test`
+NO_ID_ADVICE = "If the table has no id, number the rows (`number_rows: true`, without `id`)"
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Recipe:
     split: Split = Split()
     hide: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+    number_rows: bool = False  # the table has no id column, so one is added
     renumber_ids: bool = False
     one_hot: bool = False
     sample: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
@@ -63,6 +65,11 @@ class Recipe:
     @property
     def has_secret_seed(self) -> bool:
         return self.split.seed is None
+
+    @property
+    def has_new_ids(self) -> bool:
+        """Added ids are numbered anew in each part, since the raw order may follow the labels."""
+        return self.renumber_ids or self.number_rows
 
     @property
     def withheld(self) -> tuple[str, ...]:

@@ -11,7 +11,16 @@ import yaml
 
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.paths import relative_path
-from benchmark.preparing.recipe import FIELD, METHODS, PART, FileRule, Recipe, Split, TableNames
+from benchmark.preparing.recipe import (
+    FIELD,
+    METHODS,
+    NO_ID_ADVICE,
+    PART,
+    FileRule,
+    Recipe,
+    Split,
+    TableNames,
+)
 from benchmark.upstream.bounded_yaml import load_yaml
 from benchmark.upstream.errors import UpstreamError
 from graders.report import column_names, did_you_mean, quoted, shorten
@@ -22,7 +31,10 @@ _NULL = "tag:yaml.org,2002:null"
 MAX_FILE_RULES = 100
 MAX_SEED = 2**32 - 1
 
-_FLAGS = ("renumber_ids", "one_hot", "repeated_ids", "empty_targets", "decimal_comma", "verbatim")
+_FLAGS = (
+    *("number_rows", "renumber_ids", "one_hot", "repeated_ids", "empty_targets"),
+    *("decimal_comma", "verbatim"),
+)
 _METHODS_BY_KEY = {
     "column": ("stratified", "grouped", "time"),
     "time_format": ("time",),
@@ -125,8 +137,10 @@ class Section:
 
 def parse_recipe(text: str) -> Recipe:
     top = Section.parse(text, _field_names(Recipe))
-    top.require("table", "id", "targets")
-    ids, targets = top.texts("id"), top.texts("targets")
+    top.require("table", "targets")
+    ids, targets = top.texts("id") or ("id",) * top.flag("number_rows"), top.texts("targets")
+    if not ids:
+        raise top.error("id", f"is missing from the recipe. {NO_ID_ADVICE}")
     rules = top.sections("files", ("from", "to", "optional"))
     if len(rules) > MAX_FILE_RULES:
         raise top.error("files", f"has more than {MAX_FILE_RULES} patterns")
@@ -238,13 +252,15 @@ def _check_columns(recipe: Recipe) -> None:
 def _check_options(recipe: Recipe) -> None:
     if recipe.one_hot and (len(recipe.targets) > 1 or recipe.empty_targets):
         raise PreparationError("`one_hot` needs exactly one target, which is never empty.")
-    if recipe.renumber_ids and (len(recipe.id) > 1 or recipe.repeated_ids):
-        raise PreparationError("`renumber_ids` needs exactly one id column, without repeats.")
+    if recipe.has_new_ids and (len(recipe.id) > 1 or recipe.repeated_ids):
+        key = "number_rows" if recipe.number_rows else "renumber_ids"
+        raise PreparationError(f"`{key}` needs exactly one id column, without repeats.")
     if recipe.split.test_table == recipe.table:
         raise PreparationError("`split.test_table` must not be the training table.")
-    changes = (recipe.drop, recipe.renumber_ids, recipe.one_hot, recipe.decimal_comma)
+    changes = (recipe.drop, recipe.has_new_ids, recipe.one_hot, recipe.decimal_comma)
     if recipe.verbatim and (recipe.split.method != "given" or recipe.split.shuffle or any(changes)):
         raise PreparationError(
             "`verbatim` copies the tables of a given split as they are, so it cannot go with "
-            "another method, `shuffle`, `drop`, `renumber_ids`, `one_hot` or `decimal_comma`."
+            "another method, `shuffle`, `drop`, `number_rows`, `renumber_ids`, `one_hot` or "
+            "`decimal_comma`."
         )

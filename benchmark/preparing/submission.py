@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.parts import Part
 from benchmark.preparing.recipe import Recipe
-from benchmark.preparing.tables import is_empty
+from benchmark.preparing.tables import MAX_WHOLE_NUMBER_CLASSES, is_empty
 from graders.cells import MISSING_WORDS
 from graders.lazy import pl
 from graders.report import column_names, did_you_mean, quoted
 
 MAX_CLASSES = 1_000  # for one-hot
-MAX_WHOLE_NUMBER_CLASSES = 50  # more distinct whole numbers are taken for a quantity
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 from benchmark.preparing.errors import PreparationError
-from benchmark.preparing.recipe import Recipe
+from benchmark.preparing.parquet import is_parquet, parquet_as_csv
+from benchmark.preparing.recipe import NO_ID_ADVICE, Recipe
 from graders import limits
 from graders.cells import MISSING_WORDS
 from graders.errors import Unreadable
@@ -27,8 +28,14 @@ from graders.units import describe_bytes
 
 MEMORY_PER_BYTE = 2
 MEMORY_PER_CELL = 24
+MAX_WHOLE_NUMBER_CLASSES = 50  # more distinct whole numbers are taken for a quantity
 INDEX_NAMES = ("", "Unnamed: 0")
 _WITH_DECIMAL_COMMA = r"^[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?$"
+# A plain space is not among these, since it also separates the labels of a list.
+_GROUPING = "'’\u00a0\u2009\u202f"
+_UNITS = r"%\p{Sc}"
+_AMBIGUOUS = r"^[+-]?(?:[0-9]+|[1-9][0-9]{0,2},[0-9]{3})$"
+_WITH_UNIT = rf"^[-+0-9.,\s{_GROUPING}{_UNITS}]+$"
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,12 @@ def read_rows(
     recipe: Recipe, path: Path, wanted: Sequence[str], notices: list[str], *, name: str
 ) -> Rows:
     report = _RawDataReport()
-    table = _read_raw_table(path, list(dict.fromkeys(wanted)), report, name=name)
-    if recipe.verbatim and table.separator != ",":
+    added = recipe.id if recipe.number_rows else ()
+    wanted = [column for column in dict.fromkeys(wanted) if column not in added]
+    table = _read_raw_table(path, wanted, report, name=name)
+    if recipe.verbatim and (table.separator != "," or is_parquet(path)):
         raise PreparationError(f"{name} is not separated by commas. Remove `verbatim`.")
-    frame = table.frame
+    frame = _with_row_numbers(table.frame, added[0], name=name) if added else table.frame
     if recipe.decimal_comma or table.separator != ",":
         numbers = [
             each for each in frame if each.name not in recipe.id and _has_decimal_commas(each)
@@ -75,8 +84,10 @@ def read_rows(
                 f"{column_names([column.name for column in numbers])} may have decimal commas, "
                 "which were kept. Set `decimal_comma: true` to publish points instead."
             )
-    notices += [f"{name}: {notice}" for notice in report.notices]
     rows = Rows(name, frame, table.row_numbers)
+    targets = [_plain_numbers(recipe, rows, target, report) for target in recipe.targets]
+    rows = replace(rows, frame=frame.with_columns(targets))
+    notices += [f"{name}: {notice}" for notice in report.notices]
     _check_ids(recipe, rows)
     _check_targets(recipe, rows)
     return rows
@@ -104,6 +115,41 @@ def _has_decimal_commas(column: pl.Series) -> bool:
     return bool((column.str.contains(_WITH_DECIMAL_COMMA) | column.is_in(MISSING_WORDS)).all())
 
 
+def _with_row_numbers(frame: pl.DataFrame, column: str, *, name: str) -> pl.DataFrame:
+    if column in frame:
+        raise PreparationError(
+            f"{name} already has {column_names([column])}, so `number_rows` cannot add it. Give "
+            "another name under `id`."
+        )
+    numbers = pl.int_range(1, frame.height + 1, eager=True).cast(pl.String).alias(column)
+    return pl.DataFrame([numbers, *frame])
+
+
+def _plain_numbers(recipe: Recipe, rows: Rows, target: str, report: Report) -> pl.Series:
+    """The target without thousands separators. No grader reads a number formatted for show."""
+    column = rows.frame[target]
+    if not column.str.contains(f"[,{_GROUPING}{_UNITS}]").any():
+        return column
+    trimmed = column.str.strip_chars()
+    written = trimmed.filter(~trimmed.is_in(["", *MISSING_WORDS]))
+    if written.str.contains(_AMBIGUOUS).all():
+        advice = "Remove them if they mark thousands, or set `decimal_comma: true`."
+        rows.reject_rows(target, trimmed.str.contains(","), "has an ambiguous comma", advice)
+    if written.str.contains(_WITH_UNIT).all() and written.n_unique() > MAX_WHOLE_NUMBER_CLASSES:
+        advice = "Write plain numbers, since no metric reads these."
+        rows.reject_rows(target, trimmed.str.contains(f"[{_UNITS}]"), "has a unit", advice)
+    for group, point in ((f"[,{_GROUPING}]", "."), (f"[.{_GROUPING}]", ",")):
+        pattern = rf"^[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)(?:[{point}][0-9]+)?$"
+        if written.str.contains(pattern).all() and written.str.contains(group).any():
+            if recipe.verbatim:
+                advice = "Remove it, or `verbatim`."
+                where = trimmed.str.contains(group)
+                rows.reject_rows(target, where, "has a thousands separator", advice)
+            report.note(f"The thousands separators in {column_names([target])} were removed.")
+            return trimmed.str.replace_all(group, "").str.replace(",", ".")
+    return column
+
+
 def _check_ids(recipe: Recipe, rows: Rows) -> None:
     first, target = recipe.id[0], recipe.targets[0]
     is_header = (rows.frame[first] == first) & (rows.frame[target] == target)
@@ -112,7 +158,10 @@ def _check_ids(recipe: Recipe, rows: Rows) -> None:
     if not recipe.repeated_ids:
         repeats = keys.to_series().is_duplicated() if keys.width == 1 else keys.is_duplicated()
         problem = "is repeated" if keys.width == 1 else "is repeated, with the rest of the id,"
-        advice = "Remove the repeats, or list under `id` all the columns that tell rows apart."
+        advice = (
+            "Remove the repeats, or list under `id` all the columns that tell rows apart. "
+            f"{NO_ID_ADVICE}."
+        )
         rows.reject_rows(first, repeats, problem, advice)
 
 
@@ -141,7 +190,11 @@ def _read_raw_table(path: Path, wanted: Sequence[str], report: Report, *, name: 
     _require_memory(size * (1 + MEMORY_PER_BYTE), subject=name)
     try:
         is_large = size > limits.MAX_SUBMISSION_BYTES
-        data = to_utf8(path.read_bytes() if is_large else read_bytes(path, report), report)
+        if is_parquet(path):
+            data = parquet_as_csv(path)
+            size = len(data)
+        else:
+            data = to_utf8(path.read_bytes() if is_large else read_bytes(path, report), report)
         header = find_header(data, wanted, report)
         names = _column_names(header, wanted, report)
         cells = data.count(header.separator.encode()) + data.count(b"\n")

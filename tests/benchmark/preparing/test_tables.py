@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 
+import polars as pl
 import pytest
 
 from benchmark.preparing import parts, survey
@@ -219,3 +220,51 @@ def test_numbers_with_stray_spaces_get_their_mean_in_the_sample(bench):
     bench.table(y=lambda n: f" {n}.5")
     bench.prepare()
     assert 45 < float(bench.column("public/sample_submission.csv", "y")[0]) < 55
+
+
+@pytest.mark.parametrize("written", ['"1,107.5"', '"1.107,5"', "1'107.5", '"1\u202f107,5"'])
+def test_a_targets_thousands_separators_are_removed(bench, written):
+    bench.table(y=lambda n: written if n else 12, x=lambda n: written)
+    manifest = bench.prepare()
+    rows = bench.rows("private/test.csv") + bench.rows("public/train.csv")
+    assert {(row["x"], row["y"]) for row in rows} == {
+        (written.strip('"'), y) for y in ("1107.5", "12")
+    }
+    assert ["thousands" in notice for notice in manifest.notices] == [True]
+
+
+@pytest.mark.parametrize(("cell", "cause"), [('"1,{:03}"', "ambiguous comma"), ("${}", "a unit")])
+def test_a_target_that_no_grader_would_read_as_a_number_is_refused(bench, cell, cause):
+    bench.table(y=cell.format)
+    assert cause in bench.refusal()
+
+
+@pytest.mark.parametrize("cell", ["1 107", "3,14", "10%", "it's"])
+def test_a_label_that_looks_like_a_formatted_number_is_kept(bench, cell):
+    bench.table(y=lambda n: f'"{cell}"')
+    bench.prepare()
+    assert set(bench.column("private/test.csv", "y")) == {cell}
+
+
+def test_a_table_without_ids_gets_numbers_that_hide_its_order(bench):
+    bench.put("train.csv", "x,y\n" + "".join(f"{n % 3},{n // 50}\n" for n in range(100)))
+    start = "table: train.csv\ntargets: [y]\n"
+    assert all("number_rows" in bench.refusal(more, start=start) for more in ("", "id: x"))
+    assert "already has `x`" in bench.refusal("id: x\nnumber_rows: true", start=start)
+    assert bench.prepare("number_rows: true", start=start).key == ("id",)
+    assert list(bench.rows("public/test.csv")[0]) == ["id", "x"]
+    assert bench.column("private/test.csv", "id") == [str(n) for n in range(1, 11)]
+
+
+def test_a_parquet_table_gives_the_same_data_as_its_csv(bench):
+    table = pl.read_csv(bench.table(z=lambda n: n / 4 if n % 5 else ""))
+    expected = bench.prepare().digest
+    table.with_row_index("__index_level_0__").write_parquet(bench.raw / "train.parquet")
+    start = "table: train.parquet\nid: id\ntargets: [y]\n"
+    assert bench.prepare(start=start).digest == expected
+    first, second = survey(bench.raw)["tables"]
+    assert second == first | {"path": "train.parquet"}
+    table.with_columns(z=pl.concat_list("y")).write_parquet(bench.raw / "train.parquet")
+    assert "lists, records or bytes in `z`" in bench.refusal(start=start)
+    bench.put("train.parquet", (bench.raw / "train.parquet").read_bytes()[:99])
+    assert "Parquet file cannot be read" in bench.refusal(start=start)
