@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from webapp.accounts.mail import notify, party_members
 from webapp.accounts.models import User
@@ -69,7 +69,10 @@ def set_disqualified(*, reviewer: User, run: Run, disqualified: bool, reason: st
         if not _update_disqualified(entry, run, disqualified):
             state = "disqualified already" if disqualified else "not disqualified"
             raise ValidationError(f"This run is {state}.")
-        return {run.pk: []}
+        flags = Flag.objects.filter(run=run.original_id or run.pk)
+        if disqualified:
+            return {run.pk: _set_state(flags.filter(state=FlagState.OPEN), FlagState.UPHELD)}
+        return {run.pk: _clear_overturned(flags)}
 
     action = Action.DISQUALIFIED if disqualified else Action.REINSTATED
     return _decide(reviewer, run.entry_id, action, reason, change)[0]
@@ -79,7 +82,7 @@ def set_hidden(*, reviewer: User, entry: Entry, hidden: bool, reason: str) -> De
     def change(entry: Entry) -> dict[int | None, list[Flag]]:
         if not Entry.objects.filter(pk=entry.pk, is_hidden=not hidden).update(is_hidden=hidden):
             raise ValidationError(f"This entry is {'hidden already' if hidden else 'not hidden'}.")
-        return {None: []}
+        return {None: [] if hidden else _clear_overturned(Flag.objects.filter(run__entry=entry))}
 
     action = Action.HIDDEN if hidden else Action.RESTORED
     return _decide(reviewer, entry.pk, action, reason, change)[0]
@@ -128,6 +131,11 @@ def _flag_change(flags: Sequence[Flag], action: Action) -> Change:
         for flag in sorted(flags, key=lambda each: each.pk):
             if not Flag.objects.filter(pk=flag.pk, state=FlagState.OPEN).update(state=state):
                 raise ValidationError(f"{flag} has been judged meanwhile, so nothing was changed.")
+            if action == Action.CLEARED and entry.runs.filter(pk=flag.run_id, is_disqualified=True):
+                raise ValidationError(
+                    f"{flag} cannot be cleared while run {flag.run_id} is disqualified. Reinstate "
+                    "the run first, or uphold the flag."
+                )
             by_run[None if action == Action.HIDDEN else flag.run_id].append(flag)
             if action == Action.DISQUALIFIED:
                 _update_disqualified(entry, flag.run, True)
@@ -136,6 +144,19 @@ def _flag_change(flags: Sequence[Flag], action: Action) -> Change:
         return by_run
 
     return change
+
+
+def _clear_overturned(flags: QuerySet[Flag]) -> list[Flag]:
+    """Clear those upheld flags for which nothing is disqualified or hidden any more."""
+    still_hidden = flags.filter(run__entry__is_hidden=True, decisions__action=Action.HIDDEN)
+    upheld = flags.filter(state=FlagState.UPHELD, run__is_disqualified=False)
+    return _set_state(upheld.exclude(pk__in=still_hidden.values("pk")), FlagState.CLEARED)
+
+
+def _set_state(flags: QuerySet[Flag], state: FlagState) -> list[Flag]:
+    changed = list(flags)
+    Flag.objects.filter(pk__in=[flag.pk for flag in changed]).update(state=state)
+    return changed
 
 
 def _update_disqualified(entry: Entry, run: Run, disqualified: bool) -> bool:

@@ -112,9 +112,14 @@ def moderate_run(request: HttpRequest, pk: int, disqualified: bool) -> HttpRespo
         disqualified=disqualified,
     )
     if disqualified:
-        texts = ("Disqualify", f"run {pk}", "It then counts as a run without a score or a medal.")
+        effect = "It then counts as a run without a score or a medal, and its flags are upheld."
+        texts = ("Disqualify", f"run {pk}", effect)
     else:
-        texts = ("Reinstate", f"run {pk}", "Its score and medal count again.")
+        texts = (
+            "Reinstate",
+            f"run {pk}",
+            "It counts again, and the flags upheld on it are cleared.",
+        )
     return _decision_page(request, run.entry, ReasonForm, decide, texts)
 
 

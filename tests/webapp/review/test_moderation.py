@@ -217,3 +217,21 @@ def test_leaving_the_team_does_not_make_a_reviewer_an_outsider(reviewer, team, a
 def test_an_absurd_id_is_refused(reviewer, flags):
     page = reviewer.post(QUEUE, {"flags": "9" * 25, "action": "cleared", "reason": "?"})
     assert (page.status_code, "callout error" in page.text) == (200, True)
+
+
+def test_a_decision_on_a_run_reaches_its_flags(reviewer, runs, flags):
+    reviewer.post(f"/runs/{runs[0].pk}/disqualify/", {"reason": "Typed by hand."})
+    assert (states(), Decision.objects.get().flags.get()) == (["upheld", "open"], flags[0])
+    later = Flag.objects.create(run=runs[0], kind="duplicate")
+    assert "Reinstate the run first" in decide(reviewer, [later], "cleared").text
+    reviewer.post(f"/runs/{runs[0].pk}/reinstate/", {"reason": "On appeal."})
+    assert states() == ["cleared", "open", "open"]
+
+
+def test_a_flag_stays_upheld_only_while_its_sanction_stands(reviewer, runs, flags):
+    decide(reviewer, flags, "hidden")
+    for verb in ("disqualify", "reinstate", "disqualify"):
+        reviewer.post(f"/runs/{runs[0].pk}/{verb}/", {"reason": "Why."})
+        assert states() == ["upheld", "upheld"]
+    reviewer.post(f"/entries/{runs[0].entry_id}/restore/", {"reason": "On appeal."})
+    assert states() == ["upheld", "cleared"]
