@@ -89,7 +89,7 @@ def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, en
     check_and_send(page)
 
     approve(page, "The Voyage")
-    expect(page.get_by_text("It waits for another reviewer.")).to_be_visible()
+    expect(page.get_by_text("It waits for another operator.")).to_be_visible()
     assert page.request.get("/competitions/voyage/").status == 404
     approve(reviewers_page, "The Voyage")
     follow(reviewers_page, "Put it in a suite")

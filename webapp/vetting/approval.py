@@ -26,7 +26,7 @@ from webapp.vetting.drafts import (
 )
 from webapp.vetting.models import CandidateState, Draft, DraftState
 
-# What each reviewer confirms: the paper's nine criteria (appendix A.1), and the labels.
+# What each approving operator confirms: the paper's nine criteria (appendix A.1), and the labels.
 CRITERIA = {
     "skills": "A medal takes ML engineering skills that matter today",
     "description": "The description is enough to solve it, without a forum or outside material",
@@ -83,7 +83,7 @@ def approve(
         if is_new:
             record_event(user, Action.APPROVED, draft, f"All criteria confirmed. {note}".strip())
         elif not is_enough:  # it may be enough now, if the setting was lowered
-            raise ValidationError("You have approved it already. It needs another reviewer.")
+            raise ValidationError("You have approved it already. It needs another operator.")
         if not is_enough:
             return None
         wizard.require_complete(draft, wizard.REQUIRED_FOR_REVIEW)

@@ -35,7 +35,10 @@ def survey(raw: Path, on_progress: Progress) -> Survey:
     result = preparing.survey(raw)
     if not any("columns" in table for table in result["tables"]):
         problems = " ".join(table["problem"] for table in result["tables"][:3])
-        raise preparing.PreparationError(f"It holds no table that can be read. {problems}".strip())
+        advice = "Save one as CSV, TSV or Parquet, with that ending."
+        raise preparing.PreparationError(
+            f"It holds no table that can be read. {problems or advice}"
+        )
     return result
 
 

@@ -259,6 +259,7 @@ def _save_raw_data(task: DraftTask, draft: Draft, survey: Any) -> None:
 
 def _save_prepared_data(task: DraftTask, draft: Draft, result: Any) -> None:
     manifest, draft.prepared_survey = result
+    drafts.follow_columns(draft, manifest.key, manifest.targets)
     draft.recipe, draft.manifest_values = task.inputs["recipe"], manifest.to_dict()
     draft.prepared_location = _relative_to_home(task.folder / "prepared")
     record_event(task.user, Action.PREPARED, draft, f"Its manifest's digest is {manifest.digest}.")

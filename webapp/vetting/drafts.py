@@ -1,7 +1,7 @@
 """Starting a draft and editing it. Each refusal is a `ValidationError`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +9,8 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 import graders
-from benchmark import kaggle
+from benchmark import kaggle, preparing
+from graders.declaration import EVERY_COLUMN
 from webapp.accounts.models import Action, User
 from webapp.competitions.models import Competition, CompetitionVersion
 from webapp.core.receipts import issue_receipt
@@ -75,6 +76,7 @@ def revert_to_base_data(*, user: User, draft: Draft) -> None:
     with lock_idle_draft(draft) as draft:
         if draft.based_on is None:
             raise ValidationError("It is not based on a version.")
+        follow_columns(draft, draft.based_on.grader.key, draft.based_on.grader.targets)
         inherit_base_data(draft)
         clear_findings(draft)
         draft.save()
@@ -83,9 +85,9 @@ def revert_to_base_data(*, user: User, draft: Draft) -> None:
 
 def inherit_base_data(draft: Draft) -> None:
     """Copy the data fields from the base version's draft, or clear them if there is none."""
-    base_draft = Draft.objects.filter(version=draft.based_on).first() if draft.based_on else None
+    base_draft = draft.base_draft or Draft()
     for name in _DATA_FIELDS:
-        setattr(draft, name, getattr(base_draft or Draft(), name))
+        setattr(draft, name, getattr(base_draft, name))
 
 
 def edit_texts(*, user: User, draft: Draft, values: Mapping[str, Any]) -> None:
@@ -106,6 +108,34 @@ def set_grader(*, user: User, draft: Draft, grader: graders.Grader, metric: str)
             record_event(user, Action.EDITED, draft, describe_edits({"grader": grader.to_dict()}))
         draft.declared_grader, draft.metric = grader.to_dict(), metric
         draft.save()
+
+
+def follow_columns(draft: Draft, key: Sequence[str], targets: Sequence[str]) -> None:
+    """Give the grader the columns of the data that is about to replace the draft's.
+
+    Columns that the operator typed stay while the data has them. A grader whose other fields
+    no longer fit is removed, so that the wizard asks for one.
+    """
+    grader = draft.grader
+    if grader is None or grader.answer_reader:
+        return
+    new = {"key": tuple(key), "targets": tuple(targets)}
+    old = new
+    if manifest := draft.manifest:
+        old = {"key": manifest.key, "targets": manifest.targets}
+    elif draft.recipe:  # its raw data was replaced since
+        recipe = preparing.parse_recipe(draft.recipe)
+        old = {"key": recipe.id, "targets": recipe.targets}
+    declared = grader.to_dict()
+    for name, columns in new.items():
+        current = getattr(grader, name)
+        if current == old[name] or not set(current) <= {*columns, EVERY_COLUMN}:
+            declared[name] = list(columns)
+    gone = set(grader.targets) - set(declared["targets"])
+    draft.declared_grader = None
+    if gone.isdisjoint(grader.answers):
+        with suppress(graders.InvalidDeclaration):
+            draft.declared_grader = graders.Grader.from_dict(declared).to_dict()
 
 
 def set_field(

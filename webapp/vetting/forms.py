@@ -113,6 +113,8 @@ class CandidateFilter(forms.Form):
 
 
 class FactsForm(EditForm):
+    needed_for_review: tuple[str, ...] = ("category", "complexity", "licence", "changes")
+
     competition_id = forms.RegexField(
         r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
         label="Id",
@@ -151,6 +153,8 @@ class FactsForm(EditForm):
 
     def __init__(self, *args: Any, draft: Draft | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for name in self.needed_for_review:
+            self.fields[name].need = "needed for review"  # type: ignore[attr-defined]
         base = draft.based_on if draft else None
         for name in ["competition_id", "complexity"] if base else ["changes"]:
             del self.fields[name]
@@ -164,6 +168,8 @@ class FactsForm(EditForm):
 
 
 class PublishedFactsForm(FactsForm):
+    needed_for_review = ()
+
     def __init__(self, *args: Any, competition: Competition, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields = {name: self.fields[name] for name in ("seen", *EDITABLE_FACTS)}

@@ -215,6 +215,19 @@ class Draft(models.Model):
         return self.based_on is not None and self.data != DraftData.from_version(self.based_on)
 
     @property
+    def base_draft(self) -> "Draft | None":
+        return Draft.objects.filter(version=self.based_on).first() if self.based_on else None
+
+    @property
+    def has_own_files(self) -> bool:
+        """Whether it has raw or prepared data besides what it inherited."""
+        base = self.base_draft or Draft()
+        return any(
+            getattr(self, name) not in ("", getattr(base, name))
+            for name in ("raw_location", "prepared_location")
+        )
+
+    @property
     def grader(self) -> graders.Grader | None:
         return graders.Grader.from_dict(self.declared_grader) if self.declared_grader else None
 

@@ -294,7 +294,8 @@ def new_suite(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with errors_on_form(form):
             return redirect(suites.build_suite(user=current_user(request), **form.cleaned_data))
-    return render(request, "vetting/new_suite.html", {"form": form})
+    retired = versions_for_listing().filter(pk__in=selected).exclude(retired_at=None)
+    return render(request, "vetting/new_suite.html", {"form": form, "retired": retired})
 
 
 @staff_only

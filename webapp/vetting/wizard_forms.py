@@ -1,5 +1,7 @@
 """The forms of the draft wizard, in the order of its sections."""
 
+import re
+from itertools import count
 from typing import Any
 
 import yaml
@@ -32,6 +34,8 @@ SPLIT_METHODS = {
 _SPLIT_KEYS = ("method", "column", "test_table", "test_fraction", "seed")
 _LIST_KEYS = ("targets", "hide", "drop")
 _BOOLEAN_KEYS = ("renumber_ids", "one_hot")
+NUMBER_ROWS = " rows"  # no column's name, since those are trimmed
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)($|[\W_]))|[a-z]I[dD]$")
 MAX_DECLARATION_CHARACTERS = 100_000
 MAX_DESCRIPTION_CHARACTERS = 200_000
 
@@ -110,13 +114,17 @@ class RecipeForm(forms.Form):
         previous = parse_editable_recipe(recipe)
         self._previous = previous if previous.get("table") == self._table else {}
         choices = dict.fromkeys(("id", *_LIST_KEYS), columns)
+        choices["id"] = [*columns, (NUMBER_ROWS, "None: number the rows")]
         choices["column"] = [("", "None"), *columns]
         choices["test_table"] = [("", "None"), *as_choices(others)]
         for name, options in choices.items():
             self.fields[name].choices = options  # type: ignore[attr-defined]
         if not others:
             del self.fields["test_table"]
-        self.initial = _recipe_initial(self._previous) if self._previous else {}
+        id_names = ("row_" * repeats + "id" for repeats in count())
+        self._new_id = next(name for name in id_names if name not in table["columns"])
+        likely_id = next(filter(_ID_NAME.search, table["columns"]), NUMBER_ROWS)
+        self.initial = _recipe_initial(self._previous) if self._previous else {"id": likely_id}
 
     def to_yaml(self) -> str:
         data = self.cleaned_data
@@ -132,7 +140,8 @@ class RecipeForm(forms.Form):
             split["seed"] = "secret" if data["seed"] is None else data["seed"]
         values = {
             "table": self._table,
-            "id": data["id"],
+            "id": self._new_id if data["id"] == NUMBER_ROWS else data["id"],
+            "number_rows": data["id"] == NUMBER_ROWS,
             "targets": data["targets"],
             "split": {key: value for key, value in split.items() if value != ""},
             **{name: data[name] for name in (*_LIST_KEYS, *_BOOLEAN_KEYS)},
@@ -301,6 +310,7 @@ def _recipe_initial(values: dict[str, Any]) -> dict[str, Any]:
     return {
         **values,
         **split,
+        "id": NUMBER_ROWS if values.get("number_rows") else values["id"],
         "test_percent": f"{100 * fraction:g}" if isinstance(fraction, float) else "",
         "seed": None if split["seed"] == "secret" else split["seed"],
     }

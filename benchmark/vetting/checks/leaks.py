@@ -53,7 +53,8 @@ def check_columns(context: CheckContext) -> Outcome:
         signals,
         context,
         scope=f"{plural(len(names), 'column')} of {context.scope}",
-        remedy="Hide the column from both parts or, if it names a group, split by it.",
+        remedy="Leave the column out of every public file (`drop`) or, if it names a group, split "
+        "by it.",
     )
 
 

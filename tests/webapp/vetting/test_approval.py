@@ -24,7 +24,7 @@ def test_two_reviewers_open_a_competition_and_nothing_is_public_before(
 ):
     flow.fill().to_review()
     answers = (flow.draft.data.folder / flow.draft.data.answers).read_text()
-    assert "waits for another reviewer" in flow.approve(operator)
+    assert "waits for another operator" in flow.approve(operator)
     assert "approved it already" in flow.approve(operator)
     for url in ("/competitions/orchards/", "/api/v1/competitions/orchards/"):
         assert client.get(url).status_code == 404

@@ -253,3 +253,39 @@ def test_data_and_leaderboard_come_from_kaggle(operator, work, monkeypatch, tmp_
         flow.send("field", do="kaggle", address="orchards")
     assert flow.draft.field_scores == SCORES
     assert [path.name for path in flow.draft.folder.rglob("*.*")] == ["train.csv"]
+
+
+def test_the_form_offers_row_numbers_for_a_table_without_ids(flow):
+    flow.upload("paid,PassengerId,crop\n1,2,3\n")
+    assert '<option value="PassengerId" selected>' in flow.page("recipe")
+    flow.upload("paid,crop\n" + "1,2\n" * 50)
+    assert '<option value=" rows" selected>' in flow.page("recipe")
+    page = flow.send("recipe", **FORM | {"id": " rows"})
+    data = flow.draft.data
+    assert (data.folder / data.test).read_text().startswith("id,paid\n1,1\n2,1\n")
+    assert '<option value=" rows" selected>' in page
+
+
+def test_raw_data_without_a_table_says_which_formats_are_read(flow):
+    assert "CSV, TSV or Parquet" in flow.upload(b"ARROW1\0", name="train.feather")
+
+
+@pytest.mark.parametrize(
+    ("more", "targets", "expected"),
+    [
+        ("", "[rain]", ("rain",)),
+        ("", "[rain, crop]", ("rain", "crop")),
+        ("columns: {crop: number}", "[rain]", None),
+    ],
+)
+def test_the_grader_follows_the_recipes_targets(flow, more, targets, expected):
+    flow.upload(orchards())
+    flow.prepare()
+    flow.send("grader", metric="rmse", more=more)
+    flow.prepare(RECIPE.replace("[crop]", targets))
+    assert getattr(flow.draft.grader, "targets", None) == expected
+
+
+def test_facts_that_review_needs_are_not_called_optional(flow):
+    page = flow.page("facts")
+    assert (page.count("needed for review"), page.count("optional")) == (3, 1)

@@ -110,8 +110,8 @@ def test_an_entry_can_be_launched_on_a_named_version(apples, owner, agent):
 
 def test_discarding_a_new_version_leaves_its_bases_files(first, next_flow):
     next_flow.upload("id,crop\na,1\n")
-    next_flow.send("review", do="reject", reason="No.")
-    next_flow.send("review", do="clear")
+    assert "Delete its files" in next_flow.send("review", do="reject", reason="No.")
+    assert "Delete its files" not in next_flow.send("review", do="clear")
     assert first.data.answers_path.is_file()
     assert list(first.draft.folder.glob("*/raw/train.csv"))
 
@@ -262,8 +262,11 @@ def test_a_new_suites_board_has_the_entries_that_cover_it(
         upload(pears, 9, name=name)
     upload(apples, 1, name="half")
     assert build(operator, [apples, pears]).url == "/suites/mine/"
+    page = client.get("/suites/mine/").text
+    assert ("still being added" in page, "No entry covers" in page) == (True, False)
     for _ in range(4):
         work()
+    assert "still being added" not in client.get("/suites/mine/").text
     rows = client.get("/api/v1/suites/mine/leaderboard/").json()["results"]
     assert [(row["name"], row["any_medal"]["mean"]) for row in rows] == [("one", 50), ("two", 50)]
 
@@ -286,3 +289,10 @@ def test_a_suite_has_one_version_of_a_competition(apples, operator):
     assert "only one version of apples" in build(operator, [apples, second]).text
     sent = {"id": "mine", "title": "Mine", "versions": "9" * 30}
     assert "does not exist" in operator.post("/staff/suites/new/", sent).text
+
+
+def test_building_from_a_suite_names_its_retired_versions(apples, pears, operator):
+    build(operator, [apples, pears])
+    CompetitionVersion.objects.filter(pk=pears.pk).update(retired_at="2025-01-01T00:00Z")
+    page = operator.get("/staff/suites/new/?from=mine").text
+    assert ("left out: Pears, version 1." in page, page.count(" checked")) == (True, 1)
