@@ -67,6 +67,7 @@ def test_a_models_listings_hold_nothing_that_strangers_write(run, source):
     commit = source.commit(MODEL, FILES)
     info = run.get(f"hub/api/models/{MODEL}").json()
     assert (info["sha"], info["pipeline_tag"], "spaces" in info) == (commit, "fill-mask", False)
+    assert {"id", "private", "downloads", "likes", "tags"} <= info.keys()  # huggingface_hub 0.23
 
     def tree(rest):
         return [each["path"] for each in run.get(f"hub/api/models/{MODEL}/tree/main{rest}").json()]

@@ -86,7 +86,7 @@ class Model:
     def _require_offered(self, name: str) -> None:
         if not is_offered(name, self._shelf.rules.publishers):
             raise self._shelf.refusal(
-                f"The mirror serves models only from listed publishers, and {name} is not one's.",
+                f"The publisher of {name} is not among those whose models the mirror serves.",
                 f"to add {name} to the mirror's list",
             )
 
@@ -124,6 +124,7 @@ class Model:
             **self._listing["facts"],
             **dict.fromkeys(("id", "modelId"), self.name),
             **dict.fromkeys(("private", "gated", "disabled"), False),
+            **dict.fromkeys(("downloads", "likes"), 0),  # older clients require them
             "sha": snapshot.commit,
             "lastModified": f"{changed_at:%Y-%m-%dT%H:%M:%S}.000Z",
             "tags": [],
