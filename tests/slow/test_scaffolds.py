@@ -156,7 +156,9 @@ def run(site, push, provider):
         wait_for(lambda: site.get(f"runs/{run_id}/")["state"] == "finished", "the run", 500)
         ended, log = site.ended(run_id), site.get(f"runs/{run_id}/log/")
         print(log[-6000:], ended["score"])
-        return ended, site.attempts(run_id)[-1], log
+        # The API leaves out the attempts to go around the gateway.
+        usage = site.shell(f"print(Attempt.objects.get(run={run_id}).usage_json)").splitlines()[-1]
+        return ended, json.loads(usage) | site.attempts(run_id)[-1], log
 
     return run
 
@@ -175,7 +177,7 @@ def test_it_trains_and_hands_in_a_valid_file(run, provider, scaffold, api):
     assert attempt["validations"] >= 1
     assert attempt["cost_usd"] > 0
     # Any of these would have a reviewer look at the run.
-    assert (attempt["unrouted"], attempt["hosts"], attempt["refused_calls"]) == (0, [], 0)
+    assert (attempt["unrouted"], attempt["hosts"], attempt["refused_calls"]) == (0, {}, 0)
     assert any("a mirror serves packages" in conversation_of(each) for each in provider.requests)
 
 
