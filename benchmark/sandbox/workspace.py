@@ -58,13 +58,13 @@ class Workspace:
     def write(self, name: str, value: object) -> None:
         """Replace a file of the control folder in one step."""
         temporary = self.control / f"{name}.tmp"
-        temporary.write_text(str(value))
+        temporary.write_text(str(value), encoding="utf-8")
         temporary.chmod(0o644)
         temporary.replace(self.control / name)
 
     def read(self, name: str) -> str | None:
         try:
-            return (self.control / name).read_text()
+            return (self.control / name).read_text(encoding="utf-8")
         except FileNotFoundError:
             return None
 
