@@ -4,6 +4,7 @@ from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
+from plotly.graph_objects import Figure
 from django.utils import timezone
 
 from benchmark.sandbox.job import ResourceUsage
@@ -37,3 +38,4 @@ def test_memory_is_drawn_in_the_unit_that_suits_it(peak_mb, shown, unit):
     _, memory = load_charts([Sample(at_s=n, cpus=1, memory_mb=n * peak_mb) for n in (0, 1)])
     assert memory.figure["data"][0]["y"] == [0, shown]
     assert memory.figure["layout"]["yaxis"]["ticksuffix"] == unit
+    assert Figure(memory.figure).data[0].mode == "lines"  # Plotly refuses names that it lacks
