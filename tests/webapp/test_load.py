@@ -4,8 +4,8 @@ from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
-from plotly.graph_objects import Figure
 from django.utils import timezone
+from plotly.graph_objects import Figure
 
 from benchmark.sandbox.job import ResourceUsage
 from benchmark.sandbox.logs import Log

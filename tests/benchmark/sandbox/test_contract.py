@@ -1,8 +1,10 @@
 """What an agent is given, in a real engine."""
 
 import json
+import os
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import tiktoken
@@ -11,11 +13,12 @@ import tiktoken.load
 from benchmark.executors.base import smoke_run
 from benchmark.sandbox import contract, tiktoken_cache
 from benchmark.sandbox.access import Network
-from benchmark.sandbox.errors import BadImage, SandboxFault
+from benchmark.sandbox.errors import BadImage
 from benchmark.sandbox.job import Job
 from benchmark.sandbox.workspace import Workspace
 from tests import images
 from tests.benchmark.sandbox.conftest import LIMITS
+from tests.github_server import GitHubServer
 
 VALIDATE = """
 /home/validate_submission.sh /home/data/sample_submission.csv
@@ -194,8 +197,17 @@ def test_an_images_own_vocabularies_are_not_hidden(run, dockerfile, expected):
     assert result.artifacts.log.text == f"{expected}\n"
 
 
-def test_a_vocabulary_with_another_hash_is_our_fault(tmp_path, monkeypatch):
-    monkeypatch.setitem(tiktoken_cache.SHA256, "o200k_base", "0" * 64)
-    tiktoken_cache._vocabulary.cache_clear()
-    with pytest.raises(SandboxFault, match="is not tiktoken's o200k_base"):
-        tiktoken_cache.write_tiktoken_cache(tmp_path / "cache")
+def test_a_host_fetches_each_vocabulary_once_and_passes_on_no_other(tmp_path, monkeypatch, caplog):
+    real = Path(os.environ["TIKTOKEN_CACHE_DIR"], tiktoken_cache.file_name("cl100k_base"))
+    files = {"cl100k_base": real.read_bytes(), "o200k_base": b"something else"}
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "host"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(tiktoken_cache, "RETRY_AFTER_S", 10**12)
+    with GitHubServer("any", files) as server:
+        monkeypatch.setattr(tiktoken_cache, "URL", f"{server.url}/raw/any/{{}}")
+        for folder in ("first", "second"):
+            tiktoken_cache.write_tiktoken_cache(tmp_path / folder)
+    assert len(server.calls) == 2
+    for folder in ("host", "first", "second"):
+        assert [path.read_bytes() for path in (tmp_path / folder).iterdir()] == [real.read_bytes()]
+    assert caplog.text.count("o200k_base could not be fetched") == 1
