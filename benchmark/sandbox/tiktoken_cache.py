@@ -29,7 +29,7 @@ def file_name(name: str) -> str:
 
 
 def write_tiktoken_cache(folder: Path) -> None:
-    """Make a folder for TIKTOKEN_CACHE_DIR. Most agents need none, so a missing one stops no run."""
+    """Make a folder for TIKTOKEN_CACHE_DIR. Few agents need it, so a gap stops no run."""
     folder.mkdir()
     folder.chmod(0o755)  # the sidecar may be another user
     for name in SHA256:
