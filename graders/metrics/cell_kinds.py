@@ -32,7 +32,7 @@ _LIST_OF_ONE = r"""^\[(?:'([^']+)'|"([^"]+)"|([0-9]+))\]$"""
 _BRACKETED = r"(?s)^\s*(?:[\[({].*[\])}]|set\(\))\s*$"
 _LIST_MARKS = r"""[\[\](){},'"]"""
 _DELIMITERS = "[,;|]"
-_DELIMITED = r"^\s*[^\s,;|]+(?:\s*[,;|]\s*[^\s,;|]+)*[\s,;|]*$"
+_DELIMITED = r"^\s*[^\s,;|]+(?:\s*[,;|]\s*[^\s,;|]+)*\s*$"
 _QUICK_LOOK_ROWS = 100
 
 
@@ -146,7 +146,10 @@ def as_read(cells: Cells) -> pl.Series:
 @cell_kind("word-list")
 def word_list(cells: Cells, *, optional: bool = False, missing_words: bool = False) -> pl.Series:
     """Labels or ids between spaces. Metrics split them, so unscored rows cost next to nothing."""
-    values = _respace_lists(cells, text(cells, optional=optional, missing_words=missing_words))
+    values = cells.text(missing_words=missing_words)
+    if not optional:
+        cells.refuse(values.is_null(), "empty or missing")
+    values = _respace_lists(cells, values.fill_null(""))
     limit = limits.MAX_WORDS_PER_ROW
     too_long = values.str.len_bytes() > 2 * limit
     if too_long.any():
@@ -187,12 +190,13 @@ def _is_binary(truth: pl.Series) -> bool:
 
 
 def _is_other_notation(cells: Cells, values: pl.Series, pattern: str, marks: str) -> bool:
-    """Whether every filled cell has this pattern, whose `marks` no answer has."""
+    """Whether most filled cells have this pattern, whose `marks` no answer has."""
     if cells.truth is None or cells.truth.dtype.is_nested():
         return False
 
     def fits(some: pl.Series) -> bool:
-        return bool((some.str.contains(pattern) | (some == "")).all())
+        filled = some.filter(some != "")
+        return 2 * filled.str.contains(pattern).sum() > len(filled) or filled.is_empty()
 
     return (
         fits(values.head(_QUICK_LOOK_ROWS))
@@ -211,15 +215,18 @@ def _unwrap_labels(cells: Cells, values: pl.Series) -> pl.Series:
 
 
 def _respace_lists(cells: Cells, values: pl.Series) -> pl.Series:
-    """Read `['scab', 'rust']` and `scab,rust` as `scab rust`, if the whole column is so written."""
+    """Read `['scab', 'rust']` and `scab,rust` as `scab rust`, if most cells are so written."""
     if _is_other_notation(cells, values, _BRACKETED, _LIST_MARKS):
-        marks = rf"^set\(\)$|\bnp\.\w+\(|{_LIST_MARKS}"
+        pattern, marks = _BRACKETED, rf"^set\(\)$|\bnp\.\w+\(|{_LIST_MARKS}"
     elif _is_other_notation(cells, values, _DELIMITED, _DELIMITERS):
-        marks = _DELIMITERS
+        pattern, marks = _DELIMITED, _DELIMITERS
     else:
         return values
+    is_list = (values.str.contains(pattern) & values.str.contains(marks)).fill_null(False)
+    if not is_list.any():
+        return values
     cells.report.repaired(f"The lists in `{cells.column}` were read as labels between spaces.")
-    return normalize_spaces(values.str.replace_all(marks, " "))
+    return normalize_spaces(values.str.replace_all(marks, " ")).zip_with(is_list, values)
 
 
 def _check_range(

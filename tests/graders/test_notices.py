@@ -189,3 +189,11 @@ def test_numpys_commented_header_is_read(tmp_path, is_above_header):
     answers = write_rows(tmp_path / "answers", [["id", "y"], [2, 2], [1, 0.5]])
     result = evaluate(Grader(("id",), ("y",), "mae", numeric_key=("id",)), tmp_path / "s", answers)
     assert (result.score, len(repairs(result))) == (0.5, 1)
+
+
+@pytest.mark.parametrize("spelling", ["list", "commas"])
+def test_a_few_plain_rows_do_not_stop_the_repair_of_lists(regrade, spelling):
+    def change(rows):
+        return rows[:20] + relabelled(LIST_SPELLINGS[spelling])(rows)[20:]
+
+    assert len(repairs(regrade("plant-pathology-2021-fgvc8", change))) == 1
