@@ -212,7 +212,8 @@ class FetchList(RunRecord):
         """The files that the mirror served it, and its first refusals. As public as its log."""
         run = self.get_object()
         secrets = Reader(run.entry, request.user).secrets_to_mask()
-        page = masked(self.paginate_queryset(fetches_of(run)) or [], secrets)
+        fetches: Any = fetches_of(run)  # the view's own rows are runs
+        page = masked(self.paginate_queryset(fetches) or [], secrets)
         return self.get_paginated_response(FetchSerializer(page, many=True).data)
 
 
