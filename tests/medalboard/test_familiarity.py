@@ -2,8 +2,10 @@ import sys
 from statistics import fmean
 
 import pytest
+import requests
 from scipy import stats
 
+from benchmark import catalog
 from tests import needs
 from tests.benchmark.contamination import language_models
 from tests.site import Site
@@ -53,6 +55,10 @@ def test_real_descriptions_are_measured_and_plotted_against_a_published_entry(si
     with site.running():
         [famou] = [each for each in site.get("entries/")["results"] if "Famou" in each["name"]]
         found = site.get(f"entries/{famou['id']}/contamination/")
+        page = requests.get(f"{site.url}/entries/{famou['id']}/contamination/", timeout=60).text
+    assert language_models.DISTILGPT2 in page
+    assert f"{found['r']:.2f}".lstrip("-") in page
+    assert all(catalog.competitions()[id_].title in page for id_ in table(again))
     points = {row["competition"]: row for row in found["competitions"] if not row["left_out"]}
     assert (found["n"], len(found["competitions"]), set(points)) == (3, 75, set(table(again)))
     assert points[SPOOKY]["familiarity"] == pytest.approx(fmean(expected), rel=1e-4)
