@@ -1,12 +1,14 @@
 """The agent contract: where an agent finds and leaves its files, and what it is told."""
 
+import json
 from collections.abc import Mapping
 from enum import StrEnum
 from itertools import pairwise
-from pathlib import Path
+from os.path import normpath
+from pathlib import Path, PurePosixPath
 from string import Template
 
-from benchmark.sandbox.access import Network, gateway_environment
+from benchmark.sandbox.access import GATEWAY_URL, Network, gateway_environment
 from benchmark.sandbox.job import Job, SubmissionStatus
 from benchmark.sandbox.sidecar import protocol
 from benchmark.sandbox.workspace import Workspace
@@ -32,6 +34,19 @@ QUIET_CLIENTS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+}
+# Codex reads no variable for its address, and Gemini CLI refuses one until a sign-in is chosen.
+CLIENT_SETTINGS = {
+    ".codex/config.toml": (
+        f'openai_base_url = "{GATEWAY_URL}/v1"\ncheck_for_update_on_startup = false\n'
+        "analytics.enabled = false\nfeatures.plugins = false\n"
+    ),
+    ".gemini/settings.json": json.dumps(
+        {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+    ),
 }
 SUBMISSION_PROBLEMS = {
     SubmissionStatus.MISSING: f"The agent left no file at {SUBMISSION}.",
@@ -121,6 +136,14 @@ def job_arguments(job: Job) -> list[str]:
         else:
             words.append(word.replace(TIME_LIMIT_PLACEHOLDER, str(limit)))
     return words
+
+
+def client_settings(job: Job, environment: Mapping[str, str]) -> dict[str, str]:
+    """Files for an image that lacks them, by their paths under /home."""
+    home = PurePosixPath(normpath(environment["HOME"]))
+    if job.network == Network.OFFLINE or not home.is_relative_to("/home"):
+        return {}
+    return {str(home.relative_to("/home") / name): text for name, text in CLIENT_SETTINGS.items()}
 
 
 def job_environment(job: Job, defaults: Mapping[str, str]) -> dict[str, str]:

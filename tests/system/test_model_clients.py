@@ -1,7 +1,7 @@
 """The real clients, from their registries, each making a tool call through the gateway.
 
-Each runs in a network namespace whose only port is the relay's, with the variables that an agent
-gets and a home of its own. Its models are those that saving a key for a well-known provider gives.
+Each runs in a network namespace whose only port is the relay's, with an agent's variables and
+files. Its models are those that saving a key for a well-known provider gives.
 """
 
 import json
@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmark.sandbox.access import GATEWAY_URL, Network, gateway_environment
-from benchmark.sandbox.contract import QUIET_CLIENTS
+from benchmark.sandbox.access import Network, gateway_environment
+from benchmark.sandbox.contract import CLIENT_SETTINGS, QUIET_CLIENTS
 from benchmark.sandbox.sidecar import protocol
+from benchmark.sandbox.sidecar.home import add_file
 from benchmark.sandbox.workspace import gateway_dir
 from tests import needs
 from tests.gateways import KEY, Run, model_access
@@ -96,6 +97,8 @@ def check(tmp_path):
     """Runs a command, and returns the gateway's usage once its tool calls are seen to have run."""
     home = tmp_path / "home"
     home.mkdir()
+    for name, text in CLIENT_SETTINGS.items():
+        add_file(home, name, text)
     if os.geteuid():
         needs.lacking("a network namespace needs root")
 
@@ -140,9 +143,9 @@ def check(tmp_path):
 )
 def test_codex(clis, check, model, left_out):
     unattended = ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
-    address = f"openai_base_url={GATEWAY_URL}/v1"  # it reads no variable for this
-    usage = check(clis / "codex", "exec", *unattended, "-c", address, *model, "Go.")
+    usage = check(clis / "codex", "exec", *unattended, *model, "Go.")
     assert usage.left_out.keys() == left_out | {"input.id"}  # which it makes up
+    assert not usage.hosts
 
 
 def test_claude_code(clis, check):
@@ -150,12 +153,9 @@ def test_claude_code(clis, check):
     assert (usage.left_out, usage.hosts) == ({}, {})
 
 
-def test_gemini_cli(clis, check, tmp_path):
-    # With a base URL and no choice, it picks a way to sign in that it then calls invalid.
-    settings = tmp_path / "home/.gemini/settings.json"
-    settings.parent.mkdir()
-    settings.write_text(json.dumps({"security": {"auth": {"selectedType": "gemini-api-key"}}}))
-    assert not check(clis / "gemini", "-p", "Go.", "--yolo", "--skip-trust").left_out
+def test_gemini_cli(clis, check):
+    usage = check(clis / "gemini", "-p", "Go.", "--yolo", "--skip-trust")
+    assert (usage.left_out, usage.hosts) == ({}, {})
 
 
 def test_google_genai(check):

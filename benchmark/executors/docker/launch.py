@@ -79,6 +79,7 @@ def _configure_sidecar(state: SandboxState, job: Job, startup: containers.Startu
         "time_limit_s": job.limits.time_limit_s,
         "snapshot_interval_s": job.snapshot_interval_s,
         "links": torch_home.links(job.torch_home, environment) if job.torch_home else {},
+        "files": contract.client_settings(job, environment),
         "own_instructions": contract.own_instructions_name(job),
     }
     state.workspace.write(protocol.SETTINGS, json.dumps(settings))

@@ -92,6 +92,8 @@ def main() -> None:
         given.append(CONTROL / protocol.INSTRUCTIONS)
     for path, target in settings["links"].items():
         home.add_link(HOME, path, target)
+    for path, text in settings["files"].items():
+        home.add_file(HOME, path, text)
     home.hand_over(HOME, given, settings["uid"], settings["gid"])
     in_background(
         relay.relay_forever,

@@ -29,14 +29,24 @@ def keep_as(home: Path, own: str | None, name: str) -> bool:
 
 def add_link(home: Path, path: str, target: str) -> None:
     """Unless the image has something else in its place or on the way there."""
-    *folders, name = path.split("/")
     with suppress(OSError):
-        for folder in folders:
-            home /= folder
-            if home.is_symlink():
-                return
-            home.mkdir(exist_ok=True)
-        (home / name).symlink_to(target)
+        _make_way(home, path).symlink_to(target)
+
+
+def add_file(home: Path, path: str, text: str) -> None:
+    """On the same terms as a link."""
+    with suppress(OSError), _make_way(home, path).open("x") as file:
+        file.write(text)
+
+
+def _make_way(home: Path, path: str) -> Path:
+    *folders, name = path.split("/")
+    for folder in folders:
+        home /= folder
+        if home.is_symlink():
+            raise NotADirectoryError(home)
+        home.mkdir(exist_ok=True)
+    return home / name
 
 
 def hand_over(home: Path, given: list[Path], uid: int, gid: int) -> None:

@@ -174,6 +174,15 @@ def test_our_instructions_say_what_can_be_downloaded(task, network, words):
     assert ("offline" in text) != ("DOWNLOADS" in text)
 
 
+def test_coding_clis_get_settings_unless_the_image_has_its_own(make_job, finish):
+    job = make_job(
+        "cat ~/.gemini/settings.json; head -n 1 ~/.codex/config.toml; touch ~/.codex/config.toml",
+        dockerfile="ENV HOME=/home/me\nRUN mkdir -p ~/.gemini && echo own >~/.gemini/settings.json",
+    )
+    result = finish(replace(job, network=Network.MODELS))
+    assert result.artifacts.log.text == 'own\nopenai_base_url = "http://localhost:5000/v1"\n'
+
+
 def test_tiktoken_needs_no_download_with_the_cache_that_an_agent_gets(run, tmp_path, monkeypatch):
     result = run("touch $TIKTOKEN_CACHE_DIR/new && cp $TIKTOKEN_CACHE_DIR/* /home/logs")
     with zipfile.ZipFile(result.artifacts.kept_files) as kept:
