@@ -183,8 +183,12 @@ def _print_summary(batch: "Batch", problems: list[str], *, is_installed: bool) -
         by_cause.setdefault(item.message, []).append(item.id)
     for cause, ids in by_cause.items():
         print_stderr(f"Failed: {', '.join(ids)}\n  {cause}")
+    for warning in batch.warnings:
+        print_stderr(f"Warning: {warning}")
     for problem in problems:
-        print_stderr(f"Not fetched: {problem} --upstream can name a clone instead.")
+        print_stderr(f"Not fetched: {problem}")
+    if problems:
+        print_stderr("Try again, or name a whole clone of MLE-bench with --upstream.")
 
     prepared, skipped, failed = (
         len(batch.having(state)) for state in (State.PREPARED, State.SKIPPED, State.FAILED)

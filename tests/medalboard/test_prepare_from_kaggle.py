@@ -175,6 +175,14 @@ def test_data_is_prepared_without_github_and_gets_its_description_later(prepare,
     assert (data / TWEET / "prepared/public/description.md").is_file()
 
 
+def test_a_clone_without_the_prompt_is_enough(prepare, tmp_path):
+    for name, content in upstream_files([TWEET]).items():
+        if name not in fetching.PROMPTS:
+            fetching.write_whole(tmp_path / "clone" / name, content)
+    status, said = prepare(TWEET, "--upstream", tmp_path / "clone")
+    assert (status, "Medalboard's own prompt" in said) == (0, True)
+
+
 def test_freesounds_labels_are_fetched_from_their_own_host(prepare, servers, monkeypatch):
     (kaggle, github), freesound = servers, "freesound-audio-tagging-2019"
     take_fixture_as_real(freesound, monkeypatch)

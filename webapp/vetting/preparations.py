@@ -90,7 +90,8 @@ def run_task(task: PreparationTask) -> None:
             batch.survey()
             save(plan=batch.describe())
             batch.require_disk()
-            save(problems=(problems := batch.fetch_texts(upstream)))
+            problems = batch.fetch_texts(upstream)
+            save(problems=problems + batch.warnings)
             batch.run(partial(install, texts_dir=batch.texts_dir), lambda _: save())
         except (PreparationError, UpstreamError) as refusal:
             save(state=TaskState.FAILED, problems=[str(refusal)])

@@ -88,6 +88,7 @@ class Batch:
         self.items = [Item(each) for each in preparations]
         self.data_dir = preparations[0].data_dir
         self.texts_dir = fetching.texts_dir(self.data_dir)
+        self.warnings: list[str] = []
         self._jobs, self._on_tick = jobs, on_tick
         self._stopping = threading.Event()
 
@@ -174,7 +175,8 @@ class Batch:
         """Get the prompts, descriptions and leaderboards that are missing. Returns the problems."""
         problems = []
         try:
-            problems += upstream.save(fetching.PROMPTS, self.texts_dir)
+            if missing := upstream.save(fetching.PROMPTS, self.texts_dir):
+                self.warnings.append(f"{missing[0]} Agents get Medalboard's own prompt instead.")
             for item in self.items:
                 self._on_tick(f"Fetching the description of {item.id}")
                 problems += upstream.save(fetching.competition_files(item.id), self.texts_dir)
@@ -237,12 +239,9 @@ class Batch:
         if source.exists():
             fetching.write_whole(target, source.read_bytes())
             target.chmod(PUBLIC_FILE_MODE)
-        else:
-            item.notices.append(
-                "It has no description for agents to read. `medalboard prepare "
-                f"{item.id}{' --corrected' * item.preparation.corrected}` fetches it, and keeps "
-                "the data."
-            )
+        elif item.preparation.verify:
+            advice = " To fetch it, run this again without --raw." * bool(item.preparation.raw)
+            item.notices.append(f"It has no description for agents to read.{advice}")
 
 
 def _missing_bytes(item: Item) -> int:
