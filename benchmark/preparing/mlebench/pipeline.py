@@ -51,6 +51,8 @@ def prepare(
         raise PreparationError(f"There is no recipe for {competition_id}.")
     if corrected and competition_id not in catalog.corrections():
         raise PreparationError(f"{competition_id} has no corrected version.")
+    if test_size:  # so that one which cannot be used is refused before all else
+        _bind_recipe(competition_id, test_size, corrected)
     with translate_os_errors():
         raw, destination = Path(os.path.realpath(raw)), Path(os.path.realpath(destination))
         check_folders(raw, destination)

@@ -182,14 +182,17 @@ def test_refused_hosts_of_every_attempt_are_named_without_the_agents_secrets(app
 
 @pytest.mark.parametrize("network", Network)
 def test_what_a_real_gateway_refuses_is_flagged_on_every_track(apples, tmp_path, network):
+    host = (
+        "labels.test:25" if network == Network.OPEN else "labels.test"
+    )  # which an open one refuses
     with gateways.Run(tmp_path / "sandboxes", Access(network)) as sandbox:
         with closing(http.client.HTTPConnection("127.0.0.1", sandbox.port)) as connection:
-            connection.request("GET", "http://labels.test/answers.csv")
+            connection.request("GET", f"http://{host}/answers.csv")
             assert connection.getresponse().status == 403
         run = ended_run(launched_by("owner", network=network), apples)
         add_attempt(run, sandbox.usage)
     inspect(run)
-    assert facts_of(run, "network") == {"labels.test": "refused 1 time"}
+    assert facts_of(run, "network") == {host: "refused 1 time"}
 
 
 @pytest.mark.parametrize(("direct", "outcome"), [(0, "clean"), (3, "flagged"), (None, "unchecked")])
