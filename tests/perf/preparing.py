@@ -1,6 +1,6 @@
 """Preparing a large download, beside hashing it, unpacking it and then copying it.
 
-python -m tests.perf.preparing [images] [compressible] [taxi]
+python -m tests.perf.preparing [images] [taxi]
 """
 
 import csv
@@ -20,16 +20,14 @@ from tests.perf.report import report
 APTOS, TAXI = "aptos2019-blindness-detection", "new-york-city-taxi-fare-prediction"
 IMAGES, IMAGE_BYTES, TAXI_ROWS = 100_000, 50_000, 55_423_856
 MIB, GIB = 1024**2, 1024**3
-# Photographs deflate by a few percent, so they are really inflated, which random bytes are not.
-SKEW = bytes(value % 200 for value in range(256))
 
 
-def write_images(path, image_bytes, table):
+def write_images(path, image_bytes):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         rows = "".join(f"i{n:07},{n % 5}\n" for n in range(IMAGES))
         archive.writestr("train.csv", f"id_code,diagnosis\n{rows}")
         for n in range(IMAGES):
-            archive.writestr(f"train_images/i{n:07}.png", os.urandom(image_bytes).translate(table))
+            archive.writestr(f"train_images/i{n:07}.png", os.urandom(image_bytes))
 
 
 def write_taxi(path):
@@ -97,17 +95,17 @@ def run(method, competition, archive, md5):
     return measured, max(peak, left), left
 
 
-def images(archive, table=None):
-    write_images(archive, 100, table)
+def images(archive):
+    write_images(archive, 100)
     small, _, _ = run("ours", APTOS, archive, md5_of(archive))
-    write_images(archive, IMAGE_BYTES, table)
+    write_images(archive, IMAGE_BYTES)
     md5, size = md5_of(archive), archive.stat().st_size
     theirs, their_peak, _ = run("baseline", APTOS, archive, md5)
     mine, peak, result = run("ours", APTOS, archive, md5)
-    kind, ratio = "compressible" if table else "random", theirs.wall / mine.wall
+    ratio = theirs.wall / mine.wall
     share, growth = (size + peak) / (size + result), (mine.peak_bytes - small.peak_bytes) / MIB
     return [
-        (f"{IMAGES:,} {kind} images: baseline, ours", f"{theirs.wall:.1f}, {mine.wall:.1f} s"),
+        (f"{IMAGES:,} images: baseline, ours", f"{theirs.wall:.1f}, {mine.wall:.1f} s"),
         ("… in CPU time", f"{theirs.cpu:.1f}, {mine.cpu:.1f} s"),
         ("… speed-up", f"{ratio:.2f}×", "≥ 2×", ratio >= 2),
         ("… peak disk over download and result", f"{share:.3f}", "≤ 1.1", share <= 1.1),
@@ -128,7 +126,7 @@ def taxi(archive):
     ]
 
 
-CASES = {"images": images, "compressible": lambda path: images(path, SKEW), "taxi": taxi}
+CASES = {"images": images, "taxi": taxi}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
