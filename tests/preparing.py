@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from benchmark import catalog
 from benchmark.kaggle import api
+from benchmark.preparing.mlebench import preparation
 from benchmark.preparing.mlebench.checksums import checksums
 from benchmark.upstream import fetching
 from tests import needs
@@ -54,7 +55,7 @@ def sources(monkeypatch, competitions=OFFERED):
     ):
         for name, value in (kaggle.environment | {"MEDALBOARD_UPSTREAM": github.url}).items():
             monkeypatch.setenv(name, value)
-        for module in (api, fetching):
+        for module in (api, fetching, preparation):
             monkeypatch.setattr(module, "sleep", lambda _: None)
         for competition in competitions:
             take_fixture_as_real(competition, monkeypatch)

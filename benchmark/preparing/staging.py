@@ -28,8 +28,7 @@ class StagingArea:
 @contextmanager
 def staging_area(destination: Path) -> Iterator[StagingArea]:
     """Replace `destination` with the area's `result`, if the block ends without an error."""
-    work = destination.with_name(f".{destination.name}.partial")
-    previous = work / "earlier"
+    work, previous = _work_folders(destination)
     new_parents = [parent for parent in destination.parents if not parent.exists()]
     with lock_folder(work, destination):
         _clean_up(work, previous, destination)  # after a run that was killed
@@ -49,6 +48,20 @@ def staging_area(destination: Path) -> Iterator[StagingArea]:
             with suppress(OSError):  # they stay if anything is in them
                 for parent in new_parents:
                     parent.rmdir()
+
+
+def clear_leftovers(destination: Path) -> None:
+    """Remove what a killed run left, unless another is at work there."""
+    work, previous = _work_folders(destination)
+    if work.is_dir():
+        with suppress(PreparationError), lock_folder(work, destination):
+            _clean_up(work, previous, destination)
+            work.rmdir()
+
+
+def _work_folders(destination: Path) -> tuple[Path, Path]:
+    work = destination.with_name(f".{destination.name}.partial")
+    return work, work / "earlier"
 
 
 @contextmanager

@@ -213,17 +213,21 @@ def _prepare_own(
 ) -> None:
     from benchmark import catalog, preparing
     from benchmark.preparing.mlebench.checksums import checksums
+    from benchmark.preparing.mlebench.preparation import Preparation
     from benchmark.upstream.prepared import file_md5, prepared_dir
     from benchmark.upstream.text_files import require_text
 
     def protect(made: "Manifest") -> None:
-        """Keep answers that match the catalog, since a site may be grading with them."""
-        if listed and made.md5s.get(listed.answers) != listed.answers_md5:
-            answers = destination / listed.answers
-            if answers.is_file() and file_md5(answers) == listed.answers_md5:
+        """Keep MLE-bench's own data, since a site may be serving it."""
+        if not listed or checksums()[name].tables.items() <= made.md5s.items():
+            return
+        answers = destination / listed.answers
+        if answers.is_file() and file_md5(answers) == listed.answers_md5:
+            are_same = made.md5s.get(listed.answers) == listed.answers_md5
+            if not are_same or Preparation(name, data_dir).is_verified():
                 raise Refused(
-                    f"The new answers do not match the catalog's md5, and those in {destination} "
-                    "do, so they were kept. Check the raw data, or choose another --data-dir."
+                    f"The new tables are not MLE-bench's, and those in {destination} are, so "
+                    "they were kept. Check the raw data, or choose another --data-dir."
                 )
 
     if not re.fullmatch(r"\w[\w.-]{0,199}", name, re.ASCII):

@@ -98,6 +98,9 @@ def test_other_raw_data_is_refused_unless_asked_for_and_never_replaces_upstreams
     (recipe := tmp_path / "recipe.yaml").write_text(bundled_recipe(TITANIC))
     status, said = prepare(TITANIC, raw, "--recipe", recipe)
     assert (status, "they were kept" in said) == (1, True)
+    recipe.write_text(bundled_recipe(TITANIC) + "hide: [Name]\n")  # the answers stay the same
+    status, said = prepare(TITANIC, real(TITANIC), "--recipe", recipe)
+    assert (status, "they were kept" in said) == (1, True)
     assert_upstreams(tmp_path, TITANIC)
 
 

@@ -74,7 +74,7 @@ def test_a_list_is_downloaded_verified_and_described_and_then_skipped(prepare, s
     assert "Prepared: 3. Already prepared: 0. Failed: 0." in said
     assert "Warning" not in said
     for competition in OFFERED:
-        assert names(data / competition) == ["prepared"]
+        assert names(data / competition) == ["listing", "prepared"]
         folder = prepared.prepared_dir(data, competition)
         prepared.verify(folder, checksums()[competition].tables)
         assert (folder / "public/description.md").read_text() == f"All about {competition}."
@@ -140,7 +140,7 @@ def test_a_changed_download_is_kept_and_what_is_made_of_it_is_never_taken_for_re
 
     kaggle.competitions[TWEET].archive = original
     assert "To prepare: 1." in prepare(TWEET)[1]
-    assert names(data / TWEET) == ["prepared"]
+    assert names(data / TWEET) == ["listing", "prepared"]
 
 
 def test_a_download_that_is_no_zip_is_blamed_as_a_whole(prepare, kaggle):
@@ -161,7 +161,7 @@ def test_a_kept_download_serves_the_corrected_version_and_stays(prepare, kaggle,
     calls = len(kaggle.calls)
     assert prepare(PIZZA, "--corrected")[0] == 0
     assert len(kaggle.calls) == calls
-    assert names(data / PIZZA) == ["corrected", "prepared", "raw"]
+    assert names(data / PIZZA) == ["corrected", "listing", "prepared", "raw"]
     assert names(data / PIZZA / "raw") == [f"{PIZZA}.zip"]
     assert "Already prepared: 1." in prepare(PIZZA, "--corrected")[1]
 
@@ -173,6 +173,53 @@ def test_data_is_prepared_without_github_and_gets_its_description_later(prepare,
     status, said = prepare(TWEET)
     assert (status, "Already prepared: 1." in said) == (0, True)
     assert (data / TWEET / "prepared/public/description.md").is_file()
+
+
+def test_an_outage_of_minutes_is_waited_out_and_one_of_hours_is_not(prepare, kaggle):
+    kaggle.fail("file", None, *[error(503)] * 30, error(429, Retry_After=900))
+    assert prepare(TWEET)[0] == 0
+    kaggle.fail("file", None, *[error(429, Retry_After=2000)] * 2)
+    assert "Try again in 34 min" in prepare(PIZZA)[1]
+
+
+def test_lost_images_are_noticed_in_our_own_result_and_warned_of_in_anothers(prepare, data):
+    prepare(APTOS)
+    next((data / APTOS).rglob("*.png")).unlink()
+    assert "To prepare: 1." in prepare(APTOS)[1]
+    assert "Warning" not in prepare(APTOS)[1]
+    (data / APTOS / "listing").unlink()
+    assert "only its tables could be checked" in prepare(APTOS)[1]
+
+
+def test_partly_unpacked_files_replace_no_verified_data(prepare, data, monkeypatch):
+    take_fixture_as_real(osic := "osic-pulmonary-fibrosis-progression", monkeypatch)
+    monkeypatch.delenv("MEDALBOARD_UPSTREAM")
+    shutil.unpack_archive(FIXTURES / osic / "raw.zip", raw := data.with_name("raw"))
+    for _ in range(2):
+        status, said = prepare(osic, "--raw", raw)
+        assert status == 0, said
+    max((list(each.iterdir()) for each in raw.glob("train/*")), key=len)[0].unlink()
+    assert "gives fewer files" in prepare(osic, "--raw", raw)[1]
+
+
+def test_a_killed_runs_scratch_is_cleared_and_a_download_is_not(prepare, data):
+    prepare(PIZZA)
+    for name in (".prepared.partial/scratch/file", f"download/{PIZZA}.zip"):
+        fetching.write_whole(data / PIZZA / name, b"left")
+    assert "is left from an earlier run" in prepare(PIZZA)[1]
+    assert names(data / PIZZA) == ["download", "listing", "prepared"]
+
+
+def test_corrected_data_is_downloaded_beside_unpacked_files(prepare, data):
+    shutil.unpack_archive(FIXTURES / PIZZA / "raw.zip", data / PIZZA / "raw")
+    before = names(data / PIZZA / "raw")
+    assert prepare(PIZZA, "--corrected", "--keep-raw")[0] == 0
+    assert names(data / PIZZA / "raw") == before
+
+
+def test_a_recipe_with_an_inner_archive_is_given_room_for_it(prepare, kaggle):
+    kaggle.competitions[name := "inaturalist-2019-fgvc6"] = Competition(archive=b"PK")
+    assert "needs about 163.5 GiB of disk, and only" in prepare(name)[1]  # twice 87.76 GB
 
 
 def test_a_clone_without_the_prompt_is_enough(prepare, tmp_path):

@@ -4,6 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from django.db import OperationalError
 
 from benchmark import catalog
 from benchmark.preparing.mlebench.checksums import checksums
@@ -72,6 +73,23 @@ def test_a_suite_that_cannot_fit_says_so(prepare, kaggle):
     for each in catalog.suites()["mlebench-lite"].versions:
         kaggle.competitions[each] = kaggle.competitions[TWEET]
     assert "of disk, and only 4 GiB can be spared" in prepare("mlebench-lite")
+
+
+def test_the_work_outlasts_a_fault_of_the_database(prepare, monkeypatch):
+    def fail_once(name, when):
+        real, faults = getattr(preparations, name), [OperationalError()]
+
+        def call(*arguments):
+            if when(*arguments) and faults:
+                raise faults.pop()
+            return real(*arguments)
+
+        monkeypatch.setattr(preparations, name, call)
+
+    fail_once("_row", lambda item: item.state == "failed")
+    fail_once("_install", lambda *_: True)
+    assert "Prepare it again to install it" in prepare(TWEET)
+    assert "1 of 1 open" in prepare(TWEET)
 
 
 def test_one_runs_at_a_time_and_can_be_stopped(admin_client, monkeypatch):

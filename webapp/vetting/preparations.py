@@ -6,7 +6,8 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import Error as DatabaseFault
+from django.db import IntegrityError, connection, transaction
 from django.db.models import QuerySet
 
 from benchmark import catalog
@@ -34,6 +35,17 @@ class _Cancelled(Exception):
 
 def install(item: Item, *, texts_dir: Path) -> None:
     """Open a competition whose data has been verified, with whatever texts have been fetched."""
+    try:
+        _install(item, texts_dir)
+    except DatabaseFault as error:
+        _drop_connection()
+        raise UpstreamError(
+            f"It is prepared, but the site's database failed ({type(error).__name__}). Prepare it "
+            "again to install it."
+        ) from error
+
+
+def _install(item: Item, texts_dir: Path) -> None:
     spec, report = catalog.competitions()[item.id], importing.ImportReport()
     folder = item.preparation.destination.resolve()
     checkout = Checkout(texts_dir, may_be_empty=True)
@@ -80,10 +92,17 @@ def run_task(task: PreparationTask) -> None:
         if not _if_running(task).update(stage=stage, rows=rows, **fields):
             raise _Cancelled
 
+    def tick(stage: str = "") -> None:
+        """Hours of work must outlast a restart of the database."""
+        try:
+            save(stage)
+        except DatabaseFault:
+            _drop_connection()
+
     preparations = [
         Preparation(row["id"], settings.DATA_DIR, corrected=row["corrected"]) for row in task.rows
     ]
-    batch = Batch(preparations, jobs=default_jobs(), on_tick=save)
+    batch = Batch(preparations, jobs=default_jobs(), on_tick=tick)
     try:
         try:
             upstream = Upstream(settings.UPSTREAM)
@@ -92,7 +111,7 @@ def run_task(task: PreparationTask) -> None:
             batch.require_disk()
             problems = batch.fetch_texts(upstream)
             save(problems=problems + batch.warnings)
-            batch.run(partial(install, texts_dir=batch.texts_dir), lambda _: save())
+            batch.run(partial(install, texts_dir=batch.texts_dir), lambda _: tick())
         except (PreparationError, UpstreamError) as refusal:
             save(state=TaskState.FAILED, problems=[str(refusal)])
         else:
@@ -120,6 +139,11 @@ def _row(item: Item) -> dict[str, Any]:
         "message": text.encode(errors="replace").decode().strip(),
         "rules_url": item.rules_url if item.needs_rules and item.state != State.PREPARED else "",
     }
+
+
+def _drop_connection() -> None:
+    if not connection.in_atomic_block:
+        connection.close()  # it may be what broke
 
 
 def _if_running(task: PreparationTask) -> QuerySet[PreparationTask]:

@@ -18,6 +18,7 @@ from benchmark.kaggle.slugs import competition_url
 from benchmark.preparing.errors import PreparationError
 from benchmark.preparing.manifest import DESCRIPTION
 from benchmark.preparing.mlebench.preparation import REFUSALS, Preparation, Report
+from benchmark.preparing.staging import clear_leftovers
 from benchmark.public_files import PUBLIC_FILE_MODE
 from benchmark.upstream import fetching
 from benchmark.upstream.errors import UpstreamError
@@ -26,6 +27,16 @@ from graders.units import GIB, describe_bytes
 
 MEMORY_PER_JOB = 8 * GIB
 TICK_SECONDS = 0.5
+# Their recipes hold one more copy meanwhile: of an archive within the download, or of a table.
+NEEDS_SCRATCH = (
+    "billion-word-imputation",
+    "facebook-recruiting-iii-keyword-extraction",
+    "inaturalist-2019-fgvc6",
+    "iwildcam-2019-fgvc6",
+    "kuzushiji-recognition",
+    "new-york-city-taxi-fare-prediction",
+    "tensorflow-speech-recognition-challenge",
+)
 
 
 class State(StrEnum):
@@ -99,8 +110,9 @@ class Batch:
         """Find what is done, how large the other downloads are, and which Kaggle would refuse."""
         for item in self.items:
             self._on_tick(f"Checking the files of {item.id}")
+            clear_leftovers(item.preparation.destination.resolve())
             if item.preparation.is_done():
-                item.state = State.SKIPPED
+                item.state, item.notices = State.SKIPPED, item.preparation.caveats()
             else:
                 item.preparation.require_libraries()
         unasked = [item for item in self.having(State.WAITING) if item.preparation.needs_download]
@@ -146,18 +158,15 @@ class Batch:
 
     @property
     def peak_bytes(self) -> int:
-        """The results so far, with the largest downloads that can be on the disk beside them."""
+        """The results so far, and the most that the jobs at work can need beside them."""
         peak = stored = 0
         passing: list[int] = []
         for item in self.queue:
-            stored += item.result_bytes
-            if item.preparation.keep_raw:
-                stored += _missing_bytes(item)
-                peak = stored
-            else:
-                others = sorted(passing, reverse=True)[: self._jobs - 1]
-                peak = max(peak, stored + _missing_bytes(item) + sum(others))
-                passing.append(_missing_bytes(item))
+            kept = _missing_bytes(item) * item.preparation.keep_raw
+            stored += item.result_bytes + kept
+            own = _missing_bytes(item) - kept + item.result_bytes * (item.id in NEEDS_SCRATCH)
+            peak = max(peak, stored + own + sum(sorted(passing, reverse=True)[: self._jobs - 1]))
+            passing.append(own)
         return peak
 
     def require_disk(self) -> None:
@@ -223,8 +232,6 @@ class Batch:
     ) -> None:
         if item.state != State.FAILED:
             try:
-                if item.state == State.SKIPPED and item.preparation.verify:
-                    item.preparation.discard_download()
                 self._add_description(item)
                 on_ready(item)
             except (OSError, UpstreamError) as error:
