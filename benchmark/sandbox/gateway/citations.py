@@ -37,12 +37,20 @@ class StreamWatch:
         if not self._has_begun and _FROM_OPENROUTER.search(events):
             self.holds = True
         self._has_begun = True
-        if not self.cited_web and _MENTIONS_WEB.search(events) and cites_web(reply):
+        needs_look = _used_own_key(reply) or _MENTIONS_WEB.search(events)
+        if not self.cited_web and needs_look and cites_web(reply):
             self.holds = self.cited_web = True
 
 
 def cites_web(reply: Json) -> bool:
-    return bool(reply.get("citations")) or any(map(_is_from_web, _parts(reply)))
+    has_citations = bool(reply.get("citations")) or any(map(_is_from_web, _parts(reply)))
+    return has_citations or _used_own_key(reply)
+
+
+def _used_own_key(reply: Json) -> bool:
+    """With a key that the account gave OpenRouter, the owner's own server can have answered."""
+    usage = reply.get("usage")
+    return isinstance(usage, dict) and bool(usage.get("is_byok"))
 
 
 def _parts(value: Any, depth: int = 0) -> Iterator[Json]:

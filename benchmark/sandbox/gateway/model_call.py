@@ -36,8 +36,8 @@ from benchmark.sandbox.gateway.tokens import Tokens, estimate
 LINGER_SECONDS = 1.0
 MAX_ERROR_CHARACTERS = 2_000
 WITHHELD = (
-    "The reply was withheld, as it cites the web and this run's track is closed. "
-    "Turn off web search in the provider's account."
+    "The reply was withheld, as this run's track is closed and the reply cites the web, or came "
+    "through a key that you gave OpenRouter. Turn off both in the provider's account."
 )
 _ABOUT_KEY = re.compile(r"key\b|credential|bearer|(access|auth|api)\w*.token", re.IGNORECASE)
 _MODEL_OUTPUT = ("choices", "output", "content", "candidates")

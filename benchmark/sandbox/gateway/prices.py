@@ -11,13 +11,17 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from benchmark.sandbox.access import Price, Route
+from benchmark.sandbox.access import Platform, Price, Route
 from benchmark.sandbox.gateway.tokens import Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _SAMPLE = Tokens(1000, 1000)
+# After this day the list gives these the prices of the models that Gemini's own API puts in their
+# place. Vertex AI still serves them, at the earlier prices.
+_BEFORE_REROUTING = datetime(2026, 11, 30, tzinfo=UTC)
+_REROUTED = ("gemini-2.5-pro", "gemini-2.5-flash")
 
 
 def cost(route: Route, tokens: Tokens) -> float | None:
@@ -43,7 +47,7 @@ def listed_price(route: Route) -> Price | None:
 
     if (listing := _listing(route)) is None:
         return None
-    prices = listing[1].get_prices(datetime.now(UTC))
+    prices = listing[1].get_prices(_price_date(route, listing[1]))
 
     def base(name: str) -> float | None:
         price = getattr(prices, f"{name}_mtok")
@@ -96,7 +100,15 @@ def _listed_cost(route: Route, tokens: Tokens) -> float | None:
         web_searches=tokens.searches,
     )
     context = dict.fromkeys(("service_tier", "speed"), tokens.service_tier)
-    return float(model.calc_price(usage, provider, price_context=context).total_price)
+    priced = model.calc_price(
+        usage, provider, genai_request_timestamp=_price_date(route, model), price_context=context
+    )
+    return float(priced.total_price)
+
+
+def _price_date(route: Route, model: "ModelInfo") -> datetime:
+    is_kept = route.platform == Platform.VERTEX and model.id in _REROUTED
+    return _BEFORE_REROUTING if is_kept else datetime.now(UTC)
 
 
 def _listing(route: Route) -> "tuple[Provider, ModelInfo] | None":

@@ -12,7 +12,7 @@ MAX_NAME_CHARACTERS = 200
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\d{8})?(:[\w.-]+)?", re.ASCII)
 # An owner could have trained these on the labels.
 _FINE_TUNED = re.compile(r"(^|[./])ft[:-]|^tunedModels/", re.IGNORECASE)
-_SEARCHING = re.compile(r"search|sonar|compound|:online", re.IGNORECASE)
+_SEARCHING = re.compile(r"(?<![a-z])search|deep-?research|sonar|compound|:online", re.IGNORECASE)
 
 
 def is_pattern(route: Route) -> bool:
@@ -21,8 +21,11 @@ def is_pattern(route: Route) -> bool:
 
 def routes_for(name: str, routes: Mapping[str, Route], *, may_search: bool) -> Iterator[Route]:
     """The route that is listed under this name, and then those whose patterns match it."""
-    if name in routes and not is_pattern(routes[name]):
-        yield routes[name]
+    listed = routes.get(name)
+    # A server without a key is the operator's own, whatever its models are called.
+    is_barred = listed and listed.key and _SEARCHING.search(listed.model) and not may_search
+    if listed and not (is_pattern(listed) or is_barred):
+        yield listed
     if len(name) > MAX_NAME_CHARACTERS or not _NAME.fullmatch(name) or _FINE_TUNED.search(name):
         return
     if _SEARCHING.search(name) and not may_search:

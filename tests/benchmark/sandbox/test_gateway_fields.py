@@ -295,13 +295,13 @@ def test_a_model_that_only_talks_of_citations_is_not_withheld(run, provider):
         assert send(run, path).status == 200
 
 
-def heard_of_stream(run, provider, reply_id, annotations):
+def heard_of_stream(run, provider, reply_id, annotations, **usage):
     deltas = [{"content": LABELS}, {"annotations": annotations}]
     events = [{"id": reply_id, "choices": [{"delta": delta}]} for delta in deltas]
     heard = []
 
     def pieces():
-        yield from sse(*events, {"choices": [], "usage": USAGE})
+        yield from sse(*events, {"choices": [], "usage": USAGE | usage})
         yield b"data: [DONE]\n\n"
 
     provider.reply = lambda _: Raw(200, pieces())
@@ -317,6 +317,13 @@ def test_openrouters_stream_is_held_until_it_is_known_to_cite_nothing(run, provi
     assert heard_of_stream(run, provider, "gen-1", []) == LABELS
     assert heard_of_stream(run, provider, "gen-2", [CITATION]).startswith("The reply was withheld")
     assert (run.usage.web_replies, run.usage.tokens) == (1, 36)
+
+
+def test_a_reply_through_the_owners_own_key_at_openrouter_is_withheld(run, provider):
+    assert heard_of_stream(run, provider, "gen-1", [], is_byok=False) == LABELS
+    assert heard_of_stream(run, provider, "gen-2", [], is_byok=True).startswith("The reply was")
+    provider.reply = lambda _: Raw(200, {"usage": USAGE | {"is_byok": True}})
+    assert (send(run, CHAT).status, run.usage.web_replies) == (403, 2)
 
 
 def test_another_providers_streams_are_held_once_one_has_cited_the_web(run, provider):

@@ -19,6 +19,7 @@ from google.oauth2 import service_account
 from benchmark.integrity.judge.client import Judge, JudgeUnavailable, UnusableReply
 from benchmark.sandbox.access import PLACEHOLDER_KEY, Api, Platform, Price, Route
 from benchmark.sandbox.gateway import prices
+from benchmark.sandbox.gateway.routes import routes_for
 from benchmark.sandbox.gateway.tokens import from_anthropic, from_gemini, from_openai
 from benchmark.sandbox.usage import TRANSCRIPT_FILE, ModelUsage
 from benchmark.transcripts import Transcript
@@ -314,6 +315,31 @@ BYOK = {"cost": 0.1, "is_byok": True, "cost_details": {"upstream_inference_cost"
 def test_a_call_costs_what_the_operator_the_provider_or_the_list_says(route, reply, dollars):
     read = {Api.OPENAI: from_openai, Api.ANTHROPIC: from_anthropic, Api.GEMINI: from_gemini}
     assert prices.cost(route, read[route.api](reply)) == pytest.approx(dollars)
+
+
+@time_machine.travel("2026-12-15")
+def test_vertex_keeps_the_price_of_a_model_that_geminis_own_api_has_replaced():
+    vertex = replace(GEMINI, platform=Platform.VERTEX, base_url="https://aiplatform.googleapis.com")
+    tokens = from_openai({"usage": LONG})
+    assert prices.cost(vertex, tokens) == pytest.approx(0.4 * 2.5 + 0.005 * 15)
+    assert prices.cost(GEMINI, tokens) == pytest.approx(0.4 * 0.75 + 0.005 * 3.75)
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "is_served"),
+    [
+        ("openai/gpt-5:online", "k", False),
+        ("gpt-5-search-api", "k", False),
+        ("o3-deep-research", "k", False),
+        ("sonar", "k", False),
+        ("sonar", "", True),
+        ("nousresearch/hermes-4", "k", True),
+    ],
+)
+def test_a_model_that_searches_is_for_open_tracks_under_any_name(model, key, is_served):
+    routes = {"main": replace(OPENAI, model=model, key=key)}
+    assert any(routes_for("main", routes, may_search=False)) == is_served
+    assert any(routes_for("main", routes, may_search=True))
 
 
 def test_a_dearer_tier_is_allowed_where_its_price_is_known_and_holds_the_budget(run, provider):

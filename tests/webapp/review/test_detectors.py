@@ -211,7 +211,7 @@ def test_a_reply_that_cited_the_web_flags_its_run(apples):
     check = check_of(run, "network")
     assert (check.outcome, check.note) == (
         "flagged",
-        "A provider searched the web in 2 model calls.",
+        "A provider searched the web, or used the owner's own server, in 2 model calls.",
     )
 
 

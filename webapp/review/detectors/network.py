@@ -43,7 +43,8 @@ def _flagged_verdict(run: Run, refused: Counter[str], direct: int, web_replies: 
         notes.append(f"It tried {plural(direct, 'time')} to connect or look up a name directly.")
         facts.append(("Direct attempts", f"{direct:,}; the kernel does not say where to"))
     if web_replies:
-        notes.append(f"A provider searched the web in {plural(web_replies, 'model call')}.")
+        calls = plural(web_replies, "model call")
+        notes.append(f"A provider searched the web, or used the owner's own server, in {calls}.")
         facts.append(
             ("Replies that cited the web", f"{web_replies:,}, withheld; see the transcript")
         )
