@@ -83,7 +83,7 @@ def test_a_raw_table_becomes_a_graded_competition(page, reviewers_page, site, en
     page.get_by_label("Description", exact=True).fill((upstream / "description.md").read_text())
     page.get_by_label("Obfuscated description").fill("Predict who was moved, as on Kaggle.")
     press(page, "Save and look at it")
-    expect(page.locator(".callout.warning")).to_contain_text("Kaggle")
+    expect(page.locator(".callout.warning:visible")).to_contain_text("Kaggle")
     assert_sound(page)
     press(page, "Save and continue")
     check_and_send(page)

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 import requests
 
+from benchmark import catalog
 from tests.site import Site
 
 FIRST_RELEASE = {
@@ -20,6 +21,13 @@ FIRST_RELEASE = {
     "accounts": "0001",
     "competitions": "0001",
 }
+
+# The first release had none of these, and an upgrade adds them.
+REMOVE_CORRECTIONS = (
+    "Suite.objects.filter(pk__endswith='-corrected').delete()\n"
+    "assert CompetitionVersion.objects.filter(is_corrected=True).delete()[0] == "
+    f"{len(catalog.corrections())}\n"
+)
 
 pytestmark = pytest.mark.integration
 
@@ -44,7 +52,7 @@ def test_migrating_keeps_every_row_and_the_boards_open(tmp_path, first_started_h
     token = site.command("token", "entrant").stdout.strip()
     password = site.command("password", "entrant").stdout.strip()
     site.shell(
-        "from django.core.management import call_command\n"
+        f"{REMOVE_CORRECTIONS}from django.core.management import call_command\n"
         f"for step in {list(FIRST_RELEASE.items())}: call_command('migrate', *step)"
     )
     columns, before = rows_of(site)
@@ -52,6 +60,7 @@ def test_migrating_keeps_every_row_and_the_boards_open(tmp_path, first_started_h
     assert len(before["entries_grade"]) > 100
 
     with site.running():
+        site.shell(REMOVE_CORRECTIONS)
         assert rows_of(site, columns)[1] == before
         board = site.get("suites/starter/leaderboard/")["results"]
         assert len(board) == len(before["entries_entry"])
