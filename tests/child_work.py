@@ -4,6 +4,17 @@ import os
 import signal
 import time
 
+from graders.process import WorkFailed
+from graders.progress import ignore_progress
+
+
+def call_in_this_process(work, *, refusals=(), on_progress=ignore_progress, **_caps):
+    """In place of `call_in_child`, where a child for each call would only repeat its imports."""
+    try:
+        return work(on_progress)
+    except refusals as refusal:
+        raise WorkFailed(str(refusal)) from None
+
 
 def look_up(key, on_progress):
     return {"a": 1}[key]

@@ -11,8 +11,9 @@ import pytest
 from _pytest import runner
 from django.core.management.commands import migrate
 
-from graders.process import WorkFailed
+from graders.lazy import pl
 from tests import needs, services
+from tests.child_work import call_in_this_process
 from tests.site import Site
 from tests.upgrades import kept
 from tests.vocabularies import provide_vocabularies
@@ -37,6 +38,11 @@ def pytest_configure():
         os.environ["DOCKER_HOST"] = engines[int(worker.removeprefix("gw"))]
     # Other tests keep every CPU busy, and the threads of torch and OpenBLAS spin as they wait.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # So do polars'. It splits files alike with one, and child processes still have all.
+        with mock.patch.dict(os.environ, POLARS_MAX_THREADS="1"):
+            pl.thread_pool_size()
+    gc.set_threshold(50_000)  # the default of 700 spends a twentieth of the time on collecting
 
 
 @pytest.hookimpl(wrapper=True)
@@ -210,11 +216,4 @@ def without_a_site(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """`prepare` starts no child, which would import pandas anew and miss a test's checksums."""
-
-    def call(work, *, refusals, on_progress, **_):
-        try:
-            return work(on_progress)
-        except refusals as refusal:
-            raise WorkFailed(str(refusal)) from None
-
-    monkeypatch.setattr("benchmark.preparing.mlebench.batch.call_in_child", call)
+    monkeypatch.setattr("benchmark.preparing.mlebench.batch.call_in_child", call_in_this_process)

@@ -5,9 +5,8 @@ import os
 import socket
 import threading
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 
-import anthropic
 import openai
 import urllib3
 from cryptography.hazmat.primitives import serialization
@@ -21,6 +20,7 @@ from benchmark.sandbox.usage import TRANSCRIPT_FILE, read_usage
 from benchmark.sandbox.workspace import Workspace, gateway_dir
 
 KEY = "sk-test-Zq81mXw4Tb7Lr2Vn9Hc5"
+CLIENT_OPTIONS = {"api_key": PLACEHOLDER_KEY, "max_retries": 0, "timeout": 20}
 PRICE = Price(input=2, output=10, cache_read=0.5, cache_write=4)
 
 
@@ -86,7 +86,6 @@ class Run(ExitStack):
         self.callback(self._stop)
         self.port = self.enter_context(relayed(self.space))
         self.url = f"http://127.0.0.1:{self.port}"
-        self._connect()
 
     def _start(self):
         root = self.space.root
@@ -97,10 +96,15 @@ class Run(ExitStack):
         self.gateway.shutdown()
         self.gateway.server_close()
 
-    def _connect(self):
-        common = {"api_key": PLACEHOLDER_KEY, "max_retries": 0, "timeout": 20}
-        self.openai = self.enter_context(openai.OpenAI(base_url=f"{self.url}/v1", **common))
-        self.anthropic = self.enter_context(anthropic.Anthropic(base_url=self.url, **common))
+    @cached_property
+    def openai(self):
+        return self.enter_context(openai.OpenAI(base_url=f"{self.url}/v1", **CLIENT_OPTIONS))
+
+    @cached_property
+    def anthropic(self):
+        from anthropic import Anthropic  # it takes seconds, too long for collecting
+
+        return self.enter_context(Anthropic(base_url=self.url, **CLIENT_OPTIONS))
 
     def post(self, path, **body):
         return urllib3.request("POST", self.url + path, json=body, retries=False, timeout=60)
@@ -108,7 +112,8 @@ class Run(ExitStack):
     def restart(self):
         self._stop()
         self._start()
-        self._connect()
+        for client in ("openai", "anthropic"):  # their connections were to the old gateway
+            vars(self).pop(client, None)
 
     @property
     def usage(self):

@@ -18,6 +18,8 @@ from graders.isolated import GraderPool
 from graders.metrics import METRICS
 from tests.graders.support import VECTORS, answers_of, read_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("answers_read_once")
+
 MAE = Grader(key=("id",), targets=("y",), metric="mae")
 every_grader = pytest.mark.parametrize(("name", "version"), known_graders())
 

@@ -81,6 +81,7 @@ def test_colliding_hashes_do_not_mispair_rows(grade, monkeypatch):
 
 def test_rows_pair_across_slices(grade, monkeypatch):
     monkeypatch.setattr(matching, "_SLICE_ROWS", 7)
+    monkeypatch.setattr(matching.pl, "thread_pool_size", lambda: 4)
     rows = [f"row{number},{number}" for number in range(100)]
     answers = " ".join(rows)
     assert grade(" ".join(np.random.default_rng(0).permutation(rows)), answers).score == 0

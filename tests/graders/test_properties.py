@@ -9,6 +9,8 @@ from graders import evaluate, get_grader, known_graders
 from graders.answers import resolve_targets
 from tests.graders.support import VECTORS, answers_of, read_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("answers_read_once")
+
 JUNK_CELLS = [
     *("", " ", "nan", "inf", "-inf", "1e308", "-1e308", "1e-320", "9" * 30, "-1", "0", "0.5"),
     *("NA", "True", "1,5", "1 2 3", "1 1 -1 nan", "a:b", "[1]", "'", '"', "é😀", "\n", "x" * 999),

@@ -8,6 +8,8 @@ from benchmark.catalog import competitions
 from graders import Grader, evaluate, get_grader, known_graders, validate
 from tests.graders.support import VECTORS, answers_of, expectations
 
+pytestmark = pytest.mark.usefixtures("answers_read_once")
+
 WITH_VECTORS = sorted(path.parent.name for path in VECTORS.glob("*/expected.json"))
 # Validation refuses this too, since passing it would tell a running agent about the answers.
 SAVED_BY_THE_ANSWERS = ("3d-object-detection-for-autonomous-vehicles", "bad-box-other-class.csv")

@@ -102,7 +102,8 @@ def test_the_longest_name_reaches_the_api_and_a_longer_address_is_refused_as_the
     assert (too_long.status_code, "414" in operation["responses"]) == (414, True)
 
 
-def test_a_busy_port_is_refused_plainly(site):
+def test_a_busy_port_is_refused_plainly(tmp_path):
+    site = Site(tmp_path / "home")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = site.command("serve", "--port", taken.getsockname()[1], check=False)
     assert refused.returncode == 1

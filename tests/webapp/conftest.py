@@ -2,6 +2,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
+from django.db import transaction
 from django.test import Client
 
 from tests.archives import image_archive
@@ -35,14 +36,22 @@ def _database(db):
     pass
 
 
+@pytest.fixture(scope="module")
+def module_db(django_db_setup, django_db_blocker):
+    """For rows that the rest of a file's tests share. Each test's own changes are still undone."""
+    with django_db_blocker.unblock(), transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _static_files():
     call_command("collectstatic", interactive=False, post_process=False, verbosity=0)
 
 
 @pytest.fixture
-def no_engine(monkeypatch, tmp_path):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+def no_engine(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/none")
 
 
 @pytest.fixture(autouse=True)

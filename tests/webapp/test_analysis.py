@@ -29,8 +29,8 @@ def add(number, seeds=3, **details):
     return entry
 
 
-@pytest.fixture
-def entries():
+@pytest.fixture(scope="module")
+def entries(module_db):
     load_catalog()
     return [
         add(1, scaffold="A", model="x", time_limit_s=3600, cost_usd=2, dated=date(2025, 3, 1)),

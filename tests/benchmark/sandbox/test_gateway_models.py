@@ -3,7 +3,6 @@ import socket
 import threading
 from dataclasses import replace
 
-import anthropic
 import openai
 import pytest
 import urllib3
@@ -161,6 +160,8 @@ def test_an_unknown_model_is_told_the_known_ones(run):
 
 
 def test_the_other_apis_model_is_refused_in_the_callers_shape(run, provider):
+    import anthropic
+
     with pytest.raises(anthropic.BadRequestError) as raised:
         run.anthropic.messages.create(model="gpt", messages=HELLO, max_tokens=9)
     assert raised.value.body["type"] == "error"

@@ -7,7 +7,6 @@ import socketserver
 import threading
 from dataclasses import replace
 
-import anthropic
 import jwt
 import openai
 import pytest
@@ -206,6 +205,8 @@ def test_vertex_is_called_as_googles_sdk_would_call_it(run, provider):
 
 
 def test_claude_on_vertex_is_called_as_anthropics_sdk_would_call_it(run, provider):
+    import anthropic
+
     def calls(client, model):
         client.messages.create(model=model, messages=HELLO, max_tokens=9)
         list(client.messages.create(model=model, messages=HELLO, max_tokens=9, stream=True))

@@ -4,7 +4,6 @@ Every case is sent as each role, and whatever it changes is undone, so the verdi
 """
 
 import os
-import shutil
 from contextlib import suppress
 
 import pytest
@@ -34,11 +33,11 @@ CSV = b"id,y\na,1\nb,1\n"
 
 
 @pytest.fixture
-def schema(world, settings, tmp_path):
+def schema(world, settings):
     from webapp.wsgi import application  # only now are the static files collected
 
     settings.ALLOWED_HOSTS = ["localhost"]
-    kept = shutil.copytree(settings.MEDIA_ROOT, tmp_path / "kept")
+    kept = {path: path.read_bytes() for path in settings.MEDIA_ROOT.rglob("*") if path.is_file()}
 
     def undoing(environ, start_response):
         with transaction.atomic():
@@ -47,7 +46,10 @@ def schema(world, settings, tmp_path):
             response.close()
             transaction.set_rollback(True)
         if environ["REQUEST_METHOD"] != "GET" and response.status_code < 300:
-            shutil.copytree(kept, settings.MEDIA_ROOT, dirs_exist_ok=True)
+            for path, content in kept.items():
+                if not path.exists() or path.read_bytes() != content:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
         return body
 
     for signal in (request_started, request_finished):  # as Django's test client does

@@ -1,11 +1,25 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from benchmark.integrity import fingerprints
+from graders.process import call_in_child
+from tests.child_work import call_in_this_process
 from tests.webapp.plagiarism.runs import run_with
 from webapp.accounts.services import ensure_user
 from webapp.review.inspections import request_inspections
 from webapp.review.models import Inspection
 from webapp.review.tasks import inspect_run
+
+
+@pytest.fixture(autouse=True)
+def _fingerprints_in_this_process(monkeypatch):
+    """A child for each archive would import the lexers anew."""
+    monkeypatch.setattr(fingerprints, "call_in_child", call_in_this_process)
+
+
+@pytest.fixture
+def with_children(_fingerprints_in_this_process, monkeypatch):
+    monkeypatch.setattr(fingerprints, "call_in_child", call_in_child)
 
 
 @pytest.fixture

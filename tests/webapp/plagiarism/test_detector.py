@@ -26,6 +26,7 @@ def evidence(run):
     return run.flags.get(kind="plagiarism").evidence
 
 
+@pytest.mark.usefixtures("with_children")
 def test_a_disguised_copy_of_a_notebook_is_flagged_and_another_solution_is_not(apples, add, enter):
     add(apples, {"other.py": TORCH, "top.ipynb": notebook(*FOLDS.split("\n\n\n"))})
     copy, honest = enter("copier", apples, COPY), enter("honest", apples, {"code/a.py": PLAIN})
@@ -127,6 +128,7 @@ def test_a_copy_is_not_laundered_by_shipping_it_everywhere(apples, pears, enter)
     assert evidence(enter("copier", apples, COPY))["runs"] == [first.pk]
 
 
+@pytest.mark.usefixtures("with_children")
 def test_unread_code_is_never_called_clean_and_does_not_hide_a_copy(apples, add, enter):
     add(apples, {"top.py": FOLDS})
     damaged = {"code/a.ipynb": "{"}

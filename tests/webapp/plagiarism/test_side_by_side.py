@@ -27,6 +27,7 @@ def copy(apples, first, enter):
     return enter("copier", apples, {"logs/best.py": rewritten(FOLDS)})
 
 
+@pytest.mark.usefixtures("with_children")
 def test_each_match_shows_its_passages_with_their_places(apples, first, copy, add, reviewer):
     add(apples, {"top.ipynb": notebook(*FOLDS.split("\n\n\n"))})
     page = reviewer.get(page_of(copy)).text

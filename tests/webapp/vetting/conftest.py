@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from graders.process import WorkFailed
+from tests.child_work import call_in_this_process
 from tests.drafts import Flow
 from tests.webapp.conftest import client_for
 from webapp.vetting import draft_tasks
@@ -18,14 +18,7 @@ def _no_drafts_left(settings):
 @pytest.fixture
 def in_process(monkeypatch):
     """Runs draft tasks without a child process, which would load scikit-learn for each."""
-
-    def call(work, *, refusals, memory_bytes, on_progress):
-        try:
-            return work(on_progress)
-        except refusals as refusal:
-            raise WorkFailed(str(refusal)) from None
-
-    monkeypatch.setattr(draft_tasks, "call_in_child", call)
+    monkeypatch.setattr(draft_tasks, "call_in_child", call_in_this_process)
 
 
 @pytest.fixture
