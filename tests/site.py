@@ -17,6 +17,8 @@ from tests import needs
 from tests.site_databases import database_variables
 
 FINAL_STATES = ("finished", "failed", "cancelled")
+# As `python -m django`, which spends a fifth of an import or a migration on collecting garbage.
+DJANGO = "import gc, runpy; gc.set_threshold(50_000); runpy.run_module('django', None, '__main__')"
 
 
 def wait_for(condition, what, seconds=180):
@@ -71,7 +73,7 @@ class Site:
         self.shell(f"{model}.objects.create(**{fields!r})")
 
     def shell(self, code):
-        shell = [sys.executable, "-P", "-m", "django", "shell", "--settings=webapp.settings"]
+        shell = [sys.executable, "-P", "-c", DJANGO, "shell", "--settings=webapp.settings"]
         # Celery imports from the working directory, which could hold another release.
         options = {"env": self.environment, "cwd": self.home.parent, "text": True}
         return subprocess.check_output([*shell, "-c", code], **options)

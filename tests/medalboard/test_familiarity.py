@@ -76,9 +76,10 @@ def test_a_model_in_a_folder_is_stored_under_a_name_that_hides_its_path(site, tm
     assert (taken.returncode, "Choose another with --name" in taken.stderr) == (1, True)
 
 
-def test_without_the_extra_it_says_how_to_install_it(site):
+def test_without_the_extra_it_says_how_to_install_it(tmp_path, upgraded_home):
     without_torch = "import sys; sys.modules['torch'] = None; import medalboard.__main__"
-    site.program = [sys.executable, "-c", without_torch]
+    program = [sys.executable, "-c", without_torch]
+    site = Site(tmp_path / "home", copy_of=upgraded_home, program=program)
     done = site.command("familiarity", language_models.DISTILGPT2, check=False)
     assert done.returncode == 1
     assert 'pip install ".[familiarity]"' in done.stderr

@@ -1,7 +1,10 @@
+import random
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from benchmark import vetting
 from tests.child_work import call_in_this_process
 from tests.drafts import Flow
 from tests.webapp.conftest import client_for
@@ -26,6 +29,29 @@ def reviewer():
     return client_for("reviewer", staff=True)
 
 
+@pytest.fixture(scope="session")
+def _reports():
+    return {}
+
+
 @pytest.fixture
-def flow(operator, work, in_process):
+def _checked_once(monkeypatch, _reports):
+    """Most tests check the same competition, and a report depends on nothing but its subject."""
+    run_checks = vetting.run_checks
+
+    def run_once(subject, on_progress):
+        paths = sorted(path for path in subject.prepared.rglob("*") if path.is_file())
+        files = [(path.relative_to(subject.prepared), path.read_bytes()) for path in paths]
+        key = repr(replace(subject, prepared=None)), *files
+        if key not in _reports:
+            _reports[key] = run_checks(subject, on_progress)
+        return _reports[key]
+
+    monkeypatch.setattr(vetting, "run_checks", run_once)
+    # Secret seeds still differ within a test, but every test draws the same ones.
+    monkeypatch.setattr(draft_tasks.secrets, "randbits", random.Random(0).getrandbits)
+
+
+@pytest.fixture
+def flow(operator, work, in_process, _checked_once):
     return Flow(operator, work)
