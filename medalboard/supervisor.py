@@ -38,8 +38,13 @@ def fork_spares(count: int) -> None:
     """
     if sys.platform != "linux":  # macOS's own libraries do not survive one either
         return
+    from django.conf import settings
+
     # Not the WSGI application: it lists the static files, which are yet to be collected.
-    importlib.import_module("webapp.urls")
+    for module in ("webapp.urls", "webapp.execution.tasks", "celery.bin.celery"):
+        importlib.import_module(module)
+    if not settings.REDIS_URL:
+        importlib.import_module("webapp.core.tasks.sqlite_broker")
     gc.freeze()  # or collecting would copy the memory that they share
     _spares.extend(_fork(is_spare=True) for _ in range(count))
 

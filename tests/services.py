@@ -223,7 +223,7 @@ class S3(Server):
         from botocore.exceptions import BotoCoreError, ClientError
 
         with suppress(BotoCoreError, ClientError):
-            return bool(self.client().list_buckets())
+            return is_listening(self.port) and bool(self.client().list_buckets())
         return False
 
     def new_bucket(self):

@@ -23,10 +23,11 @@ DJANGO = "import gc, runpy; gc.set_threshold(50_000); runpy.run_module('django',
 
 def wait_for(condition, what, seconds=180):
     """The limit only keeps a broken test from hanging; it measures nothing."""
-    give_up = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < give_up, f"Gave up waiting for {what}"
-        time.sleep(0.2)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Gave up waiting for {what}"
+        time.sleep(min(0.05 + waited / 10, 0.5))  # asking takes CPU from what is awaited
     return value
 
 

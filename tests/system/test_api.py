@@ -41,6 +41,9 @@ def api(request, tmp_path_factory, first_started_home):
     else:
         database = request.getfixturevalue("postgresql").new_database()
         site = Site(folder / "home", MEDALBOARD_DATABASE_URL=database)
+        original = Site(folder / "original", copy_of=first_started_home)
+        original.command("backup", "first.tar")  # which is quicker than training the baselines
+        site.command("restore", "first.tar")
         site.command("setup")
     token = site.command("token", "entrant", "--no-quotas").stdout.strip()
     (folder / "mortal.py").write_text(MORTAL)
