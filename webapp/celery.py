@@ -1,6 +1,7 @@
 """The Celery app. A message only says which row to look at; the database holds the state."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,10 @@ class HealthFileStep(StartStopStep):
             self._timer.cancel()
 
 
+# Celery puts the working folder first on the path, where it could shadow the graders themselves.
+_search_path = sys.path.copy()
 app = Celery("medalboard")
+sys.path[:] = _search_path
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 app.steps["consumer"].add(HealthFileStep)

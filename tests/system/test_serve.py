@@ -11,6 +11,7 @@ import requests
 
 from tests import images
 from tests.archives import image_archive
+from tests.graders.support import VECTORS, answers_of
 from tests.site import Site, alive, wait_for
 
 WINE = "starter-wine"
@@ -86,6 +87,21 @@ print(psutil.Process().num_threads(), connection.connection, "polars" in sys.mod
     # OpenBLAS sees to its own threads at a fork.
     site = Site(tmp_path / "home", program=[sys.executable, "-c", code], OPENBLAS_NUM_THREADS="1")
     assert site.command().stdout == "1 None False\n"
+
+
+def test_no_grader_is_taken_from_the_folder_where_the_site_was_started(tmp_path):
+    (tmp_path / "graders.py").write_text("raise SystemExit('Not this one')")
+    code = """
+import sys, graders
+from medalboard import site, supervisor
+site.start_django()
+supervisor.fork_spares(0)
+from webapp.core.tasks.grader_pool import grader_pool
+print(grader_pool().evaluate(graders.get_grader(sys.argv[1]), *sys.argv[2:]).score)
+"""
+    site = Site(tmp_path / "home", program=[sys.executable, "-P", "-c", code])
+    name = "spaceship-titanic"
+    assert site.command(name, VECTORS / name / "perfect.csv", answers_of(name)).stdout == "1.0\n"
 
 
 @pytest.mark.integration
