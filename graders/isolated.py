@@ -102,6 +102,7 @@ class GraderPool:
         self._folder = folder
         self._max_large = max_large
         self._large_files = 0
+        self._outgrown: set[tuple[int, Path]] = set()  # small files that await a large turn
         self._idle: list[Child] = []
         self._lock = threading.Lock()
 
@@ -143,7 +144,7 @@ class GraderPool:
 
     def require_room(self, submission_bytes: Callable[[], int], answers: Path) -> None:
         """Raise `GradersBusy` now if grading would, so that the file need not be fetched."""
-        if self._is_busy() and submission_bytes() + _file_size(answers) > SMALL_FILE_BYTES:
+        if self._is_busy() and self._is_large(submission_bytes(), answers):
             raise GradersBusy
 
     def close(self) -> None:
@@ -160,10 +161,13 @@ class GraderPool:
         return result  # type: ignore[no-any-return]
 
     def _results(self, work: Work, submission: Path, answers: Path) -> Generator[Any]:
-        is_small = _file_size(submission) + _file_size(answers) <= SMALL_FILE_BYTES
-        slots, is_retry, yielded = self.small if is_small else self.large, False, 0
+        # Each try may have another copy. A file of equal size only loses time by the mistake.
+        file = _file_size(submission), answers
+        slots, is_retry, yielded = self.large if self._is_large(*file) else self.small, False, 0
         while True:
             with self._acquire_slot(slots), self._borrow_child(new=is_retry) as child:
+                if slots is self.large:
+                    self._outgrown.discard(file)
                 caps: dict[str, Any] = {
                     "memory_bytes": slots.memory_bytes,
                     "seconds": slots.seconds,
@@ -178,9 +182,16 @@ class GraderPool:
                 except WorkFailed as failure:
                     is_refusal = type(failure) is WorkFailed
                     is_final = child.calls == 1 or isinstance(failure, OutOfTime)
-                    if is_refusal or (slots is self.large and is_final):
+                    if is_final and (is_refusal or slots is self.large):
                         raise _to_grading_fault(failure, slots.memory_bytes) from None
             slots, is_retry = self.large, True
+            self._outgrown.add(file)
+
+    def _is_large(self, submission_bytes: int, answers: Path) -> bool:
+        return (
+            submission_bytes + _file_size(answers) > SMALL_FILE_BYTES
+            or (submission_bytes, answers) in self._outgrown
+        )
 
     @contextlib.contextmanager
     def _acquire_slot(self, slots: Slots) -> Iterator[None]:

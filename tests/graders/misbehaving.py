@@ -20,6 +20,8 @@ def misbehaving(rows, *, act: str = "", mebibytes: int = 0, signs: str = ""):
     if act == "crash" or (act == "crash if spoiled" and "SPOILED" in os.environ):
         print("Last words", flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
+    if act == "raise if spoiled" and "SPOILED" in os.environ:
+        raise MemoryError
     if act == "spoil":
         os.environ["SPOILED"] = "yes"
     if act == "leak":

@@ -173,11 +173,11 @@ def test_a_process_that_keeps_memory_is_not_used_again(make_pool):
     assert not psutil.pid_exists(leaking)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_a_failure_in_a_used_process_is_not_the_files(make_pool, large, is_large):
+@pytest.mark.parametrize(("is_large", "act"), [(False, "crash"), (True, "crash"), (False, "raise")])
+def test_a_failure_in_a_used_process_is_not_the_files(make_pool, large, is_large, act):
     pool = make_pool()
     spoiled = process_of(pool, act="spoil")
-    assert process_of(pool, large if is_large else NOISY, act="crash if spoiled") != spoiled
+    assert process_of(pool, large if is_large else NOISY, act=f"{act} if spoiled") != spoiled
 
 
 def test_a_process_that_was_killed_while_idle_is_replaced(make_pool):
@@ -198,6 +198,25 @@ def test_a_small_file_that_needs_much_memory_gets_it_in_a_large_files_turn(
     gate.open()
     assert hungry.result()
     assert holder.result().valid
+
+
+def test_a_small_file_that_was_refused_a_large_turn_is_not_tried_as_small_again(
+    make_pool, large, gate, threads, tmp_path
+):
+    pool, tries = make_pool(max_large=1), Gate(tmp_path / "tries")
+    holder = threads.submit(pool.evaluate, gate.grader(), large, ANSWERS)
+    wait_for(gate.held, "the large file")
+    for _ in range(2):
+        with pytest.raises(GradersBusy):
+            pool.evaluate(tries.grader(act="crash"), NOISY, ANSWERS)
+    assert len(tries.held()) == 1
+    with pytest.raises(GradersBusy):
+        pool.require_room(lambda: NOISY.stat().st_size, ANSWERS)
+    assert process_of(pool, NOISY.with_name("extra-column.csv"))
+    gate.open()
+    assert holder.result().valid
+    assert process_of(pool)
+    assert not pool._outgrown
 
 
 def test_large_files_take_turns_across_pools_while_small_ones_pass(make_pool, large, gate, threads):
