@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from benchmark import unpacking
 from tests.archives import tar_of, zip_of
-from webapp.entries.models import Entry
+from webapp.entries.models import Archive, Entry
 
 pytestmark = pytest.mark.usefixtures("fruit")
 
@@ -49,6 +49,21 @@ def send(owner, work):
 def graded(archive):
     runs = Entry.objects.get(pk=archive["entry"]).runs.filter(state="finished")
     return list(runs.values_list("version__competition", "seed", "grades__made", "grades__score"))
+
+
+def test_archives_take_turns_and_uploads_pass_them(send, upload, apples, work, monkeypatch):
+    unpack, meanwhile = unpacking.unpack, {}
+
+    def unpack_beside_others(*arguments):
+        monkeypatch.setattr(unpacking, "unpack", unpack)
+        meanwhile.update(archive=send(zip_of(GROUP)), run=upload(apples, 1))
+        unpack(*arguments)
+
+    monkeypatch.setattr(unpacking, "unpack", unpack_beside_others)
+    assert send(zip_of(GROUP))["state"] == "accepted"
+    assert (meanwhile["archive"]["state"], meanwhile["run"].grade.score) == ("unpacking", 1)
+    work()
+    assert Archive.objects.get(pk=meanwhile["archive"]["id"]).state == "accepted"
 
 
 @pytest.mark.parametrize("pack", [zip_of, lambda files: gzip.compress(tar_of(files))])

@@ -1,8 +1,8 @@
 """gunicorn's worker and logger for the site. Its first process never starts Django.
 
 Each connection has a thread, so that a slow client holds up no one else. Only a few threads run
-Django at once: each takes a slot, and releases it while it waits for a client. Uploads have
-slots of their own, so no page waits behind them.
+Django at once: each takes a slot, and releases it while it waits for a client or stores a
+large file. Uploads have slots of their own, so no page waits behind them.
 """
 
 import logging.config
@@ -10,8 +10,9 @@ import resource
 import socket
 import struct
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from queue import LifoQueue
 from typing import IO, Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -23,12 +24,15 @@ from gunicorn.glogging import Logger
 from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 
+from webapp.core.tasks.threads import long_copy
 from webapp.settings.operations import LOGGING
 
 MAX_CONNECTIONS = 2048  # for each process
 FILES_PER_CONNECTION = 4
 SILENCE_SECONDS = 300  # within a request, after which its client counts as gone
 PLAIN_BODIES = ("application/json", "application/x-www-form-urlencoded")
+
+_copying = threading.Lock()  # each copy to a bucket holds several of its parts in memory
 
 
 class SiteLogger(Logger):  # type: ignore[misc]
@@ -83,6 +87,7 @@ def limit_concurrency(application: WSGIApplication, at_once: int) -> WSGIApplica
         is_upload = length and not environ.get("CONTENT_TYPE", "").startswith(PLAIN_BODIES)
         slot = _Slot(uploads if is_upload else others)
         environ["wsgi.input"] = _RequestBody(environ["wsgi.input"], length, slot)
+        long_copy.set(slot.set_aside)
         slot.acquire()
         try:
             return application(environ, start_response)
@@ -119,6 +124,19 @@ class _Slot:
             self._slots.put(self.database)
             self.database = None
 
+    def release_unless_in_transaction(self) -> None:
+        if self.database and not self.database.in_atomic_block:
+            self.release()
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        self.release_unless_in_transaction()
+        try:
+            with _copying:
+                yield
+        finally:
+            self.acquire()
+
 
 class _RequestBody:
     """A body that releases its request's slot from its first byte to its last.
@@ -138,8 +156,7 @@ class _RequestBody:
     def _receive(self, read: Callable[[int], bytes], size: int) -> bytes:
         if not (size and self._left):
             return b""
-        if self._slot.database and not self._slot.database.in_atomic_block:
-            self._slot.release()
+        self._slot.release_unless_in_transaction()
         block = b""
         try:
             if not (block := read(size)):

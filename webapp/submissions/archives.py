@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,7 +29,7 @@ from webapp.competitions.selectors import default_versions, require_open
 from webapp.core.receipts import issue_receipt
 from webapp.core.storage.deletion import delete_stored_files
 from webapp.core.storage.files import local_copy, sha256_of, store_file
-from webapp.core.tasks.steps import schedule
+from webapp.core.tasks.steps import BUSY_SECONDS, schedule
 from webapp.core.validation import check_size
 from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reason, Run, RunState
 from webapp.entries.models.run import LOST_RECORDS_MESSAGE
@@ -36,6 +37,8 @@ from webapp.quotas.upload_limits import require_storage, require_uploads
 
 MAX_LOG_BYTES = 16 * MIB
 FAULT_RETRY_SECONDS = 300
+
+_unpacking = threading.Lock()
 
 
 def submit_archive(
@@ -65,16 +68,22 @@ def submit_archive(
     return archive
 
 
-def unpack_archive(archive: Archive) -> None:
+def unpack_archive(archive: Archive) -> float | None:
     if archive.state != ArchiveState.UNPACKING:
-        return
+        return None
+    # One can take minutes, so several would leave the grader no thread for small files.
+    if not _unpacking.acquire(blocking=False):
+        return BUSY_SECONDS
     try:
         with TemporaryDirectory(dir=settings.SCRATCH_DIR) as scratch:
             _create_entry(archive, Path(scratch))
     except (unpacking.BadArchive, UpstreamError, ValidationError) as error:
         reason = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
         _still_unpacking(archive).update(state=ArchiveState.REJECTED, reason=reason, file="")
+    finally:
+        _unpacking.release()
     delete_stored_files(str(archive.file))
+    return None
 
 
 def postpone_unpacking(archive: Archive, error: Exception) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -19,9 +19,10 @@ from django.db.models.fields.files import FieldFile
 from graders.units import MIB
 from webapp.core.storage.backends import get_storage, has_bucket
 from webapp.core.storage.deletion import delete_stored_files
-from webapp.core.tasks.threads import parallel_for_each
+from webapp.core.tasks.threads import long_copy, parallel_for_each
 
 COPIED_MARK = "files-are-in-bucket"
+LONG_COPY_BYTES = 256 * MIB
 
 
 @contextmanager
@@ -32,7 +33,8 @@ def store_file(file: File[Any], folder: str) -> Iterator[str]:
     """
     name = f"{folder}/{uuid4().hex}"
     try:
-        name = default_storage.save(name, file)
+        with long_copy.get()() if file.size > LONG_COPY_BYTES else nullcontext():
+            name = default_storage.save(name, file)
     except OSError:  # on a full disk, each try would leave a part that takes the last room
         delete_stored_files(name)
         raise

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from typing import TypeVar
 
 from django.conf import settings
@@ -17,6 +19,11 @@ logger = logging.getLogger(__name__)
 THREADS = 8
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+# Entered around a copy that can take minutes. The web server serves other uploads meanwhile.
+long_copy: ContextVar[Callable[[], AbstractContextManager[object]]] = ContextVar(
+    "long_copy", default=nullcontext
+)
 
 
 def run_in_thread(call: Callable[[], Value]) -> Future[Value]:
