@@ -136,6 +136,8 @@ def test_an_undated_import_is_no_record_and_the_published_results_can_be_off(cli
     assert [row["name"] for row in table(client, "leaders")] == ["Undated"]
     assert "Left out: 1 whose reports have no date" in client.get("/suites/mlebench/analysis/").text
     assert client.get("/suites/mlebench/charts/").context["by_date"] is None
+    [row], [entry] = table(client, "leaderboard"), client.get("/api/v1/entries/").json()["results"]
+    assert row["is_undated"] is entry["is_undated"] is True
 
 
 def test_a_small_suite_says_that_it_tells_no_one_apart(client, fruit, apples, pears, upload):

@@ -137,6 +137,9 @@ class BoardRowSerializer(serializers.Serializer[Any]):
         source="standing.entry.cost_usd", allow_null=True, help_text="Of a run's model calls."
     )
     dated = serializers.DateField(source="standing.entry.dated")
+    is_undated = serializers.BooleanField(
+        source="standing.entry.is_undated", help_text="If so, `dated` is the day of its import."
+    )
     open_network = _open_network("standing.entry.has_open_network")
     test_feedback = serializers.BooleanField(
         source="standing.entry.test_feedback",

@@ -195,8 +195,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         fields = [
             "id", "name", "owner", "provenance", "description", "agent", "suite", "track",
             "time_limit_s", "hardware", "scaffold", "model", "source_url", "cost_usd",
-            "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "caveat",
-            "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
+            "is_unpriced", "budget_usd", "budget_tokens", "is_obfuscated", "dated", "is_undated",
+            "caveat", "created_at", "runs", "team", "is_private", "is_hidden", "scores_hidden",
             *DISCLOSURE_FIELDS, *SHARING_FIELDS, "run_counts", "team_id", "paid_retries",
             "instructions_source", "open_network", "amended", "sweep", "sweep_size", "overrides",
         ]  # fmt: skip
