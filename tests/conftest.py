@@ -156,7 +156,7 @@ def postgresql():
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # it takes less CPU to start than to leave idle for a minute
 def s3():
     with services.S3() as server:
         yield server

@@ -51,9 +51,9 @@ class Bucket:
         return self.set_up_with(endpoint_url=f"http://127.0.0.1:{free_port()}")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def bucket_variables(s3):
-    """One for all tests: the server sets aside files of its own for each bucket."""
+    """One for all of a file's tests: the server sets aside files of its own for each bucket."""
     return {name.removeprefix("MEDALBOARD_"): value for name, value in s3.new_bucket().items()}
 
 
