@@ -185,7 +185,8 @@ class GraderPool:
                     if is_final and (is_refusal or slots is self.large):
                         raise _to_grading_fault(failure, slots.memory_bytes) from None
             slots, is_retry = self.large, True
-            self._outgrown.add(file)
+            if not yielded:  # a file that has its evaluation does not come back for it
+                self._outgrown.add(file)
 
     def _is_large(self, submission_bytes: int, answers: Path) -> bool:
         return (

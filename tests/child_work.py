@@ -24,6 +24,11 @@ def die(on_progress):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def die_after_one_result(*arguments):
+    yield "first"
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def wait(on_progress):
     on_progress("Waiting", os.getpid(), 0)
     time.sleep(600)

@@ -9,6 +9,7 @@ import pytest
 
 from graders import GradingFault, evaluate, get_grader, isolated, validate
 from graders.isolated import GraderPool, GradersBusy, evaluate_isolated, validate_isolated
+from tests.child_work import die_after_one_result
 from tests.graders import misbehaving
 from tests.graders.misbehaving import grader
 from tests.graders.support import VECTORS, answers_of
@@ -217,6 +218,18 @@ def test_a_small_file_that_was_refused_a_large_turn_is_not_tried_as_small_again(
     assert holder.result().valid
     assert process_of(pool)
     assert not pool._outgrown
+
+
+def test_a_digest_that_is_refused_a_large_turn_makes_no_later_file_large(
+    make_pool, large, gate, threads, monkeypatch
+):
+    pool, evaluations = make_pool(max_large=1), []
+    threads.submit(pool.evaluate, gate.grader(), large, ANSWERS)
+    wait_for(gate.held, "the large file")
+    monkeypatch.setattr(isolated, "_evaluate_and_digest", die_after_one_result)
+    assert pool.evaluate_and_digest(grader(), NOISY, ANSWERS, evaluations.append) is None
+    assert evaluations == ["first"]
+    assert process_of(pool)
 
 
 def test_large_files_take_turns_across_pools_while_small_ones_pass(make_pool, large, gate, threads):

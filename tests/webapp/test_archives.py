@@ -57,11 +57,16 @@ def test_archives_take_turns_and_uploads_pass_them(send, upload, apples, work, m
     def unpack_beside_others(*arguments):
         monkeypatch.setattr(unpacking, "unpack", unpack)
         meanwhile.update(archive=send(zip_of(GROUP)), run=upload(apples, 1))
+        waiting = Archive.objects.filter(pk=meanwhile["archive"]["id"])
+        waiting.update(faults=2)
+        work()
+        meanwhile["faults"] = waiting.get().faults
         unpack(*arguments)
 
     monkeypatch.setattr(unpacking, "unpack", unpack_beside_others)
     assert send(zip_of(GROUP))["state"] == "accepted"
     assert (meanwhile["archive"]["state"], meanwhile["run"].grade.score) == ("unpacking", 1)
+    assert meanwhile["faults"] == 2  # or one that always fails would never be postponed
     work()
     assert Archive.objects.get(pk=meanwhile["archive"]["id"]).state == "accepted"
 

@@ -21,6 +21,7 @@ from benchmark.failures import find_last_error
 from benchmark.sandbox.logs import Log
 from benchmark.upstream.errors import UpstreamError
 from benchmark.upstream.run_lists import ListedRun, find_runs, pack_logs_and_code
+from graders.isolated import GradersBusy
 from graders.units import MIB
 from webapp.accounts.models import Team, User
 from webapp.accounts.parties import Party
@@ -29,7 +30,7 @@ from webapp.competitions.selectors import default_versions, require_open
 from webapp.core.receipts import issue_receipt
 from webapp.core.storage.deletion import delete_stored_files
 from webapp.core.storage.files import local_copy, sha256_of, store_file
-from webapp.core.tasks.steps import BUSY_SECONDS, schedule
+from webapp.core.tasks.steps import schedule
 from webapp.core.validation import check_size
 from webapp.entries.models import Archive, ArchiveState, Entry, Provenance, Reason, Run, RunState
 from webapp.entries.models.run import LOST_RECORDS_MESSAGE
@@ -68,12 +69,12 @@ def submit_archive(
     return archive
 
 
-def unpack_archive(archive: Archive) -> float | None:
+def unpack_archive(archive: Archive) -> None:
     if archive.state != ArchiveState.UNPACKING:
-        return None
+        return
     # One can take minutes, so several would leave the grader no thread for small files.
     if not _unpacking.acquire(blocking=False):
-        return BUSY_SECONDS
+        raise GradersBusy
     try:
         with TemporaryDirectory(dir=settings.SCRATCH_DIR) as scratch:
             _create_entry(archive, Path(scratch))
@@ -83,7 +84,6 @@ def unpack_archive(archive: Archive) -> float | None:
     finally:
         _unpacking.release()
     delete_stored_files(str(archive.file))
-    return None
 
 
 def postpone_unpacking(archive: Archive, error: Exception) -> float:
