@@ -21,13 +21,13 @@ FINAL_STATES = ("finished", "failed", "cancelled")
 DJANGO = "import gc, runpy; gc.set_threshold(50_000); runpy.run_module('django', None, '__main__')"
 
 
-def wait_for(condition, what, seconds=180):
+def wait_for(condition, what, seconds=180, longest_pause=0.5):
     """The limit only keeps a broken test from hanging; it measures nothing."""
     started = time.monotonic()
     while not (value := condition()):
         waited = time.monotonic() - started
         assert waited < seconds, f"Gave up waiting for {what}"
-        time.sleep(min(0.05 + waited / 10, 0.5))  # asking takes CPU from what is awaited
+        time.sleep(min(0.05 + waited / 10, longest_pause))  # asking slows what is awaited
     return value
 
 

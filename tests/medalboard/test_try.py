@@ -185,7 +185,9 @@ def test_the_next_trial_clears_up_after_a_killed_one_and_may_stop_as_it_starts(
         killed.process.kill()
     assert leftovers(engine, killed.process)
     with author.start(*linger) as trial:
-        wait_for(lambda: leftovers(engine, trial.process), "its first container")
+        wait_for(
+            lambda: leftovers(engine, trial.process), "its first container", longest_pause=0.05
+        )
         trial.process.send_signal(signal.SIGINT)
         assert trial.process.wait(120) == 130
     assert leftovers(engine, killed.process) == leftovers(engine, trial.process) == []
