@@ -270,10 +270,20 @@ def test_a_lost_message_is_sent_again_and_a_repeated_one_changes_nothing(
 def test_snapshots_give_a_curve_that_falls_and_the_final_file_decides(
     executor, owner, launch, until
 ):
-    gold = "printf 'id,y\\na,0\\nb,0\\n' >/home/submission/submission.csv"
+    gold = "id,y\na,0\nb,0\n"
+    best_first = f"printf '{gold}' >/home/submission/submission.csv; echo working"
     run = until(
-        launch(f"{gold}; sleep 4; echo working; {HAND_IN}; sleep 3; {AWAIT_GO}"), has_printed
+        launch(f"{best_first}; {AWAIT_GO}; rm /home/go; {HAND_IN}; {AWAIT_GO}"), has_printed
     )
+    [agent] = executor.agents.values()
+
+    def await_snapshot(text):
+        wait_for(lambda: text in [each.file.read_text() for each in agent.snapshots], "a snapshot")
+
+    await_snapshot(gold)
+    let_go(executor, run)
+    await_snapshot((agent.home / "data/sample.csv").read_text())
+    until(run, lambda run: run.attempts.get().samples.count() >= 2)  # the fewest for a chart
     timeline = f"/api/v1/entries/{run.entry_id}/timeline/"
     assert (run.snapshots.count(), owner.get(timeline).json()["results"]) == (0, [])
     let_go(executor, run)
