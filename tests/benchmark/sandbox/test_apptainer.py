@@ -95,6 +95,7 @@ def test_an_images_size_counts_whole_blocks_and_a_replaced_file_once():
 @pytest.fixture
 def store_image(tmp_path):
     """Its jobs run at once, in this process."""
+    archive = images.write_script_agent("", tmp_path / "a.tar")
 
     def submit(folder, _):
         try:
@@ -104,7 +105,6 @@ def store_image(tmp_path):
             raise SandboxFault(ending.code) from None
 
     def load():
-        archive = images.write_script_agent("", tmp_path / "a.tar")
         digest = inspect_archive(archive, scratch=tmp_path).digest
         with pytest.raises(JobQueued):
             store.load(archive, digest)
