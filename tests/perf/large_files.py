@@ -18,7 +18,7 @@ CASES = {
     "uw-madison, 50 scans": (UW_MADISON, masks.uw_madison),
     "3d-object-detection, 4,540 samples": (LYFT, boxes.lyft),
 }
-REPEATS = 5
+REPEATS = 15  # single times vary by a tenth, which is more than the releases differ on denoising
 
 
 def graded(site, competition, file):
