@@ -22,8 +22,10 @@ from webapp.boards.models import Standing
 from webapp.boards.published import NO_COUNTS, load_published
 from webapp.boards.standings import rebuild_standings, refresh_standings
 from webapp.competitions.catalog import load_catalog
-from webapp.entries.models import Entry, Provenance, Run, Track
+from webapp.entries.models import Entry, Provenance, Run, RunState, Track
 from webapp.review.moderation import set_hidden
+from webapp.submissions.grading import grade_run
+from webapp.submissions.lifecycle import move_run
 from webapp.submissions.reports import import_experiments, import_results
 
 LEADER = "Famou-Agent 2.0 (Gemini-3-Pro-Preview)"
@@ -365,6 +367,17 @@ def test_an_entry_of_uploads_has_the_date_of_its_last_file(time_machine, upload,
     time_machine.move_to("2027-02-05 12:00")
     malformed = upload(apples, "oops")
     assert (malformed.is_counted, malformed.entry.result_date) == (False, day)
+
+
+def test_a_file_whose_grade_is_not_kept_leaves_the_date(time_machine, upload, apples, pears):
+    time_machine.move_to("2026-01-05 12:00")
+    upload(apples, 1)
+    time_machine.move_to("2026-12-05 12:00")
+    run = upload(pears, 1, graded=False)
+    assert move_run(run, RunState.FAILED)  # by another worker, while this one grades
+    grade_run(run)
+    run = Run.objects.get(pk=run.pk)
+    assert (run.state, run.entry.result_date) == (RunState.FAILED, date(2026, 1, 5))
 
 
 def test_reports_without_a_date_give_their_entry_none(time_machine):

@@ -96,16 +96,16 @@ def _finish_with_evaluation(run: Run, evaluation: Evaluation) -> None:
     if evaluation.is_malformed and run.entry.takes_uploads:
         # The free format check says the same, so its sender has learnt nothing.
         _finish(run, grade, is_counted=False, reason=NOT_COUNTED_REASON)
-        return
-    if run.entry.takes_uploads:
-        # The result is as late as its last file that counts, or it could set a record in the past.
-        day = timezone.localdate(run.created_at)
-        Entry.objects.filter(pk=run.entry_id, dated__lt=day).update(dated=day)
-    _finish(run, grade)
+    else:
+        _finish(run, grade)
 
 
 @transaction.atomic
 def _finish(run: Run, grade: Grade, **changes: object) -> None:
+    if run.entry.takes_uploads and grade.made and changes.get("is_counted", True):
+        # The result is as late as its last file that counts, or it could set a record in the past.
+        day = timezone.localdate(run.created_at)
+        Entry.objects.filter(pk=run.entry_id, dated__lt=day).update(dated=day)
     grade.run = run
     grade.save()  # first, so that the standings see it
     if not move_run(run, RunState.FINISHED, retry=False, **changes):
